@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test lint
+
+run: $(INSTALLED)
+	$(BIN)/anchorlab demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+# mypy cannot follow setuptools' package mapping, so it reads a tree of links in the installed shape.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed/anchorlab && mkdir -p build/typed/anchorlab
+	ln -s "$(CURDIR)"/api/*.py "$(CURDIR)/core" "$(CURDIR)/raters" "$(CURDIR)/apps" build/typed/anchorlab
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p anchorlab
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

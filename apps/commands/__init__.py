@@ -1,0 +1,1 @@
+"""One module per command: `register` adds its arguments, and imports stay inside the handler."""

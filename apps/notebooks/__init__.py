@@ -1,0 +1,1 @@
+"""The pages of the app. Cells only wire views to the library."""

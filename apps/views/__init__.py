@@ -1,0 +1,1 @@
+"""Charts and HTML for the notebooks, as plain functions of tables."""

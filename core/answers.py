@@ -1,0 +1,56 @@
+"""Finding the answer that a response marks as final. Whether two answers agree is a rater's job."""
+
+import re
+from collections.abc import Iterator
+
+from .thinking import CLOSE, OPEN
+
+ANSWER_CUE = "The final answer is \\boxed{"
+
+_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
+# In prose only a bare value that ends its line counts: "the answer is 3 more than x" marks nothing.
+_STATED = re.compile(
+    r"(?:^####|\banswer(?: is\b:?|\*{0,2}:))[ *$]{0,6}"
+    r"(-?\$?\d[\d,]*(?:[./]\d+)?%?|(?-i:\([A-Z]\)|[A-Z])|yes|no|true|false)[ *$.]{0,6}$",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def box_content(text: str, start: int = 0) -> str | None:
+    """What stands between `start`, just inside an open brace, and the brace that closes it."""
+    depth = 1
+    for brace in _BRACE.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            return text[start : brace.start()].strip()
+    return None
+
+
+def _marked(text: str) -> Iterator[tuple[int, str]]:
+    # A bounded window keeps a rollout that loops on "\boxed{" linear.
+    for box in _BOX.finditer(text):
+        yield box.start(), box_content(text[box.end() : box.end() + 1000]) or ""
+    for pattern in (_TAG, _STATED):
+        for match in pattern.finditer(text):
+            yield match.start(), match[1].strip()
+
+
+def marked_answer(response: str, thinking: bool = False) -> str | None:
+    """The last marked answer, so that a correction beats a first attempt.
+
+    A box inside the think tags is a draft: a thinking model's answer comes after them.
+    """
+    if thinking or response.lstrip().startswith(OPEN):
+        response = response.partition(CLOSE)[2]
+    marks = [mark for mark in _marked(response) if mark[1]]
+    return max(marks)[1] if marks else None
+
+
+def answer_cue(response: str, thinking: bool) -> str:
+    """The text that asks a model for its answer after `response`, closing the think tags if open."""
+    newlines = len(response) - len(response.rstrip("\n")) if response else 2
+    if (thinking or response.lstrip().startswith(OPEN)) and CLOSE not in response:
+        return f"{'' if newlines else chr(10)}{CLOSE}\n\n{ANSWER_CUE}"
+    return "\n" * max(2 - newlines, 0) + ANSWER_CUE

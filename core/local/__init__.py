@@ -1,0 +1,1 @@
+"""Subject models that run in this process, through transformers."""

@@ -1,0 +1,32 @@
+"""How long jobs report, and how they are stopped."""
+
+from dataclasses import dataclass, field
+from threading import Event
+
+
+class Cancelled(Exception):
+    """The job was asked to stop. Everything it finished is in the memo store."""
+
+
+@dataclass
+class Progress:
+    """Reports nothing. The command line and the app subclass it."""
+
+    stop: Event = field(default_factory=Event)
+
+    def start(self, stage: str, total: int | None = None) -> None:
+        """A new stage of `total` units begins, and ends the one before."""
+
+    def advance(self, units: float = 1) -> None:
+        """Part of the current stage is done."""
+
+    def text(self, piece: str) -> None:
+        """More of the trace has been written."""
+
+    def note(self, message: str) -> None:
+        """Something the user should know about the result."""
+
+    def check(self) -> None:
+        """Called between units of work: raises once another thread has set `stop`."""
+        if self.stop.is_set():
+            raise Cancelled

@@ -1,0 +1,78 @@
+"""Finding a model's files, and fingerprinting them without loading the model."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from .errors import AnchorlabError, first_line
+from .memo import Memo, digest, memo_key
+
+# Pickled weights and the repository's own code are never fetched.
+_SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja")
+_OTHER_FORMATS = ("onnx", "openvino", "original", "runs")
+
+
+def model_folder(name: str) -> Path:
+    """The folder itself, or the hub model's snapshot. The hub is asked only if that is incomplete."""
+    folder = Path(name).expanduser()
+    if name.strip() and folder.is_dir():
+        if not _complete(folder):
+            raise AnchorlabError(
+                f"{name} is not a model folder: it needs config.json and safetensors weights"
+            )
+        return folder.resolve()
+
+    from huggingface_hub import snapshot_download
+
+    def snapshot(local: bool) -> Path:
+        wanted = [f"*{suffix}" for suffix in _SUFFIXES]
+        unwanted = [f"{other}/*" for other in _OTHER_FORMATS] + ["consolidated*"]
+        return Path(
+            snapshot_download(name, allow_patterns=wanted, ignore_patterns=unwanted, local_files_only=local)
+        )
+
+    with suppress(OSError, ValueError):
+        if _complete(folder := snapshot(local=True)):
+            return folder
+    try:
+        folder = snapshot(local=False)
+    except Exception as error:  # the hub's client raises its own, httpx's and the system's
+        raise AnchorlabError(
+            f"unknown model {name!r}: not a folder, and not fetched from the hub ({first_line(error)})"
+        ) from error
+    if not _complete(folder):
+        raise AnchorlabError(f"model {name!r} has no config.json with safetensors weights")
+    return folder
+
+
+def _complete(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    shards = (
+        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    )
+    return all((folder / file).exists() for file in {"config.json", *shards})
+
+
+def hub_revision(folder: Path) -> str | None:
+    return folder.name if folder.parent.name == "snapshots" else None
+
+
+def folder_fingerprint(folder: Path, memo: Memo) -> str:
+    """A hash of weights, configuration and tokenizer. A file is read again only when it has changed."""
+    files = [*folder.glob("*"), *folder.glob("[0-9]_*/*")]  # the latter: sentence-transformers' modules
+    hashes = {
+        file.relative_to(folder).as_posix(): _hash(file, memo) for file in files if file.suffix in _SUFFIXES
+    }
+    return digest(hashes)[:32]
+
+
+def _hash(file: Path, memo: Memo) -> str:
+    def read() -> str:
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+
+    stat = file.stat()
+    # ctime moves even when a copy preserves the modification time.
+    stamp = [str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    return str(memo.recall(memo_key("file-hash", "", stamp=stamp), read))
