@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .thinking import CLOSE, OPEN
 
 ANSWER_CUE = "The final answer is \\boxed{"
 
-_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
+_MAX_BOX = 1000
+_BOX_OR_BRACE = re.compile(r"(?P<box>\\+(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
 # In prose only a bare value that ends its line counts: "the answer is 3 more than x" marks nothing.
@@ -28,10 +30,34 @@ def box_content(text: str, start: int = 0) -> str | None:
     return None
 
 
+class Box(NamedTuple):
+    start: int
+    end: int
+    content: str
+
+
+def boxes(text: str) -> list[Box]:
+    """Every closed box that holds something, in order. Of nested boxes, only the outermost."""
+    found: list[Box] = []
+    opened: list[re.Match[str]] = []
+    # One pass with a stack keeps a rollout that loops on "\boxed{" linear.
+    for token in _BOX_OR_BRACE.finditer(text):
+        if token[0] == "{" or token["box"]:
+            opened.append(token)
+        elif token[0] == "}" and opened and (brace := opened.pop())["box"]:
+            if token.start() - brace.end() > _MAX_BOX or not (
+                content := text[brace.end() : token.start()].strip()
+            ):
+                continue
+            while found and found[-1].start > brace.start():
+                found.pop()
+            found.append(Box(brace.start(), token.end(), content))
+    return found
+
+
 def _marked(text: str) -> Iterator[tuple[int, str]]:
-    # A bounded window keeps a rollout that loops on "\boxed{" linear.
-    for box in _BOX.finditer(text):
-        yield box.start(), box_content(text[box.end() : box.end() + 1000]) or ""
+    for box in boxes(text):
+        yield box.end, box.content
     for pattern in (_TAG, _STATED):
         for match in pattern.finditer(text):
             yield match.start(), match[1].strip()

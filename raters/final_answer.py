@@ -1,0 +1,108 @@
+"""The answer of a whole solution, including one that never marks it.
+
+A study is stricter (`core.answers`): it asks the model for an unmarked answer and does not guess.
+"""
+
+import re
+
+from ..core.answers import boxes, marked_answer
+from ..core.thinking import CLOSE, OPEN
+from .normal_form import Form, normal_form
+from .quantities import MEASURES, QUALIFIER
+
+# Only the end of a solution is searched for an unmarked answer.
+_TAIL = 4000
+
+_CUE = re.compile(
+    r"\b(?:final answer|answer)\**(?: is\b:?| ?:)\**|\bfinal answer\**\n|^####|^A:(?=.*\s*\Z)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<![ap]\.m\.)(?<!\\!)\s+|\n+")
+_MATH = (
+    r"\$\$[^$]+\$\$|\\\[.+?\\\]|\\\(.+?\\\)"
+    # The dollars of "$5 and $6" are money.
+    r"|(?<!\\)\$(?!\d[\d,.]* (?:[a-z]{2}|[-+*/=x] \$))(?:\\\$|[^$\n])+\$(?!\d)"
+)
+_PLAIN = r"-?\\?[$€£]?(?:\d+(?:(?:,|\{,\}|\.|:)\d+)*|\.\d+)(?:e-?\d+)?"
+_NUMBER = (
+    rf"(?<![\w.^{{/\\]){_PLAIN}(?:(?: \d+)?(?: ?[-+*/^] ?{_PLAIN})+)?(?!\d|[a-zA-Z](?![a-z²³])|[\^!√π]\S)"
+)
+_SUFFIX = r"(?: ?(?:\\?%|percent\b|pct\b|hundred\b|thousand\b|[mb]illion\b|[ap]\.?m\b))?"
+_VALUE = re.compile(rf"(?:{_MATH}|\\[dt]?frac\{{\d+\}}\{{\d+\}}|{_NUMBER}){_SUFFIX}", re.DOTALL)
+_JOINED = re.compile(r"\s*(?:,|,? ?(?:and|or|to))\s*")
+_BETWEEN_BOXES = re.compile(
+    r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|\band\b|\bor\b|\b[a-zA-Z](?:_\{?\d\}?)? ?=)*"
+)
+
+
+def final_answer(response: str, expected: Form | None = None) -> str | None:
+    """None if the response stops while still thinking. `expected` says what kind of thing to look for."""
+    if CLOSE in response:
+        response = response.rpartition(CLOSE)[2]
+    elif response.lstrip().startswith(OPEN):
+        return None
+    response = re.sub(r"<<[^<>\n]*>>", "", response).strip()  # GSM8K's calculator notes
+    found = boxes(response)
+    marked = marked_answer(response)
+    if found and marked == found[-1].content:
+        listed = [found.pop()]
+        while found and _BETWEEN_BOXES.fullmatch(response[found[-1].end : listed[-1].start]):
+            listed.append(found.pop())
+        return ", ".join(dict.fromkeys(box.content for box in reversed(listed)))
+    tail = response[-_TAIL:]
+    cues = [cue for cue in _CUE.finditer(tail) if tail[cue.end() :].strip()]
+    if marked and (not cues or marked in tail[cues[-1].end() :].partition("\n")[0] or "<answer>" in tail):
+        return marked
+    if cues and not (
+        cues[-1].start() == 0 and cues[-1][0] == "A:" and expected and expected.kind == "letter"
+    ):
+        return _answer_in(_sentences(tail[cues[-1].end() :])[0], expected)
+    return _answer_in(tail, expected) or None
+
+
+def _sentences(text: str) -> list[str]:
+    """Never cut inside a formula."""
+    masked = re.sub(_MATH, lambda formula: "_" * len(formula[0]), text, flags=re.DOTALL)
+    cuts = [0, *(end.end() for end in _SENTENCE_END.finditer(masked))]
+    pieces = (text[start:end].strip() for start, end in zip(cuts, [*cuts[1:], None], strict=True))
+    return [piece for piece in pieces if piece] or [""]
+
+
+def _answer_in(text: str, expected: Form | None) -> str:
+    sentences = _sentences(text)
+    whole = normal_form(text)
+    if whole.kind != "text" and len(sentences) == 1:
+        return text
+    if expected is None:
+        return text
+    if expected.kind in ("number", "math"):
+        return next(filter(None, map(_last_value, reversed(sentences))), text)
+    if whole.key == expected.key:
+        return text
+    ending = re.split(r"\b(?:is|are|was|were)\b:? |^(?:So|Thus|Therefore|Hence),? ", sentences[-1])[-1]
+    if QUALIFIER.search(sentences[-1].removesuffix(ending)):
+        ending = sentences[-1]
+    return text if whole.kind != "text" and normal_form(ending).kind != whole.kind else ending
+
+
+def _last_value(sentence: str) -> str | None:
+    values = list(_VALUE.finditer(sentence))
+    while values:
+        last = first = values.pop()
+        while values and _JOINED.fullmatch(sentence[values[-1].end() : first.start()]):
+            first = values.pop()
+        before, after = sentence[: first.start()].rstrip(), sentence[last.end() :]
+        if re.search(r"(?:\bnot|n't)$", before) and values:  # "18, not 20"
+            continue
+        bounded = QUALIFIER.search(" ".join(before.split()[-1:])) and not before.endswith((" and", " up"))
+        changed = re.match(r" ?(?:[-+*/^√π]|\\[a-z]|(?:more|less) than|squared|cubed|pi\b|or\b|and a)", after)
+        if bounded or changed or re.search(r"(?:[+/^√(<>≤≥]|\\[a-z]+|(?:root|half|third) of)$", before):
+            return sentence
+        return sentence[first.start() : last.end()] + _measure(after)
+    return None
+
+
+def _measure(after: str) -> str:
+    """The unit that follows a number, so that 5 cm is not taken for 5 km."""
+    word = re.match(r" ?([A-Za-z]+)", after)
+    return word[0] if word and word[1].lower().removesuffix("s") in MEASURES else ""

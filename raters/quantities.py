@@ -1,0 +1,172 @@
+"""Reading an answer as one exact number with a unit: `\\$1,000`, `1 1/2 cups`, `2e-7`, `five`."""
+
+import re
+from fractions import Fraction
+from string import ascii_lowercase
+from typing import NamedTuple
+
+FUNCTIONS = "sin|cos|tan|cot|sec|csc|arcsin|arccos|arctan|sinh|cosh|tanh|log|ln|exp|sqrt|pi"
+
+_SPELLINGS = (
+    "dollar $ usd buck, euro € eur, pound £ lb lbs gbp, yen ¥, cent ¢, percent % pct percentage, "
+    "degree ° deg, radian rad, celsius, fahrenheit, millimeter mm millimetre, centimeter cm centimetre, "
+    "meter m metre, kilometer km kilometre, inch inches, foot ft feet, yard yd, mile mi, mph, kph, "
+    "milligram mg, gram g, kilogram kg, ounce oz, ton tonne, milliliter ml millilitre, liter l litre, "
+    "gallon gal, cup, second s sec, minute min, hour h hr, day, week, month, year yr, am, pm, "
+    "square sq ^2 ², cubic cu ^3 ³"
+)
+MEASURES = {word: entry.split()[0] for entry in _SPELLINGS.split(",") for word in entry.split()}
+
+_ONES = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SPELLED = {word: value for value, word in enumerate(_ONES.split())}
+for _tens, _word in enumerate(_TENS.split(), 2):
+    _SPELLED[_word] = 10 * _tens
+    _SPELLED |= {f"{_word} {one}": 10 * _tens + n for n, one in enumerate(_ONES.split()[1:10], 1)}
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+
+# Beside one of these words a number is no longer the answer: "at least 5", "5 squared", "3 fourths".
+QUALIFIER = re.compile(
+    rf"\b(?:{FUNCTIONS}|{'|'.join(_SCALES)}|{'|'.join(_ONES.split()[1:])}|zero|not|no|never|cannot|non|"
+    r"n?or|and|than|least|most|over|under|above|below|between|except|before|after|up|plus|minus|negative|"
+    r"divided|multiples?|factors?|divisors?|twice|double|triple|squared|cubed|roots?|powers?|factorial|"
+    r"mod|modulo|dozens?|half|halves|thirds?|fourths|fifths|sixths|eighths|tenths|hundredths|bce?|"
+    r"alpha|beta|gamma|theta|lambda|omega|infinity)\b|n['’]t\b|\b(?:times|to)\b(?= *(?:[b-z]\b|the\b))",
+    re.IGNORECASE,
+)
+
+_DECIMAL = r"(?:\d+\.?\d*|\.\d+)"
+_QUANTITY = re.compile(
+    rf"""(?P<before>(?:[^\W\d_][^\W\d_'’]*(?:['’]s)?:?\ )*)
+    (?P<sign>[-+]?)\ ?(?P<currency>[$€£¥]?)\ ?(?P<inner_sign>-?)
+    (?: (?:(?P<whole>\d+)\ ?)?\\frac\{{(?P<top>-?{_DECIMAL})\}}\{{(?P<bottom>-?{_DECIMAL})\}}
+      | (?:(?P<whole2>\d+)\ )?(?P<top2>{_DECIMAL})\ ?/\ ?(?P<bottom2>-?{_DECIMAL})
+      | (?P<digits>\d+)_\{{?(?P<base>\d+)\}}?
+      | (?P<decimal>{_DECIMAL})
+        (?: [eE](?P<power>[-+]?\d{{1,3}})
+          | \ ?(?:\\times|\\cdot|[x*])\ ?10\^(?:\{{(?P<power2>[-+]?\d{{1,3}})\}}|(?P<power3>-?\d{{1,3}}))
+          | (?:st|nd|rd|th)\b )? )
+    (?P<after>(?:[^\W\d]|[ $€£¥¢%°/.'’-]|\^\{{?[23]\}}?|\([^\W\d][^\d()]+\))*)""",
+    re.VERBOSE,
+)
+_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?![\d/]|,\d)")
+# A comma is a decimal mark only where it cannot separate a list or thousands.
+_DECIMAL_COMMA = re.compile(r"^(-?0),(?=\d{3,}$)|^(-?\d+),(?=\d\d? ?[€$%]$)")
+_UNIT_WORD = re.compile(r"\^[23]|[²³$€£¥¢%°]|[^\W\d_²³]+")
+_FILLER = {"a", "an", "the", "per", "of", "in", "is", "are", "about", "approximately", "exactly", "unit"}
+
+
+class Quantity(NamedTuple):
+    value: Fraction
+    unit: frozenset[str] = frozenset()  # every word that goes with the number
+    places: int = 0  # digits written after the decimal point
+
+
+def is_word(letters: str) -> bool:
+    """Tells "apples" from a product of variables such as "xy" or "abc"."""
+    if not letters.isascii():
+        return len(letters) > 1
+    lower = letters.lower()
+    return len(lower) > 2 and bool(re.search("[aeiou]|^[^x]{2,}y", lower)) and lower not in ascii_lowercase
+
+
+def read_quantity(text: str) -> Quantity | None:
+    """The number that `text`, already tidied, states. None if it says anything more than a unit."""
+    text = re.sub(r"^(?:negative|minus) ", "-", text, flags=re.IGNORECASE)
+    text = _DECIMAL_COMMA.sub(r"\1\2.", _with_digits(text))
+    found = _QUANTITY.fullmatch(_GROUPED.sub(lambda number: re.sub("[, ]", "", number[0]), text))
+    if not found or (found["sign"] and found["inner_sign"]):
+        return None
+    value = _magnitude(found)
+    if value is None:
+        return None
+    after = found["after"]
+    while scale := re.match(rf" ?({'|'.join(_SCALES)})\b", after, re.IGNORECASE):
+        value, after = value * _SCALES[scale[1].lower()], after[scale.end() :]
+    unit = _unit(found["before"], found["currency"], after)
+    if unit is None:
+        return None
+    if found["base"]:
+        unit |= {f"base {found['base']}"}
+    plain = found["decimal"] and value == Fraction(found["decimal"])
+    places = len(found["decimal"].partition(".")[2]) if plain else 0
+    return Quantity(-value if "-" in found["sign"] + found["inner_sign"] else value, unit, places)
+
+
+def _with_digits(text: str) -> str:
+    words = re.fullmatch(r"(-?)([a-z]+)(?:[- ]([a-z]+))?", text.lower())
+    if not words:
+        return text
+    sign, first, second = words.groups("")
+    if (both := f"{first} {second}".strip()) in _SPELLED:
+        return f"{sign}{_SPELLED[both]}"
+    # "five hours" is a quantity, "One Direction" is not.
+    counts = second in _SCALES or _singular(second) in MEASURES
+    return f"{sign}{_SPELLED[first]} {second}" if first in _SPELLED and counts else text
+
+
+def _magnitude(found: re.Match[str]) -> Fraction | None:
+    if found["digits"]:
+        return Fraction(found["digits"])
+    if found["decimal"]:
+        power = int(found["power"] or found["power2"] or found["power3"] or 0)
+        return Fraction(found["decimal"]) * Fraction(10) ** power
+    whole = found["whole"] or found["whole2"]
+    top, bottom = Fraction(found["top"] or found["top2"]), Fraction(found["bottom"] or found["bottom2"])
+    if not bottom or (whole and not 0 < top < bottom):
+        return None
+    return Fraction(whole or 0) + top / bottom
+
+
+def _singular(word: str) -> str:
+    return word if word in MEASURES or len(word) < 3 else word.removesuffix("s")
+
+
+def _unit(before: str, currency: str, after: str) -> frozenset[str] | None:
+    if QUALIFIER.search(f"{before} {after}") or (before and not any(map(is_word, before.split()))):
+        return None
+    after = re.sub(r"\b([ap])\.m\b", r"\1m", re.sub("[{}]", "", after), flags=re.IGNORECASE)
+    if words := _UNIT_WORD.findall(after):
+        first = words[0]
+        known = _singular(first.lower()) in MEASURES and first not in ("^2", "^3", "²", "³", "M")
+        if first.isalpha() and after.startswith(first):  # "5km" has a unit; "5m" and "2ab" are products
+            fits = known and (len(first) > 1 or after[1:] in ("²", "³", "/s"))
+        else:
+            fits = known or is_word(first) or first in ("in", "a", "N", "J", "W", "V", "K", "Hz")
+        if not fits or after.strip() == "a" or after.lstrip().startswith(("-", ".")):
+            return None
+    elif after.strip():
+        return None
+    singular = (_singular(word.lower()) for word in _UNIT_WORD.findall(f"{before} {currency} {after}"))
+    return frozenset(MEASURES.get(word, word) for word in singular) - _FILLER
+
+
+def same_quantity(a: Quantity, b: Quantity) -> bool | None:
+    """None when it depends on what the units mean: 5 cats and 5 dogs, 1 hour and 60 minutes."""
+    nested = a.unit <= b.unit or b.unit <= a.unit
+    if _same_value(a, b):
+        return True if nested else None
+    for percent, bare in ((a, b), (b, a)):
+        if "percent" in percent.unit and not bare.unit and percent.value == 100 * bare.value:
+            return True
+    if not nested and all(not quantity.unit.isdisjoint(MEASURES) for quantity in (a, b)):
+        return None
+    return False
+
+
+def _same_value(a: Quantity, b: Quantity) -> bool:
+    if a.value == b.value:
+        return True
+    if max(a.places, b.places) < 6:
+        return False
+    longer, other = (a, b) if a.places > b.places else (b, a)
+    gap = abs(a.value - b.value)
+    if longer.places >= 12 > other.places and gap * 10**14 < min(abs(other.value), 10**5):
+        return True  # floating-point noise: 0.6199999999999999
+    # Six significant digits stand for the fraction that they round or cut: 0.333333 for 1/3.
+    last_digit = Fraction(1, 10**longer.places)
+    repeats = pow(10, 2000, other.value.denominator) != 0
+    return repeats and abs(longer.value) >= last_digit * 10**5 and gap < last_digit
