@@ -1,0 +1,86 @@
+"""Tables as spreadsheets save them: any usual separator, empty rows, a title above the header.
+
+Cells stay text, so that `007`, `1,000` and `NA` arrive as typed.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from .errors import AnchorlabError
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 20
+
+
+class Row(NamedTuple):
+    line: int  # where it starts, from 1
+    cells: list[str]
+
+
+def column_key(name: str) -> str:
+    """`Answer Key`, `answerKey` and `answer_key` name one column."""
+    return re.sub(r"[\s_-]+", "", name.casefold()).strip("\ufeff:")
+
+
+def read_rows(text: str, source: str, names: Collection[str] = ()) -> list[Row]:
+    """The rows that hold anything. Expected column `names` help to tell which separator is in use."""
+    if declared := re.match(r'"?sep=(.)"?\r?\n', text):  # Excel's own hint
+        return list(_rows("\n" + text[declared.end() :], declared[1], source))
+    keys = set(map(column_key, names))
+
+    def fit(separator: str) -> tuple[int, int, bool]:
+        rows: list[Row] = []
+        with suppress(AnchorlabError):  # the rows before a broken one still count
+            rows.extend(islice(_rows(text, separator, source), 100))
+        if (at := find_header(rows, keys)) is None:
+            widths = [len(row.cells) for row in rows if len(row.cells) > 1]
+            return 0, max(map(widths.count, widths), default=0), True
+        header = rows[at].cells
+        return _known(header, keys), len(header), all(len(row.cells) <= len(header) for row in rows[at:])
+
+    return list(_rows(text, max(_SEPARATORS, key=fit), source))
+
+
+def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
+    # Only a strict reader notices the unclosed quote that would swallow every row after it.
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield Row(line, stripped)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = "a quoted cell does not close where it should" if "limit" not in str(error) else error
+        raise AnchorlabError(f"{source}, line {line}: {cause}") from error
+
+
+def _known(cells: list[str], keys: Collection[str]) -> int:
+    return len({key for cell in cells if (key := column_key(cell)) in keys})
+
+
+def find_header(rows: list[Row], names: Collection[str]) -> int | None:
+    """The index of the first row, near the top, that has the most of these column names."""
+    keys = set(map(column_key, names))
+    counts = [_known(row.cells, keys) for row in rows[:_HEADER_WITHIN]]
+    return counts.index(max(counts)) if any(counts) else None
+
+
+def records(header: Row, rows: list[Row], source: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line, and its cells by column name. A column without a name is left out."""
+    keys = [column_key(name) for name in header.cells]
+    if twice := [name for name, key in zip(header.cells, keys, strict=True) if key and keys.count(key) > 1]:
+        raise AnchorlabError(f"{source}, line {header.line}: two columns are named {twice[0]!r}")
+    width = max(n for n, key in enumerate(keys, 1) if key)
+    for line, cells in rows:
+        if len(cells) < width or any(cells[len(keys) :]):
+            hint = "; put quotes around a cell that holds the separator" if len(cells) > width else ""
+            raise AnchorlabError(f"{source}, line {line}: expected {width} cells, found {len(cells)}{hint}")
+        if column_key("".join(cells)) != "".join(keys):  # files joined end to end repeat their header
+            yield line, {name: cell for name, cell in zip(header.cells, cells, strict=False) if name}
