@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from .defaults import EMBEDDER
 from .memo import Memo, memo_key
 from .progress import Progress
 from .weights import folder_fingerprint, model_folder
@@ -15,7 +16,6 @@ from .weights import folder_fingerprint, model_folder
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _CHUNK = 512
 
 Vectors = NDArray[np.float32]  # [texts, dimensions], rows of unit length
@@ -34,7 +34,7 @@ def _load(folder: Path, fingerprint: str) -> "SentenceTransformer":
 class Embedder:
     """Loads its model only when a text is not in the memo store."""
 
-    def __init__(self, memo: Memo, name: str = DEFAULT_EMBEDDER, progress: Progress | None = None) -> None:
+    def __init__(self, memo: Memo, name: str = EMBEDDER, progress: Progress | None = None) -> None:
         self.name, self._memo, self._progress = name, memo, progress or Progress()
         self._folder = model_folder(name)
         self.fingerprint = folder_fingerprint(self._folder, memo)

@@ -14,7 +14,7 @@ class Progress:
 
     stop: Event = field(default_factory=Event)
 
-    def start(self, stage: str, total: int | None = None) -> None:
+    def start(self, stage: str, total: float | None = None) -> None:
         """A new stage of `total` units begins, and ends the one before."""
 
     def advance(self, units: float = 1) -> None:

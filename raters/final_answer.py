@@ -105,4 +105,4 @@ def _last_value(sentence: str) -> str | None:
 def _measure(after: str) -> str:
     """The unit that follows a number, so that 5 cm is not taken for 5 km."""
     word = re.match(r" ?([A-Za-z]+)", after)
-    return word[0] if word and word[1].lower().removesuffix("s") in MEASURES else ""
+    return f" {word[1]}" if word and word[1].lower().removesuffix("s") in MEASURES else ""

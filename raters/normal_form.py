@@ -142,6 +142,8 @@ def _value(text: str) -> Form:
     *left, right = (side.strip() for side in re.split(r"(?<![<>!])=", text))
     # The right side is the answer after a name ("x = 5") or working ("3 \times 4 = 12"), but "2x + y = 1"
     # is an equation and "x = 1, y = 2" a list.
+    if left and ":" in left[0] and re.fullmatch(r"\d+ ?: ?\d+", right):  # "a:b = 7:32"
+        return _value(right)
     named = bool(left and _NAME.fullmatch(left[0]))
     worked = bool(left) and not re.search(r"\b[a-wyzA-Z]\b|\d[a-zA-Z]\b|x(?! ?\d)|[<>]|\\[lgn]eq?\b", left[0])
     listed = re.search(r"[,;] |,\D|\b(?:and|or)\b|\d(?:and|or)", " ".join(left[1:]))

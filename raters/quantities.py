@@ -13,7 +13,7 @@ _SPELLINGS = (
     "meter m metre, kilometer km kilometre, inch inches, foot ft feet, yard yd, mile mi, mph, kph, "
     "milligram mg, gram g, kilogram kg, ounce oz, ton tonne, milliliter ml millilitre, liter l litre, "
     "gallon gal, cup, second s sec, minute min, hour h hr, day, week, month, year yr, am, pm, "
-    "square sq ^2 ², cubic cu ^3 ³"
+    "square sq ^2, cubic cu ^3"
 )
 MEASURES = {word: entry.split()[0] for entry in _SPELLINGS.split(",") for word in entry.split()}
 
@@ -55,7 +55,7 @@ _QUANTITY = re.compile(
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?![\d/]|,\d)")
 # A comma is a decimal mark only where it cannot separate a list or thousands.
 _DECIMAL_COMMA = re.compile(r"^(-?0),(?=\d{3,}$)|^(-?\d+),(?=\d\d? ?[€$%]$)")
-_UNIT_WORD = re.compile(r"\^[23]|[²³$€£¥¢%°]|[^\W\d_²³]+")
+_UNIT_WORD = re.compile(r"\^[23]|[$€£¥¢%°]|[^\W\d_]+")
 _FILLER = {"a", "an", "the", "per", "of", "in", "is", "are", "about", "approximately", "exactly", "unit"}
 
 
@@ -131,9 +131,9 @@ def _unit(before: str, currency: str, after: str) -> frozenset[str] | None:
     after = re.sub(r"\b([ap])\.m\b", r"\1m", re.sub("[{}]", "", after), flags=re.IGNORECASE)
     if words := _UNIT_WORD.findall(after):
         first = words[0]
-        known = _singular(first.lower()) in MEASURES and first not in ("^2", "^3", "²", "³", "M")
+        known = _singular(first.lower()) in MEASURES and first not in ("^2", "^3", "M")
         if first.isalpha() and after.startswith(first):  # "5km" has a unit; "5m" and "2ab" are products
-            fits = known and (len(first) > 1 or after[1:] in ("²", "³", "/s"))
+            fits = known and (len(first) > 1 or after == "m/s")
         else:
             fits = known or is_word(first) or first in ("in", "a", "N", "J", "W", "V", "K", "Hz")
         if not fits or after.strip() == "a" or after.lstrip().startswith(("-", ".")):

@@ -1,0 +1,92 @@
+"""Progress on standard error: a bar with the time left on a terminal, occasional lines elsewhere."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from .core.progress import Progress
+
+_LOG_SECONDS = 15
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """A model's text must not steer the terminal."""
+    return _CONTROL.sub("", text)
+
+
+class TerminalProgress(Progress):
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._bar: bars.Progress | None = None
+        self._mid_line = False
+        self._logged = 0.0
+
+    def start(self, stage: str, total: float | None = None) -> None:
+        self.end()
+        if total is None:
+            self._console.print(f"{printable(stage)}...", style="bold")
+            return
+        self._bar = bars.Progress(
+            bars.TextColumn("{task.description}", style="bold", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("left:"),
+            bars.TimeRemainingColumn(),
+            console=self._console,
+            refresh_per_second=2,
+            speed_estimate_period=600,  # rollouts finish in waves
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task(printable(stage), total=total)
+        self._bar.advance(self._task, 0)  # so that the wait for the first wave counts towards the speed
+        self._bar.start()
+        self._logged = time.monotonic()
+
+    def advance(self, units: float = 1) -> None:
+        if self._bar is None:
+            return
+        self._bar.advance(self._task, units)
+        if self._bar.disable and time.monotonic() - self._logged > _LOG_SECONDS:
+            self._logged, task = time.monotonic(), self._bar.tasks[0]
+            left = f", about {task.time_remaining:.0f} s left" if task.time_remaining else ""
+            self._console.print(f"{task.description}: {task.percentage:.0f}%{left}")
+
+    def text(self, piece: str) -> None:
+        self._console.print(printable(piece), end="", style="dim")
+        self._mid_line = True
+
+    def note(self, message: str) -> None:
+        self._end_line()
+        self._console.print(printable(message), style="yellow")
+
+    def end(self) -> None:
+        self._end_line()
+        if self._bar and not self._bar.disable:
+            self._bar.stop()
+        self._bar = None
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            self._console.print()
+            self._mid_line = False
+
+
+@contextmanager
+def reporting(progress: bool | Progress) -> Iterator[Progress]:
+    """The public functions take True or False; the app passes its own reporter."""
+    if progress is not True:
+        yield progress or Progress()
+        return
+    terminal = TerminalProgress()
+    try:
+        yield terminal
+    finally:
+        terminal.end()

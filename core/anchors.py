@@ -1,0 +1,77 @@
+"""Which sentences changed the outcome, allowing for how many were tested.
+
+Neighbouring cuts mostly share their accuracy, so the trace is modelled as runs of constant accuracy
+(a beta-binomial change-point model), and a sentence's anchor probability is the posterior that a run
+ends at it. A posterior alone promises no error rate, so no sentence is called an anchor unless a
+permutation test of the whole trace also rejects "accuracy is the same at every cut".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Counts = NDArray[np.int64]  # [cuts]
+
+LEVEL = 0.04  # of the whole-trace test: leaves room under 5% for its Monte Carlo error
+CONFIDENT = 0.6
+_CHANGE_PRIOR = 0.1
+_SHUFFLES = 999
+
+
+class Verdicts(NamedTuple):
+    anchor: NDArray[np.bool_]  # [sentences]
+    probability: NDArray[np.float64]  # [sentences]
+    p_value: float  # of the whole trace
+
+
+def find_anchors(hits: Counts, n: Counts) -> Verdicts:
+    probability = change_probabilities(hits, n)
+    p_value = any_change_p_value(hits, n)
+    return Verdicts((probability >= CONFIDENT) & (p_value <= LEVEL), probability, p_value)
+
+
+def change_probabilities(hits: Counts, n: Counts) -> NDArray[np.float64]:
+    """Posterior that accuracy differs between cuts i and i + 1, summed over all ways to cut into runs."""
+    ahead, behind = _evidence(hits, n), _evidence(hits[::-1], n[::-1])[::-1]
+    return np.exp(ahead[1:-1] + behind[1:-1] - ahead[-1]).clip(0, 1)
+
+
+def _evidence(hits: Counts, n: Counts) -> NDArray[np.float64]:
+    """[cuts + 1]: log evidence of the first j cuts, given that a run ends with them."""
+    hit_sums, sums = _running(hits), _running(n)
+    log_factorial = np.concatenate([[0], np.log(np.arange(1, sums[-1] + 2)).cumsum()])
+    log_odds = np.log(_CHANGE_PRIOR / (1 - _CHANGE_PRIOR))
+    evidence = np.zeros(len(n) + 1)
+    for end in range(1, len(n) + 1):
+        k, total = hit_sums[end] - hit_sums[:end], sums[end] - sums[:end]
+        run = log_factorial[k] + log_factorial[total - k] - log_factorial[total + 1]  # uniform prior
+        evidence[end] = np.logaddexp.reduce(evidence[:end] + run) + log_odds
+    return evidence
+
+
+def any_change_p_value(hits: Counts, n: Counts) -> float:
+    """Exact under reshuffling of outcomes between cuts, whatever the accuracy and the counts."""
+    if hits.sum() in (0, n.sum()):
+        return 1.0
+    shuffled = np.random.default_rng(0).multivariate_hypergeometric(n, hits.sum(), _SHUFFLES)
+    scans = _scan(np.vstack([hits, shuffled]), n)
+    return float(np.mean(scans >= scans[0] * (1 - 1e-9)))
+
+
+def _scan(hits: Counts, n: Counts) -> NDArray[np.float64]:
+    """The largest standardised gap between a stretch of cuts and the rest. hits: [samples, cuts]."""
+    cuts, hit_sums, sums = len(n), _running(hits), _running(n)
+    # Stretches from the start find lasting jumps; those of 1, 2, 4, ... cuts find jumps that are undone.
+    stretches = [(np.zeros(cuts - 1, int), np.arange(1, cuts))]
+    for width in 2 ** np.arange(int(np.log2(cuts))):
+        starts = np.arange(0, cuts - width + 1, max(width // 2, 1))
+        stretches.append((starts, starts + width))
+    starts, ends = map(np.concatenate, zip(*stretches, strict=True))
+    inside = sums[ends] - sums[starts]
+    excess = hit_sums[:, ends] - hit_sums[:, starts] - inside * (hit_sums[0, -1] / sums[-1])
+    return (excess**2 / np.maximum(inside * (sums[-1] - inside), 1)).max(1)
+
+
+def _running(counts: Counts) -> Counts:
+    return np.concatenate([np.zeros_like(counts[..., :1]), counts.cumsum(-1)], axis=-1)

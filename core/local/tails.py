@@ -1,0 +1,86 @@
+"""One decoding step for a batch whose rows each see their own length of the trunk, then their own tail."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .architectures import Layer
+from .attention import Partial, additive, attend_part, merge
+from .trunk import TrunkCache, visible_keys
+
+
+class Tails:
+    """The keys and values that come after the trunk: one slot per row of the batch."""
+
+    def __init__(self, trunk: TrunkCache, num_slots: int, longest: int) -> None:
+        self.longest = longest
+        # Each [keys and values, slots, key heads, tokens, head size]. Zeros, since a masked NaN is NaN.
+        self.layers = [t.new_zeros(2, num_slots, t.shape[1], 0, t.shape[3]) for t in trunk.layers]
+
+    def reserve(self, length: int) -> None:
+        """Grows as needed: most rollouts end far short of the token limit."""
+        held = self.layers[0].shape[3]
+        if length > held:
+            more = max(length, min(2 * held + 32, self.longest)) - held
+            for number, layer in enumerate(self.layers):
+                self.layers[number] = torch.nn.functional.pad(layer, (0, 0, 0, more))
+
+    def copy(self, sources: list[int], targets: list[int], length: int) -> None:
+        source, target = torch.tensor([sources, targets], device=self.layers[0].device)
+        for layer in self.layers:
+            used = layer[:, :, :, :length]
+            used.index_copy_(1, target, used.index_select(1, source))
+
+
+class Step:
+    """The `Attend` of one step. Row r is in slot r and adds one token to its tail."""
+
+    def __init__(
+        self, trunk: TrunkCache, tails: Tails, trunk_lengths: Sequence[int], fed: Sequence[int], block: int
+    ) -> None:
+        device = trunk.layers[0].device
+        self._trunk, self._tails = trunk, tails
+        self._trunk_lengths, self._fed = torch.tensor([trunk_lengths, fed], device=device)
+        self._rows = torch.arange(len(fed), device=device)
+        self._trunk_span = max(1, *trunk_lengths)
+        # Rows of a block are padded to its longest tail only.
+        self._blocks = [
+            (slice(row, min(row + block, len(fed))), max(fed[row : row + block]) + 1)
+            for row in range(0, len(fed), block)
+        ]
+        self._masks: dict[int | None, tuple[Tensor, Tensor]] = {}
+        self.positions = self._trunk_lengths + self._fed
+        tails.reserve(max(fed) + 1)
+
+    def __call__(self, layer: Layer) -> Tensor:
+        key_heads, num_rows, size = layer.key.shape
+        query = layer.query.transpose(0, 1).reshape(num_rows, key_heads, -1, size)  # [rows, key heads, group, size]
+        trunk_mask, tail_mask = self._mask(layer, group=query.shape[2])
+
+        key, value = self._tails.layers[layer.number]
+        key[self._rows, :, self._fed] = layer.key.transpose(0, 1)
+        value[self._rows, :, self._fed] = layer.value.transpose(0, 1)
+        parts = [
+            attend_part(layer, query[rows], key[rows, :, :span], value[rows, :, :span], tail_mask[rows, ..., :span])
+            for rows, span in self._blocks
+        ]
+        tail = Partial(*(torch.cat(pieces) for pieces in zip(*parts, strict=True)))
+
+        # All rows query the same keys, so the trunk costs one matrix product per key head.
+        key, value = self._trunk.layers[layer.number][:, None, :, : self._trunk_span]
+        shared = attend_part(layer, query.transpose(0, 1).reshape(1, key_heads, -1, size), key, value, trunk_mask)
+        trunk = Partial(*(part[0].unflatten(1, (num_rows, -1)).transpose(0, 1) for part in shared))
+        return merge(tail, trunk).reshape(num_rows, -1, size)
+
+    def _mask(self, layer: Layer, group: int) -> tuple[Tensor, Tensor]:
+        """Trunk [1, 1, rows * group, keys] and tail [rows, 1, 1, keys], shared by layers of one window."""
+        if layer.window not in self._masks:
+            before_cut = visible_keys(self._trunk_lengths - 1, self._trunk_span, None)
+            trunk = before_cut & visible_keys(self.positions, self._trunk_span, layer.window)
+            tail = visible_keys(self._fed, max(span for _, span in self._blocks), layer.window)
+            self._masks[layer.window] = (
+                additive(trunk, layer.query.dtype).repeat_interleave(group, 0)[None, None],
+                additive(tail, layer.query.dtype)[:, None, None],
+            )
+        return self._masks[layer.window]

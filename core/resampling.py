@@ -1,0 +1,97 @@
+"""Drawing rollouts and forced answers at every cut of a trace."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from .answers import ANSWER_CUE, answer_cue, marked_answer
+from .memoized import MemoizedSubject
+from .progress import Progress
+from .subject import Generation, Request, Sampling
+from .tables import SCHEMAS
+from .trace import Trace
+from .tracing import answer_sampling, cue_request, cued_answer
+
+Place = tuple[int, int]  # cut, rollout index
+_OPEN_ENDED_CUE = "Final response:\n"
+_FORCED_COST = 0.05  # of a rollout, for the progress bar
+
+
+def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
+    """The text that ends the reasoning at a cut and calls for the answer."""
+    cue = answer_cue(trace.prefix(cut), trace.thinking)
+    if open_ended:
+        return cue.removesuffix(ANSWER_CUE) + ("" if trace.thinking else _OPEN_ENDED_CUE)
+    return cue
+
+
+class Resampler:
+    def __init__(self, subject: MemoizedSubject, trace: Trace, sampling: Sampling, open_ended: bool) -> None:
+        self.subject, self.trace, self.sampling, self.open_ended = subject, trace, sampling, open_ended
+        self._cut_number = {trace.cut(cut): cut for cut in range(trace.num_cuts)}
+
+    def draw(
+        self, rollouts: Iterable[Place], forced: Iterable[Place], progress: Progress
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Rows for the `rollouts` and `forced` tables, all from one prefill."""
+        # Early cuts go first: their rollouts are the longest, and short ones fill the batch at the end.
+        requests = [Request(self.trace.cut(cut), self.sampling, index=index) for cut, index in sorted(rollouts)]
+        requests += [self._forced_request(cut, index) for cut, index in sorted(forced)]
+        rows: dict[str, list[dict[str, Any]]] = {"rollout": [], "forced": []}
+        awaiting_cue: dict[Request, list[dict[str, Any]]] = {}
+
+        def done(request: Request, generation: Generation) -> Request | None:
+            if request.purpose == "cue":
+                for row in awaiting_cue.pop(request):
+                    row["answer"] = cued_answer(generation)
+                return None
+            row, cue = self._record(request, generation)
+            rows[request.purpose].append(row)
+            progress.advance(self._cost(request))
+            if cue is None:
+                return None
+            # Rollouts with the same text share one cue.
+            awaiting_cue.setdefault(cue, []).append(row)
+            return cue if len(awaiting_cue[cue]) == 1 else None
+
+        if requests:
+            progress.start("Resampling", sum(map(self._cost, requests)))
+            self.subject.generate(self.trace.trunk, requests, done, progress)
+        return (
+            pd.DataFrame(rows["rollout"], columns=SCHEMAS["rollouts"].names),
+            pd.DataFrame(rows["forced"], columns=SCHEMAS["forced"].names),
+        )
+
+    def _forced_request(self, cut: int, index: int) -> Request:
+        sampling = self.sampling if self.open_ended else answer_sampling(self.sampling)
+        cue = forcing_cue(self.trace, cut, self.open_ended)
+        return Request(self.trace.cut(cut), sampling, cue, index, "forced")
+
+    def _record(self, request: Request, generation: Generation) -> tuple[dict[str, Any], Request | None]:
+        cut = self._cut_number[request.cut]
+        row: dict[str, Any] = {
+            "cut": cut,
+            "index": request.index,
+            "text": generation.text,
+            "finish": generation.finish,
+            "num_tokens": len(generation.tokens),
+            "answer": None,
+            "answer_cued": False,
+        }
+        if generation.finish == "length" or self.open_ended:
+            return row, None
+        if request.purpose == "forced":  # only the forced box counts, whatever the prefix holds
+            return row | {"answer": cued_answer(generation)}, None
+        response = self.trace.prefix(cut) + generation.text
+        if answer := marked_answer(response, self.trace.thinking):
+            return row | {"answer": answer}, None
+        suffix = generation.text + answer_cue(response, self.trace.thinking)
+        return row | {"answer_cued": True}, cue_request(request.cut, suffix, self.sampling)
+
+    def _cost(self, request: Request) -> float:
+        """A rollout is about as long as the rest of the trace, which makes the time left honest."""
+        whole = len(self.trace.response)
+        if request.purpose == "forced" and not self.open_ended:
+            return _FORCED_COST
+        return _FORCED_COST + 1 - (request.cut.chars - len(self.trace.prompt)) / whole

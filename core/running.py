@@ -1,0 +1,172 @@
+"""A run: from a question to a study, or from a study to one with more rollouts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from .embeddings import Embed
+from .errors import AnchorlabError
+from .grouping import Grouper, store_groups
+from .memoized import MemoizedSubject
+from .progress import Progress
+from .resampling import Place, Resampler
+from .similarity import replacement, similarities
+from .study import MANIFEST, Manifest, Model, Settings, Study, Writer, check_destination
+from .subject import Sampling
+from .thinking import fit_tags
+from .trace import Trace
+from .tracing import default_template, fill, obtain_trace
+
+MAX_ROLLOUTS = 10_000  # per cut
+MAX_CHARS = 2_000_000  # of a question or a brought trace
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything the user chose. Creating one checks it, before any model is looked for."""
+
+    question: str
+    sampling: Sampling
+    embedder: str
+    rollouts: int
+    reference: str | None = None
+    trace: str | None = None
+    system: str | None = None
+    template: str | None = None
+    open_ended: bool = False
+
+    def __post_init__(self) -> None:
+        for name, text in [("question", self.question), ("trace", self.trace), ("answer", self.reference)]:
+            if text is not None and not text.strip():
+                raise AnchorlabError(f"the {name} is empty")
+            if text is not None and len(text) > MAX_CHARS:
+                raise AnchorlabError(f"the {name} has {len(text):,} characters; the limit is {MAX_CHARS:,}")
+        if not 0 <= self.rollouts <= MAX_ROLLOUTS:
+            raise AnchorlabError(f"rollouts must be between 0 and {MAX_ROLLOUTS:,}, not {self.rollouts}")
+        if self.sampling.temperature == 0:
+            raise AnchorlabError("temperature must be above 0, or every rollout is the same")
+        if self.open_ended and self.reference is not None:
+            raise AnchorlabError("an open-ended run reads no answers, so it takes no reference answer")
+        fill(self.settings.template or "", self.question)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(
+            system=self.system,
+            template=default_template(self.question, self.open_ended) if self.template is None else self.template,
+            temperature=self.sampling.temperature,
+            top_p=self.sampling.top_p,
+            max_tokens=self.sampling.max_tokens,
+            seed=self.sampling.seed,
+            embedder=self.embedder,
+            open_ended=self.open_ended,
+        )
+
+    def prompt(self, subject: MemoizedSubject) -> str:
+        return subject.render(fill(self.settings.template or "", self.question), self.system)
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Rollouts are counted over all cuts; tokens include the trace, forced answers and cues."""
+
+    new_rollouts: int
+    cached_rollouts: int
+    generated_tokens: int
+
+
+def run(
+    job: Job,
+    subject: MemoizedSubject,
+    out: Path,
+    *,
+    embedder: Callable[[], Embed],
+    grouper: Grouper,
+    progress: Progress,
+) -> tuple[Study, Spent]:
+    rollouts_before, tokens_before = subject.drawn["rollout"], subject.generated_tokens
+    check_destination(out)
+    existing = Study(out) if (out / MANIFEST).exists() else None
+    if existing:
+        _check_same(existing, job, subject)
+    else:
+        subject.encode(job.prompt(subject), job.trace or "")  # too long fails here, with no folder made
+    embed = embedder() if job.rollouts else None
+
+    with Writer.open(out) as writer:
+        study = existing or writer.create(_new_manifest(job, subject, progress))
+        trace = study.manifest.trace
+        wanted = {(cut, index) for cut in range(trace.num_cuts) for index in range(job.rollouts)}
+        if embed:
+            resampler = Resampler(subject, trace, job.sampling, job.open_ended)
+            _top_up(study, writer, resampler, wanted, embed, grouper, progress)
+        else:
+            store_groups(study, writer, grouper, [])
+
+    _warn(study, progress)
+    new = subject.drawn["rollout"] - rollouts_before
+    return study, Spent(new, len(wanted) - new, subject.generated_tokens - tokens_before)
+
+
+def _new_manifest(job: Job, subject: MemoizedSubject, progress: Progress) -> Manifest:
+    trace = obtain_trace(
+        subject, job.prompt(subject), job.sampling, progress, brought=job.trace, open_ended=job.open_ended
+    )
+    model = Model(**subject.record._asdict())
+    return Manifest(question=job.question, reference=job.reference, model=model, settings=job.settings, trace=trace)
+
+
+def _top_up(
+    study: Study,
+    writer: Writer,
+    resampler: Resampler,
+    wanted: set[Place],
+    embed: Embed,
+    grouper: Grouper,
+    progress: Progress,
+) -> None:
+    def missing(name: str) -> set[Place]:
+        return wanted - set(study.table(name, ["cut", "index"]).itertuples(index=False, name=None))
+
+    rollouts, forced = resampler.draw(missing("rollouts"), missing("forced"), progress)
+    rollouts["replacement"] = replacements = [replacement(text) for text in rollouts["text"]]
+    rollouts["similarity"] = similarities(resampler.trace.texts, list(rollouts["cut"]), replacements, embed)
+    # Groups go first, so that a reader never meets an answer without one.
+    store_groups(study, writer, grouper, [*rollouts["answer"].dropna(), *forced["answer"].dropna()])
+    for name, new in [("forced", forced), ("rollouts", rollouts)]:
+        if len(new):
+            writer.write(name, pd.concat([study.table(name), new]).sort_values(["cut", "index"]))
+
+
+def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
+    held = study.manifest
+    asked = {
+        "question": (held.question, job.question),
+        "model": (held.model.fingerprint, subject.record.fingerprint),
+        "dtype": (held.model.dtype, subject.record.dtype),
+        "reference answer": (held.reference, job.reference),
+        "trace": (_brought(held.trace), job.trace and fit_tags(held.trace.prompt, job.trace)),
+    } | {name.replace("_", "-"): (value, getattr(job.settings, name)) for name, value in held.settings}
+    for name, (old, new) in asked.items():
+        if old != new:
+            shown = "" if name == "model" or len(repr(old)) > 30 else f" ({old!r}, not {new!r:.30})"
+            raise AnchorlabError(
+                f"{study.path} holds a different study: its {name} differs{shown}; choose another folder"
+            )
+
+
+def _brought(trace: Trace) -> str | None:
+    return None if trace.origin == "sampled" else trace.response
+
+
+def _warn(study: Study, progress: Progress) -> None:
+    manifest = study.manifest
+    if manifest.trace.truncated:
+        progress.note("The trace was cut off by the token limit; raise max-tokens to study all of it.")
+    if manifest.target is None and not manifest.settings.open_ended:
+        progress.note("The trace gives no answer and there is no reference, so accuracy cannot be measured.")
+    finishes = study.table("rollouts", ["finish"])["finish"]
+    if (cut_off := int((finishes == "length").sum())) > 0.1 * len(finishes):
+        progress.note(f"{cut_off} of {len(finishes)} rollouts hit the token limit and count as no answer.")
