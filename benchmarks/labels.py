@@ -51,7 +51,9 @@ def published_traces(archive: Path, problems: tuple[int, ...]) -> list[Trace]:
 def report(name: str, result: Agreement) -> None:
     kappa = "undefined" if result.kappa is None else f"{result.kappa:.3f}"
     share = (
-        f"{result.agreement:.1%} ({result.agreement_low:.1%} to {result.agreement_high:.1%})" if result.n else "-"
+        f"{result.agreement:.1%} ({result.agreement_low:.1%} to {result.agreement_high:.1%})"
+        if result.n
+        else "-"
     )
     print(f"{name}: {share} of {result.n:,}, kappa {kappa}, {len(result.unlabelled)} failed")
 
@@ -79,7 +81,9 @@ def main() -> None:
         report(f"\n{tables[0]['rater'][0]}, {seconds:.1f} s", result)
         for problem in SPLITS[arguments.split]:
             kept = [index for index, owner in enumerate(problems) if owner == problem]
-            report(f"  problem {problem}", compare_labels([published[i] for i in kept], [ours[i] for i in kept]))
+            report(
+                f"  problem {problem}", compare_labels([published[i] for i in kept], [ours[i] for i in kept])
+            )
         for index, (category, row) in enumerate(zip(result.labels, result.confusion, strict=True)):
             given = sum(other[index] for other in result.confusion)
             print(

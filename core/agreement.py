@@ -3,15 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from math import sqrt
 from typing import TYPE_CHECKING, Any
 
 from .errors import AnchorlabError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_Z = 1.959963984540054  # 95%
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,15 @@ class Agreement:
         return pd.DataFrame(cells, columns=["first", "second", "count"])
 
 
-def compare_labels(first: Iterable[Any], second: Iterable[Any], *, order: Iterable[Hashable] = ()) -> Agreement:
+def compare_labels(
+    first: Iterable[Any], second: Iterable[Any], *, order: Iterable[Hashable] = ()
+) -> Agreement:
     """Compares by position. `order` lists labels for the confusion table; others follow, sorted."""
     first, second = list(first), list(second)
     if len(first) != len(second):
-        raise AnchorlabError(f"cannot compare {len(first)} labels with {len(second)}: the items must be the same")
+        raise AnchorlabError(
+            f"cannot compare {len(first)} labels with {len(second)}: the items must be the same"
+        )
     pairs = {
         index: (a, b)
         for index, (a, b) in enumerate(zip(first, second, strict=True))
@@ -63,7 +64,10 @@ def compare_labels(first: Iterable[Any], second: Iterable[Any], *, order: Iterab
     shares: list[float | None] = [None] * 3
     kappas: list[float | None] = [None] * 3
     if n:
-        observed = _wilson(n - len(differing), n)
+        from .contrasts import wilson  # it loads numpy
+
+        hits = n - len(differing)
+        observed = [hits / n, *map(float, wilson(hits, n))]
         shares = [*observed]
         in_first, in_second = (Counter(side) for side in zip(*pairs.values(), strict=True))
         chance = sum(count * in_second[label] for label, count in in_first.items()) / n**2
@@ -90,10 +94,3 @@ def _is_null(label: Any) -> bool:
         return label is None or bool(label != label)
     except TypeError:  # pandas.NA has no truth value
         return True
-
-
-def _wilson(hits: int, n: int) -> tuple[float, float, float]:
-    share = hits / n
-    centre = (hits + _Z**2 / 2) / (n + _Z**2)
-    reach = _Z * sqrt(hits * (n - hits) / n + _Z**2 / 4) / (n + _Z**2)
-    return share, centre - reach if hits else 0.0, centre + reach if hits < n else 1.0

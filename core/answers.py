@@ -11,6 +11,9 @@ ANSWER_CUE = "The final answer is \\boxed{"
 _MAX_BOX = 1000
 _BOX_OR_BRACE = re.compile(r"(?P<box>\\+(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_BETWEEN_BOXES = re.compile(
+    r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|\band\b|\bor\b|\b[a-zA-Z](?:_\{?\d\}?)? ?=)*"
+)
 _TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
 # In prose only a bare value that ends its line counts: "the answer is 3 more than x" marks nothing.
 _STATED = re.compile(
@@ -55,8 +58,20 @@ def boxes(text: str) -> list[Box]:
     return found
 
 
+def last_boxes(text: str) -> Box | None:
+    """The last box, joined to any that are listed with it: "\\boxed{2} or \\boxed{3}" holds "2, 3"."""
+    found = boxes(text)
+    if not found:
+        return None
+    listed = [found.pop()]
+    while found and _BETWEEN_BOXES.fullmatch(text[found[-1].end : listed[-1].start]):
+        listed.append(found.pop())
+    contents = dict.fromkeys(box.content for box in reversed(listed))
+    return Box(listed[-1].start, listed[0].end, ", ".join(contents))
+
+
 def _marked(text: str) -> Iterator[tuple[int, str]]:
-    for box in boxes(text):
+    if box := last_boxes(text):
         yield box.end, box.content
     for pattern in (_TAG, _STATED):
         for match in pattern.finditer(text):

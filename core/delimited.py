@@ -9,9 +9,10 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
-from .errors import AnchorlabError
+from .errors import AnchorlabError, first_line
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
@@ -25,6 +26,20 @@ class Row(NamedTuple):
 def column_key(name: str) -> str:
     """`Answer Key`, `answerKey` and `answer_key` name one column."""
     return re.sub(r"[\s_-]+", "", name.casefold()).strip("\ufeff:")
+
+
+def read_text(path: Path, source: str) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise AnchorlabError(f"cannot read {source}: {error.strerror or first_line(error)}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise AnchorlabError(f"{source}, line {line}: not UTF-8 text; save it again as UTF-8") from error
+    if "\0" in text:  # UTF-16 without a byte-order mark decodes, wrongly
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise AnchorlabError(f"{source}, line {line}: not UTF-8 text; save it again as UTF-8")
+    return text
 
 
 def read_rows(text: str, source: str, names: Collection[str] = ()) -> list[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from .delimited import Row, column_key, find_header, read_rows, records
+from .delimited import Row, column_key, find_header, read_rows, read_text, records
 from .errors import AnchorlabError, first_line
 
 MAX_BYTES = 200 * 10**6
@@ -31,9 +31,9 @@ def read_records(path: Path, names: Collection[str], numbered: bool) -> list[Rec
         if suffix == ".parquet":
             found = _parquet(path)
         elif suffix in (".json", ".jsonl", ".ndjson"):
-            found = _json(_text(path), str(path), names)
+            found = _json(read_text(path, str(path)), str(path), names)
         elif suffix in (".csv", ".tsv", ".txt"):
-            found = _table(_text(path), str(path), names, numbered)
+            found = _table(read_text(path, str(path)), str(path), names, numbered)
         else:
             raise AnchorlabError(f"{path}: save the problems as .jsonl, .json, .csv, .tsv or .parquet")
         kept = list(islice(found, MAX_PROBLEMS + 1))
@@ -49,14 +49,6 @@ def read_records(path: Path, names: Collection[str], numbered: bool) -> list[Rec
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise AnchorlabError(f"{path} holds more than {MAX_BYTES // 10**6} MB: split it")
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise AnchorlabError(f"{path}, line {line}: not UTF-8 text; save it again as UTF-8") from error
 
 
 def _parquet(path: Path) -> Iterator[Record]:

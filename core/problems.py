@@ -11,7 +11,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from .answers import boxes
+from .answers import last_boxes
 from .delimited import column_key
 from .errors import AnchorlabError
 from .memo import digest
@@ -204,8 +204,8 @@ def _problem(name: str, draft: _Draft, first_number: int | None) -> Problem:
     answer = draft.answer
     if answer and (final := re.search(r"(?:\A|\s)#### *([^\n#]+)\Z", answer)):  # GSM8K's worked solutions
         answer = final[1].strip()
-    elif answer and (found := boxes(answer)):
-        answer = found[-1].content
+    elif answer and (box := last_boxes(answer)):
+        answer = box.content
     if not draft.options:
         return Problem(name, draft.stem, answer)
     letter = ascii_uppercase[_option_index(draft, answer, first_number)] if answer else None

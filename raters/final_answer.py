@@ -5,7 +5,7 @@ A study is stricter (`core.answers`): it asks the model for an unmarked answer a
 
 import re
 
-from ..core.answers import boxes, marked_answer
+from ..core.answers import last_boxes, marked_answer
 from ..core.thinking import CLOSE, OPEN
 from .normal_form import Form, normal_form
 from .quantities import MEASURES, QUALIFIER
@@ -30,9 +30,6 @@ _NUMBER = (
 _SUFFIX = r"(?: ?(?:\\?%|percent\b|pct\b|hundred\b|thousand\b|[mb]illion\b|[ap]\.?m\b))?"
 _VALUE = re.compile(rf"(?:{_MATH}|\\[dt]?frac\{{\d+\}}\{{\d+\}}|{_NUMBER}){_SUFFIX}", re.DOTALL)
 _JOINED = re.compile(r"\s*(?:,|,? ?(?:and|or|to))\s*")
-_BETWEEN_BOXES = re.compile(
-    r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|\band\b|\bor\b|\b[a-zA-Z](?:_\{?\d\}?)? ?=)*"
-)
 
 
 def final_answer(response: str, expected: Form | None = None) -> str | None:
@@ -42,13 +39,9 @@ def final_answer(response: str, expected: Form | None = None) -> str | None:
     elif response.lstrip().startswith(OPEN):
         return None
     response = re.sub(r"<<[^<>\n]*>>", "", response).strip()  # GSM8K's calculator notes
-    found = boxes(response)
     marked = marked_answer(response)
-    if found and marked == found[-1].content:
-        listed = [found.pop()]
-        while found and _BETWEEN_BOXES.fullmatch(response[found[-1].end : listed[-1].start]):
-            listed.append(found.pop())
-        return ", ".join(dict.fromkeys(box.content for box in reversed(listed)))
+    if (boxed := last_boxes(response)) and marked == boxed.content:
+        return marked
     tail = response[-_TAIL:]
     cues = [cue for cue in _CUE.finditer(tail) if tail[cue.end() :].strip()]
     if marked and (not cues or marked in tail[cues[-1].end() :].partition("\n")[0] or "<answer>" in tail):

@@ -1,7 +1,5 @@
 """Taxonomies: the shipped ones, and the user's own JSON or CSV file."""
 
-import csv
-import io
 import json
 import os
 from collections.abc import Mapping
@@ -10,15 +8,15 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from ..core.delimited import Row, column_key, find_header, read_rows, read_text, records
 from ..core.errors import AnchorlabError, first_line
 
 DEFAULT_TAXONOMY = "reasoning"
 TAXONOMIES = (DEFAULT_TAXONOMY, "safety")
 
 # Column or key names, the preferred first.
-_NAME = ("name", "category", "category name", "label", "tag", "id")
+_NAME = ("name", "category", "category_name", "label", "tag", "id")
 _DESCRIPTION = ("description", "definition", "meaning", "explanation", "role")
-_DELIMITERS = ",;\t"
 _LONGEST_NAME = 80
 
 
@@ -59,22 +57,18 @@ def load_taxonomy(name_or_path: str | os.PathLike[str] | Taxonomy = DEFAULT_TAXO
         shipped = files(__package__) / "data" / f"{name_or_path}.json"
         return _from_json(shipped.read_text("utf-8"), str(name_or_path))
     path = Path(name_or_path).expanduser()
-    read = {".json": _from_json, ".csv": _from_csv, ".tsv": _from_csv}.get(path.suffix.lower())
-    if read is None:
+    suffix, source = path.suffix.lower(), f"the taxonomy {path}"
+    if suffix not in (".json", ".csv", ".tsv"):
         raise AnchorlabError(
-            f"unknown taxonomy {str(name_or_path)!r}: use {', '.join(TAXONOMIES)}, or a .json, .csv or .tsv file"
+            f"unknown taxonomy {str(name_or_path)!r}: "
+            f"use {', '.join(TAXONOMIES)}, or a .json, .csv or .tsv file"
         )
+    text = read_text(path, source)
+    listed = None if suffix == ".json" else _from_table(text, source)
     try:
-        text = path.read_text("utf-8-sig")
-        if "\0" in text:
-            raise UnicodeError
-        return read(text, path.stem)
-    except OSError as error:
-        raise AnchorlabError(f"cannot read the taxonomy {path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise AnchorlabError(f"the taxonomy {path} is not UTF-8 text: save it again as UTF-8") from error
+        return _from_json(text, path.stem) if listed is None else Taxonomy(path.stem, listed)
     except AnchorlabError as error:
-        raise AnchorlabError(f"the taxonomy {path}: {error}") from error
+        raise AnchorlabError(f"{source}: {error}") from error
 
 
 def _from_json(text: str, name: str) -> Taxonomy:
@@ -105,63 +99,34 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def _from_csv(text: str, name: str) -> Taxonomy:
-    lines = io.StringIO(text).readlines()
-    categories = []
-    try:
-        start, delimiter, header = _find_header(lines)
-        rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-        for row in rows:
-            if not any(map(str.strip, row)):
-                continue
-            if any(map(str.strip, row[len(header) :])):
-                raise AnchorlabError(
-                    f"line {start + rows.line_num} has more cells than the header: "
-                    f"put quotes around text that holds {delimiter!r}"
-                )
-            categories.append(_category(dict(zip(header, row, strict=False))))
-            if not categories[-1].name:
-                raise AnchorlabError(f"line {start + rows.line_num} has no category name")
-    except csv.Error as error:
-        raise AnchorlabError(f"not valid CSV, check its quotes: {error}") from error
-    return Taxonomy(name, tuple(categories))
-
-
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """The first line after the header, the delimiter, and the header up to its last named column.
-
-    A title may come first, and may itself be a word like "Category": a full header is preferred.
-    """
-    names_only = None
-    for number, line in enumerate(lines, 1):
-        for delimiter in _DELIMITERS:
-            header = list(map(_heading, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
-            while header and not header[-1]:
-                header.pop()
-            named = set(header) - {""}
-            if named & set(_NAME) and named & set(_DESCRIPTION):
-                return number, delimiter, header
-            if len(named) == 1 and named <= set(_NAME):
-                names_only = names_only or (number, delimiter, header)
-    if names_only is None:
-        raise AnchorlabError("no header row with the columns name and description")
-    return names_only
+def _from_table(text: str, source: str) -> tuple[Category, ...]:
+    rows = read_rows(text, source, _NAME + _DESCRIPTION)
+    at = find_header(rows, _NAME + _DESCRIPTION)
+    columns = set() if at is None else {column_key(cell) for cell in rows[at].cells if cell}
+    named, described = (not columns.isdisjoint(map(column_key, keys)) for keys in (_NAME, _DESCRIPTION))
+    # A second column under an unknown name probably holds descriptions, which would be lost.
+    if at is None or not named or (len(columns) > 1 and not described):
+        raise AnchorlabError(f"{source}: no header row with the columns name and description")
+    width = len(rows[at].cells)
+    body = [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows[at + 1 :]]
+    categories = {line: _category(fields) for line, fields in records(rows[at], body, source)}
+    for line, category in categories.items():
+        if not category.name:
+            raise AnchorlabError(f"{source}, line {line}: the category has no name")
+    return tuple(categories.values())
 
 
 def _category(entry: Mapping[str, Any]) -> Category:
     fields = _by_heading(entry)
     name, description = (
-        _text(next((fields[key] for key in keys if key in fields), None)) for keys in (_NAME, _DESCRIPTION)
+        _text(next((fields[key] for key in map(column_key, keys) if key in fields), None))
+        for keys in (_NAME, _DESCRIPTION)
     )
     return Category(name, description)
 
 
 def _by_heading(entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {_heading(key): value for key, value in entry.items()}
-
-
-def _heading(cell: str) -> str:
-    return " ".join(cell.replace("_", " ").lower().split())
+    return {column_key(key): value for key, value in entry.items()}
 
 
 def _text(value: Any) -> str:

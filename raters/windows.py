@@ -48,10 +48,13 @@ class Windows:
         starts = [min(start, count - size) for start in range(0, count, size)]
         self._spans = [range(start, start + size) for start in starts]
         self.schema = _schema(taxonomy, size)
-        listed = (f"- {c.name}: {c.description}" if c.description else f"- {c.name}" for c in taxonomy.categories)
+        listed = (
+            f"- {c.name}: {c.description}" if c.description else f"- {c.name}" for c in taxonomy.categories
+        )
         instructions = _INSTRUCTIONS.format(categories="\n".join(listed))
         self.prompts = [
-            Prompt(instructions, _data(sentences, question, span), partial(_covers, span)) for span in self._spans
+            Prompt(instructions, _data(sentences, question, span), partial(_covers, span))
+            for span in self._spans
         ]
 
     def labels(self, replies: Sequence[Any]) -> list[Label | Failure]:

@@ -197,7 +197,8 @@ def test_normalisation_is_total_reflexive_and_symmetric(a, b):
 
 
 @pytest.mark.parametrize(
-    ("name", "floor"), [("gsm8k_model_solutions", 0.99), ("hendrycks_math_pairs", 0.87), ("math_verify_pairs", 0.93)]
+    ("name", "floor"),
+    [("gsm8k_model_solutions", 0.99), ("hendrycks_math_pairs", 0.87), ("math_verify_pairs", 0.93)],
 )
 def test_agreement_with_published_labels(published_data, name, floor):
     lines = (published_data / "equivalence" / f"{name}.jsonl").read_bytes().splitlines()
