@@ -14,11 +14,13 @@ _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|\band\b|\bor\b|\b[a-zA-Z](?:_\{?\d\}?)? ?=)*"
 )
-_TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile(r"<answer>(?P<answer>(?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
 # In prose only a bare value that ends its line counts: "the answer is 3 more than x" marks nothing.
+# After "final answer" it need only end its sentence.
 _STATED = re.compile(
-    r"(?:^####|\banswer(?: is\b:?|\*{0,2}:))[ *$]{0,6}"
-    r"(-?\$?\d[\d,]*(?:[./]\d+)?%?|(?-i:\([A-Z]\)|[A-Z])|yes|no|true|false)[ *$.]{0,6}$",
+    r"(?:^####|\b(?P<final>final )?answer(?: is\b:?|\*{0,2}:))[ *$]{0,6}"
+    r"(?P<answer>-?\$?\d[\d,]*(?:[./]\d+)?%?|(?-i:\([A-Z]\)|[A-Z])|yes|no|true|false)"
+    r"[ *$.]{0,6}(?(final)(?:$|(?<=[\d$*)]\. ))|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -75,7 +77,7 @@ def _marked(text: str) -> Iterator[tuple[int, str]]:
         yield box.end, box.content
     for pattern in (_TAG, _STATED):
         for match in pattern.finditer(text):
-            yield match.start(), match[1].strip()
+            yield match.start(), match["answer"].strip()
 
 
 def marked_answer(response: str, thinking: bool = False) -> str | None:

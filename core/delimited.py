@@ -93,8 +93,10 @@ def records(header: Row, rows: list[Row], source: str) -> Iterator[tuple[int, di
     if twice := [name for name, key in zip(header.cells, keys, strict=True) if key and keys.count(key) > 1]:
         raise AnchorlabError(f"{source}, line {header.line}: two columns are named {twice[0]!r}")
     width = max(n for n, key in enumerate(keys, 1) if key)
+    # A spreadsheet writes every row at one width. In any other file, text past the last name has spilled.
+    even = all(len(row.cells) == len(keys) for row in rows)
     for line, cells in rows:
-        if len(cells) < width or any(cells[len(keys) :]):
+        if len(cells) < width or (any(cells[width:]) and not even):
             hint = "; put quotes around a cell that holds the separator" if len(cells) > width else ""
             raise AnchorlabError(f"{source}, line {line}: expected {width} cells, found {len(cells)}{hint}")
         if column_key("".join(cells)) != "".join(keys):  # files joined end to end repeat their header

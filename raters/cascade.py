@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .math_check import MathCheck, MathTimeout
-from .normal_form import Form, match, normal_form, tidy
+from .normal_form import Form, match, normal_form, tidy, units_differ
 
 MATCH, MATH_VERIFY, UNDECIDED, TIMED_OUT = "match", "math-verify", "undecided", "math-verify timed out"
 
@@ -70,7 +70,7 @@ class Cascade:
             return Verdict(None, UNDECIDED)
         gold, answer = (normal_form(form.rest) if form.rest else form for form in (gold, answer))
         kinds = (gold.kind, answer.kind)
-        if "math" not in kinds or "text" in kinds:
+        if "math" not in kinds or "text" in kinds or units_differ(gold, answer):
             return Verdict(None, UNDECIDED)
         try:
             same = self.math.same(gold, answer)

@@ -125,7 +125,7 @@ def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> N
                     continue
             verdict = _in_full(cascade, group, form)
         # "5 cm" and "5 km" both match "5", but not each other.
-        if verdict.same and all(cascade.compare(v, form, slow=False).same for v in group.variants):
+        if verdict.same and all(cascade.compare(v, form).same for v in group.variants):
             group.members[answer] = verdict.decided_by
             if not group.is_reference and form.quantity and form not in group.variants:
                 group.variants += [form] if form.quantity.unit or form.name else []

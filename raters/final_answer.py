@@ -8,7 +8,7 @@ import re
 from ..core.answers import last_boxes, marked_answer
 from ..core.thinking import CLOSE, OPEN
 from .normal_form import Form, normal_form
-from .quantities import MEASURES, QUALIFIER
+from .quantities import MEASURES, PARTS, QUALIFIER, SCALES
 
 # Only the end of a solution is searched for an unmarked answer.
 _TAIL = 4000
@@ -27,9 +27,15 @@ _PLAIN = r"-?\\?[$€£]?(?:\d+(?:(?:,|\{,\}|\.|:)\d+)*|\.\d+)(?:e-?\d+)?"
 _NUMBER = (
     rf"(?<![\w.^{{/\\]){_PLAIN}(?:(?: \d+)?(?: ?[-+*/^] ?{_PLAIN})+)?(?!\d|[a-zA-Z](?![a-z²³])|[\^!√π]\S)"
 )
-_SUFFIX = r"(?: ?(?:\\?%|percent\b|pct\b|hundred\b|thousand\b|[mb]illion\b|[ap]\.?m\b))?"
+_SUFFIX = rf"(?: ?(?:\\?%|(?:percent|pct|{SCALES}|[ap]\.?m)\b))?"
 _VALUE = re.compile(rf"(?:{_MATH}|\\[dt]?frac\{{\d+\}}\{{\d+\}}|{_NUMBER}){_SUFFIX}", re.DOTALL)
 _JOINED = re.compile(r"\s*(?:,|,? ?(?:and|or|to))\s*")
+_REASON = re.compile(r",? (?:because|since)\b")
+# After a number, these make it part of some other value.
+_CHANGES = re.compile(
+    r" ?(?:[-+*/^√π]|\\[a-z]|(?:more|less) than|squared|cubed|and a|below zero"
+    rf"|(?:pi|or|{PARTS}|(?:times|over) [b-z])\b)"
+)
 
 
 def final_answer(response: str, expected: Form | None = None) -> str | None:
@@ -49,7 +55,9 @@ def final_answer(response: str, expected: Form | None = None) -> str | None:
     if cues and not (
         cues[-1].start() == 0 and cues[-1][0] == "A:" and expected and expected.kind == "letter"
     ):
-        return _answer_in(_sentences(tail[cues[-1].end() :])[0], expected)
+        stated = _sentences(tail[cues[-1].end() :])[0]
+        claim = _REASON.split(stated)[0]
+        return _answer_in(claim if _VALUE.search(claim) else stated, expected)
     return _answer_in(tail, expected) or None
 
 
@@ -88,7 +96,9 @@ def _last_value(sentence: str) -> str | None:
         if re.search(r"(?:\bnot|n't)$", before) and values:  # "18, not 20"
             continue
         bounded = QUALIFIER.search(" ".join(before.split()[-1:])) and not before.endswith((" and", " up"))
-        changed = re.match(r" ?(?:[-+*/^√π]|\\[a-z]|(?:more|less) than|squared|cubed|pi\b|or\b|and a)", after)
+        # The 5 of "2 hours 5 minutes" is only the end of a quantity.
+        gap = sentence[values[-1].end() : first.start()] if values else ""
+        changed = _CHANGES.match(after) or (_measure(after) and gap.strip() and _measure(gap) == gap.rstrip())
         if bounded or changed or re.search(r"(?:[+/^√(<>≤≥]|\\[a-z]+|(?:root|half|third) of)$", before):
             return sentence
         return sentence[first.start() : last.end()] + _measure(after)

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -157,10 +158,19 @@ class MathCheck:
 
 def _latex(form: Form) -> str:
     if form.quantity is None:
-        return form.text.replace("%", r"\%").replace("$", "")
+        return _cased(form.text).replace("%", r"\%").replace("$", "")
     value, unit, places = form.quantity
     number = f"{float(value):.{places}f}" if 6 <= places <= 17 else str(value)
     return (f"{form.name} = " if form.name else "") + number + (r"\%" if "percent" in unit else "")
+
+
+def _cased(latex: str) -> str:
+    """math-verify ignores the case of variables, so an R that stands beside an r gets another name."""
+    tokens = re.split(r"(\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|[a-zA-Z]{3,}|[a-zA-Z])", latex)
+    doubled = {
+        token for token in tokens[1::2] if len(token) == 1 and token.isupper() and token.lower() in tokens
+    }
+    return "".join(rf"\text{{capital{token}}}" if token in doubled else token for token in tokens)
 
 
 def _apart(first: list[Fingerprint], second: list[Fingerprint]) -> bool:

@@ -60,6 +60,7 @@ class Form(NamedTuple):
     quantity: Quantity | None = None
     name: str = ""  # the x of "x = 5"
     rest: str = ""  # the 12 of "(B) 12"
+    unit: frozenset[str] = frozenset()  # the cm of "2\sqrt{3} cm"; a number's is in its quantity
 
 
 def tidy(answer: str) -> str:
@@ -115,7 +116,8 @@ def normal_form(answer: str) -> Form:
         return Form("letter", letter[1], letter[1].upper() if is_label else letter[1])
     if labelled := _LABELLED.fullmatch(text):
         label = (labelled[1] or labelled[2] or labelled[3]).upper()
-        if not re.search(r"\([A-Z]\)|^(?:and|or)\b|^[-+*/^,=] |^\(?[A-Za-z]\)", labelled[4]):
+        another = rf"\([A-Z]\)|^\(?[A-Za-z]\)| {re.escape(chr(ord(label) + 1))}[.):] "
+        if not re.search(rf"{another}|^(?:and|or)\b|^[-+*/^,=] ", labelled[4]):
             return Form("letter", label, label, rest=labelled[4])
     if (last := _LABEL_LAST.fullmatch(text)) and not re.search(r"\([A-Z]\)|(?:\bnot|\bor|\band)$", last[1]):
         return Form("letter", last[2], last[2], rest=last[1])
@@ -151,19 +153,27 @@ def _value(text: str) -> Form:
         name = left[0] if named and not is_word(left[0].split(" ")[0]) else ""
         key = f"{name}|{quantity.value}|{sorted(quantity.unit)}"
         return Form("number", text, key, quantity, name)
-    text = _without_unit(text)
+    text, unit = _split_unit(text)
     letters = re.findall(r"[^\W\d_]+", _NOT_PROSE.sub(" ", text))
     if any(map(is_word, letters)) or not re.search(r"[\d\\=<>+^/*(-]|^\w(?:, ?\w)+$", text):
         return _prose(text)
     # "2 3" is not "23", and "\pi r" is not "\pir".
-    return Form("math", text, re.sub(r"(?<![\w.]) | (?![\w.])", "", text))
+    return Form("math", text, re.sub(r"(?<![\w.]) | (?![\w.])", "", text), unit=unit)
 
 
-def _without_unit(text: str) -> str:
-    """ "2\\sqrt{3} cm" as "2\\sqrt{3}"."""
+def _split_unit(text: str) -> tuple[str, frozenset[str]]:
+    """A formula, and the unit that follows it."""
     split = re.fullmatch(r"\$?(.*?(?:[\d})]|\\pi))( [^\W\d]{2}[\w ^{}/]*| ?°)", text)
     is_formula = split and re.search(r"\\[a-z]|[\^+]", split[1])
-    return split[1] if split and is_formula and read_quantity(f"1{split[2]}") else text
+    if split and is_formula and (one := read_quantity(f"1{split[2]}")):
+        return split[1], one.unit
+    return text, frozenset()
+
+
+def units_differ(a: Form, b: Form) -> bool:
+    """Whether a formula's unit keeps it from being compared with the other answer by value."""
+    first, second = (form.quantity.unit if form.quantity else form.unit for form in (a, b))
+    return not (first <= second or second <= first)
 
 
 def _prose(text: str) -> Form:
@@ -180,7 +190,7 @@ def match(a: Form, b: Form) -> bool | None:
             return match(normal_form(a.rest), normal_form(b.rest)) or None
         return a.key == b.key
     if a.kind == b.kind and a.key == b.key:
-        return True
+        return None if units_differ(a, b) else True
     if a.rest or b.rest:
         return match(*(normal_form(form.rest) if form.rest else form for form in (a, b)))
     if a.quantity and b.quantity:

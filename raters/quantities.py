@@ -27,13 +27,16 @@ for _tens, _word in enumerate(_TENS.split(), 2):
     _SPELLED[_word] = 10 * _tens
     _SPELLED |= {f"{_word} {one}": 10 * _tens + n for n, one in enumerate(_ONES.split()[1:10], 1)}
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES |= {"lakh": 10**5, "crore": 10**7}
+SCALES = "|".join(_SCALES)
+PARTS = "dozens?|halves|thirds|fourths|fifths|sixths|sevenths|eighths|ninths|tenths|hundredths"
 
 # Beside one of these words a number is no longer the answer: "at least 5", "5 squared", "3 fourths".
 QUALIFIER = re.compile(
-    rf"\b(?:{FUNCTIONS}|{'|'.join(_SCALES)}|{'|'.join(_ONES.split()[1:])}|zero|not|no|never|cannot|non|"
+    rf"\b(?:{FUNCTIONS}|{SCALES}|{PARTS}|{'|'.join(_ONES.split()[1:])}|zero|not|no|never|cannot|non|"
     r"n?or|and|than|least|most|over|under|above|below|between|except|before|after|up|plus|minus|negative|"
     r"divided|multiples?|factors?|divisors?|twice|double|triple|squared|cubed|roots?|powers?|factorial|"
-    r"mod|modulo|dozens?|half|halves|thirds?|fourths|fifths|sixths|eighths|tenths|hundredths|bce?|"
+    r"mod|modulo|half|third|bce?|"
     r"alpha|beta|gamma|theta|lambda|omega|infinity)\b|n['’]t\b|\b(?:times|to)\b(?= *(?:[b-z]\b|the\b))",
     re.IGNORECASE,
 )
@@ -84,7 +87,7 @@ def read_quantity(text: str) -> Quantity | None:
     if value is None:
         return None
     after = found["after"]
-    while scale := re.match(rf" ?({'|'.join(_SCALES)})\b", after, re.IGNORECASE):
+    while scale := re.match(rf" ?({SCALES})\b", after, re.IGNORECASE):
         value, after = value * _SCALES[scale[1].lower()], after[scale.end() :]
     unit = _unit(found["before"], found["currency"], after)
     if unit is None:

@@ -107,7 +107,7 @@ def _from_table(text: str, source: str) -> tuple[Category, ...]:
     # A second column under an unknown name probably holds descriptions, which would be lost.
     if at is None or not named or (len(columns) > 1 and not described):
         raise AnchorlabError(f"{source}: no header row with the columns name and description")
-    width = len(rows[at].cells)
+    width = max(number for number, cell in enumerate(rows[at].cells, 1) if cell)
     body = [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows[at + 1 :]]
     categories = {line: _category(fields) for line, fields in records(rows[at], body, source)}
     for line, category in categories.items():

@@ -43,6 +43,7 @@ SAVED = {
     "plain": ("csv", f'question,answer\n{QUOTED},"1,000"\nBond\'s number?,007'),
     "excel": ("CSV", f"\ufeffQuestion;Answer\n{QUOTED};1,000\nBond's number?;007\n;\n".replace("\n", "\r\n")),
     "title": ("csv", f"Quiz, v2;;\n;;\n;ANSWER ;Question\n;1,000;{QUOTED}\n\n; 007 ;Bond's number?\n"),
+    "notes": ("csv", f'question,answer,\n{QUOTED},"1,000",\nBond\'s number?,007,check this'),
     "sep": ("csv", f"sep=|\nquestion|answer\n{QUOTED}|1,000\nBond's number?|007"),
     "joined": ("tsv", f"input\ttarget\n{QUOTED}\t1,000\ninput\ttarget\nBond's number?\t007\n"),
     "lines": ("jsonl", "\ufeff" + lines(*ROWS).replace("\n", "\r\n\r\n")),

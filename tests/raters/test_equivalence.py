@@ -41,6 +41,10 @@ SAME = r"""
     (-\infty, 2] \cup (3, \infty) ~ (3,∞) ∪ (-∞,2]
     (1, \frac12) ~ (1,0.5) ~ (x, y) = (1, 1/2)
     3 + 4i ~ 4i + 3
+    \pi (R^2 - r^2) ~ \pi (R - r)(R + r)
+    R_1 + r_1 ~ r_1 + R_1
+    500000 ~ 5 lakh
+    C ~ C. John F. Kennedy
     \sin^2 x + \cos^2 x ~ 1
     B ~ b ~ (B) ~ \textbf{B} ~ \text{(B)} ~ B. ~ B) ~ Option B ~ (B) 12 ~ B. Paris ~ \textbf{(B) } 12 ~ **B**
     12 ~ (B) 12 ~ \text{B: } 12

@@ -73,7 +73,7 @@ def test_every_sentence_gets_its_own_record(server, memo, provider, count):
     assert table["category"].tolist() == [sentence.split()[0] for sentence in sentences]
     assert table["depends_on"].tolist() == [[], *([index] for index in range(count - 1))]
     assert table["error"].isna().all()
-    assert set(table["rater"]) == {server.name(provider)}
+    assert set(table["rater"]) == {server.rater(memo, provider).name}
 
     assert pending(sentences, **options) == 0
     pd.testing.assert_frame_equal(label(sentences, **options), table)
