@@ -10,8 +10,7 @@ _HEAD = {"layer": _INT, "head": _INT}
 _HEAD_SET = {"experiment": _TEXT, "condition": _TEXT, "layers": pa.list_(_INT), "heads": pa.list_(_INT)}
 
 _OWN = {
-    # One row per query sentence keeps row groups small, so that one head is read without the rest.
-    "sentence_attention": _HEAD | {"index": _INT, "weights": pa.list_(pa.float32())},
+    "sentence_attention": _HEAD | {"weights": pa.list_(pa.float32())},
     "head_kurtosis": _HEAD | {"gap": _INT, "kurtosis": _REAL, "kurtosis_ranked": _REAL},
     "suppression": {
         "source": _INT,

@@ -1,0 +1,198 @@
+"""The methods that choose heads over a corpus and test them against random ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import defaults
+from ..errors import AnchorlabError
+from ..grouping import Grouper
+from ..local.model import LocalModel
+from ..local.subject import LocalSubject
+from ..memo import Memo, digest
+from ..memoized import MemoizedSubject
+from ..resampling import Resampler
+from ..study import Study
+from ..subject import Sampling
+from .controls import Head, halves, random_heads
+from .instrument import Instrument, reasoning_end
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+    from .readout import Answer
+
+LEAST_SHIFT = 1.0  # logits: below it, recovery is a ratio of small numbers
+_RANDOM_SETS = 20  # per question, in patching
+
+
+def _head_set(experiment: str, condition: str, heads: Sequence[Head]) -> dict[str, Any]:
+    layers, numbers = [layer for layer, _ in heads], [head for _, head in heads]
+    return {"experiment": experiment, "condition": condition, "layers": layers, "heads": numbers}
+
+
+class _SilencedModel(LocalModel):
+    def __init__(self, source: LocalModel, heads: Sequence[Head]) -> None:
+        self.record, self._source, self._heads = source.record, source, heads
+        self.tokens, self.config = source.tokens, source.config
+
+    @cached_property
+    def weights(self) -> "PreTrainedModel":
+        from .hooks import silenced
+
+        return silenced(self._source.weights, self._heads)
+
+
+class _SilencedSubject(MemoizedSubject):
+    """Draws from the intact model's random streams, so that the conditions differ only in the heads."""
+
+    def __init__(self, source: LocalModel, heads: Sequence[Head], memo: Memo) -> None:
+        super().__init__(LocalSubject(_SilencedModel(source, heads) if heads else source), memo)
+        self._silenced = {"silenced": sorted(heads)} if heads else {}
+
+    def key(self, kind: str, **inputs: Any) -> str:
+        return super().key(kind, **inputs, **self._silenced)
+
+
+def ablate_heads(
+    instrument: Instrument,
+    studies: Sequence[Study],
+    receivers: Sequence[Head],
+    grouper: Grouper,
+    *,
+    rollouts: int,
+    max_tokens: int | None,
+    seed: int,
+) -> None:
+    """Answers each question afresh with no head silenced, with the receivers, and with as many others."""
+    scored = [study for study in studies if study.manifest.target and not study.manifest.settings.open_ended]
+    if not scored:
+        raise AnchorlabError("head ablation measures accuracy, and no study here has an answer to reach")
+    if len(scored) < len(studies):
+        instrument.progress.note(
+            f"{len(studies) - len(scored)} studies have no answer to reach and are skipped."
+        )
+    experiment = digest([sorted(receivers), instrument.made_by["dtype"], max_tokens, seed])[:12]
+    for study in scored:
+        manifest, trace = study.manifest, instrument.trace(study)
+        settings = manifest.settings
+        sampling = Sampling(
+            settings.temperature or defaults.TEMPERATURE,
+            settings.top_p or defaults.TOP_P,
+            max_tokens or settings.max_tokens or defaults.MAX_TOKENS,
+            seed,
+        )
+        # Each problem gets its own random heads, so the interval over problems covers that luck too.
+        others = random_heads(receivers, instrument.shape, [seed, manifest.question])
+        parts = []
+        for condition, heads in {"none": [], "receivers": receivers, "random": others}.items():
+            instrument.progress.start(f"Silencing heads in {study.path.name}: {condition}")
+            resampler = Resampler(
+                _SilencedSubject(instrument.local, heads, instrument.memo), trace, sampling, False
+            )
+            drawn = resampler.draw([(0, index) for index in range(rollouts)], [], instrument.progress)[0]
+            described = pd.DataFrame([_head_set(experiment, condition, heads)])
+            parts.append(described.merge(drawn.sort_values("index"), how="cross"))
+        rows = pd.concat(parts, ignore_index=True)
+        groups = grouper(manifest.question, manifest.target, sorted(set(rows["answer"].dropna())))
+        rows["correct"] = rows["answer"].isin(
+            [judged.answer for judged in groups if judged.group == manifest.target]
+        )
+        instrument.store(study, "head_ablation", rows, beside=["experiment"])
+
+
+@dataclass
+class _Question:
+    study: Study
+    reasoned: list[int]
+    direct: list[int]
+    answer: "Answer | None"
+    direct_answer: "Answer | None"
+
+
+def patch_heads(
+    instrument: Instrument, studies: Sequence[Study], grouper: Grouper, *, k: int, seed: int
+) -> None:
+    """Patches every head alone. Then the best k on half of the problems, together, on the other half."""
+    every_head = [(layer, head) for layer, head in np.ndindex(*instrument.shape)]
+    random_heads(every_head[:k], instrument.shape, seed)  # too large a k fails before the work
+    progress = instrument.progress
+    progress.start("Patching each head", len(studies))
+    usable: list[tuple[_Question, list[float]]] = []
+    for study in studies:
+        question = _question(instrument, study)
+        answers = [answer.text if answer else None for answer in (question.answer, question.direct_answer)]
+        rows = pd.DataFrame(every_head, columns=["layer", "head"]).assign(
+            answer=answers[0], direct_answer=answers[1]
+        )
+        if _differ(study, grouper, *answers):
+            shift, gains = _gains(instrument, question, [[head] for head in every_head])
+            rows["shift"] = shift
+            if shift >= LEAST_SHIFT:
+                rows["recovery"] = recovery = [gain / shift for gain in gains]
+                usable.append((question, recovery))
+        instrument.store(study, "head_patching", rows)
+        progress.advance()
+
+    problems = [question.study.manifest.question for question, _ in usable]
+    finding, confirming = halves(problems)
+    if len(usable) < len(studies):
+        progress.note(
+            f"Only the {len(usable)} of {len(studies)} studies count in which reasoning changes the answer."
+        )
+    if not confirming:
+        progress.note(
+            "Confirming the best heads needs at least two problems in which reasoning changes the answer."
+        )
+        return
+    by_problem = pd.DataFrame([recovery for _, recovery in usable]).groupby(np.array(problems)).mean()
+    best = sorted(every_head[at] for at in by_problem.loc[finding].mean().nlargest(k).index)
+    experiment = digest([best, sorted(finding), instrument.made_by["dtype"], seed])[:12]
+    held_out = [question for question, _ in usable if question.study.manifest.question in confirming]
+    progress.start("Confirming on other problems", len(held_out))
+    for question in held_out:
+        problem = question.study.manifest.question
+        sets = [
+            best,
+            *(random_heads(best, instrument.shape, [seed, problem, n]) for n in range(_RANDOM_SETS)),
+        ]
+        shift, gains = _gains(instrument, question, sets)
+        rows = pd.DataFrame(
+            [_head_set(experiment, "best" if heads is best else "random", heads) for heads in sets]
+        )
+        instrument.store(
+            question.study, "joint_patching", rows.assign(recovery=np.array(gains) / shift), ["experiment"]
+        )
+        progress.advance()
+
+
+def _question(instrument: Instrument, study: Study) -> _Question:
+    trace = instrument.trace(study)
+    reasoned, direct = (instrument.ask(trace, cut).tokens for cut in (reasoning_end(trace), 0))
+    if study.manifest.settings.open_ended:
+        return _Question(study, reasoned, direct, None, None)
+    return _Question(study, reasoned, direct, instrument.answer(reasoned), instrument.answer(direct))
+
+
+def _differ(study: Study, grouper: Grouper, answer: str | None, other: str | None) -> bool:
+    """Between 18 and $18, heads would be credited with a matter of format."""
+    if answer is None or other is None or answer == other:
+        return False
+    return grouper(study.manifest.question, answer, [other])[0].group != answer
+
+
+def _gains(instrument: Instrument, question: _Question, sets: list[list[Head]]) -> tuple[float, list[float]]:
+    def patch(*runs: list[int]) -> tuple[float, list[float]]:
+        from .patching import Patching
+
+        patching = Patching(instrument.hooked, *runs)
+        return patching.shift, patching.gains(sets, instrument.progress)
+
+    answers = [answer.tokens for answer in (question.answer, question.direct_answer) if answer]
+    runs = [question.reasoned, question.direct, *answers]
+    shift, gains = instrument.recall("head-patching", partial(patch, *runs), runs=runs, sets=sets)
+    return shift, gains
