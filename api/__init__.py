@@ -1,1 +1,60 @@
-"""anchorlab."""
+"""Find which sentences of a model's chain of thought mattered, and how sure you can be.
+
+Names load on first use, so that importing the package costs nothing and reading a study needs no torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._auditing import audit
+    from ._importing import import_studies
+    from ._problems import run_problems
+    from ._rating import judge, label, rate
+    from ._running import run
+    from ._scoring import links, scores
+    from .core.corpus.tables import Corpus
+    from .core.errors import AnchorlabError
+    from .core.study import Study
+
+__all__ = [
+    "AnchorlabError",
+    "Corpus",
+    "Study",
+    "audit",
+    "import_studies",
+    "judge",
+    "label",
+    "links",
+    "rate",
+    "run",
+    "run_problems",
+    "scores",
+]
+
+_HOMES = {
+    "AnchorlabError": ".core.errors",
+    "Corpus": ".core.corpus.tables",
+    "Study": ".core.study",
+    "audit": "._auditing",
+    "import_studies": "._importing",
+    "judge": "._rating",
+    "label": "._rating",
+    "links": "._scoring",
+    "rate": "._rating",
+    "run": "._running",
+    "run_problems": "._problems",
+    "scores": "._scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "raters":
+        return import_module(".raters", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,20 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from ._rating import answer_judge
 from ._terminal import reporting
 from .core import defaults, running
 from .core.embeddings import Embedder
-from .core.grouping import Grouper
+from .core.grouping import Judge
 from .core.memo import Memo
 from .core.memoized import MemoizedSubject
 from .core.progress import Progress
 from .core.running import Job, Spent
-from .core.study import Study
+from .core.study import Study, check_destination
 from .core.subject import Sampling
-from .raters.equivalence import AnswerJudge
-from .raters.service import Rater
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -26,44 +25,88 @@ if TYPE_CHECKING:
 Folder = str | PathLike[str]
 
 
+class Options(TypedDict, total=False):
+    """The keywords that `run` and `run_problems` share. docs/running.md describes them."""
+
+    rollouts: int
+    max_tokens: int
+    temperature: float
+    top_p: float
+    seed: int
+    system: str | None
+    template: str | None
+    open_ended: bool
+    embedder: str
+    rater: str | None
+    tokenizer: "PreTrainedTokenizerBase | None"
+    device: str | None
+    dtype: str | None
+    memory_gib: float | None
+    cache: Folder | None
+    progress: bool | Progress
+
+
+def make_job(question: str, answer: object, trace: str | None, options: Options) -> Job:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    sampling = Sampling(
+        options.get("temperature", defaults.TEMPERATURE),
+        options.get("top_p", defaults.TOP_P),
+        options.get("max_tokens", defaults.MAX_TOKENS),
+        options.get("seed", 0),
+    )
+    return Job(
+        question,
+        sampling,
+        options.get("embedder", defaults.EMBEDDER),
+        options.get("rollouts", defaults.ROLLOUTS),
+        reference=None if answer is None else str(answer).strip(),
+        trace=trace,
+        system=options.get("system"),
+        template=options.get("template"),
+        open_ended=options.get("open_ended", False),
+    )
+
+
 @dataclass
 class Runner:
     """One loaded subject, for any number of jobs."""
 
     subject: MemoizedSubject
-    grouper: Grouper
+    judge: Judge
     progress: Progress
 
-    def run(self, job: Job, out: Folder) -> tuple[Study, Spent]:
+    def run(self, job: Job, out: Path) -> tuple[Study, Spent]:
         return running.run(
             job,
             self.subject,
-            Path(out).expanduser(),
+            out,
             embedder=lambda: Embedder(self.subject.memo, job.embedder, self.progress),
-            grouper=self.grouper,
+            judge=self.judge,
             progress=self.progress,
         )
 
 
 @contextmanager
-def runner(
-    model: "Folder | PreTrainedModel",
-    *,
-    tokenizer: "PreTrainedTokenizerBase | None" = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    memory_gib: float | None = None,
-    rater: str | None = None,
-    cache: Folder | None = None,
-    progress: bool | Progress = True,
-) -> Iterator[Runner]:
+def runner(model: "Folder | PreTrainedModel", options: Options) -> Iterator[Runner]:
     from .core.local.model import LocalModel
     from .core.local.subject import LocalSubject
 
-    with Memo(cache) as memo, reporting(progress) as reporter:
-        judge = AnswerJudge(memo, Rater(rater, memo, progress=reporter) if rater else None)
+    with (
+        Memo(options.get("cache")) as memo,
+        reporting(options.get("progress", True)) as progress,
+        answer_judge(options.get("rater"), memo, progress) as judge,
+    ):
+        tokenizer, device, dtype = options.get("tokenizer"), options.get("device"), options.get("dtype")
         local = LocalModel(model, memo, tokenizer=tokenizer, device=device, dtype=dtype)
-        yield Runner(MemoizedSubject(LocalSubject(local, memory_gib), memo), judge, reporter)
+        yield Runner(MemoizedSubject(LocalSubject(local, options.get("memory_gib")), memo), judge, progress)
+
+
+def run_job(job: Job, model: "Folder | PreTrainedModel", out: Folder, options: Options) -> tuple[Study, Spent]:
+    folder = Path(out).expanduser()
+    check_destination(folder)  # before a model is downloaded
+    with runner(model, options) as ready:
+        return ready.run(job, folder)
 
 
 def run(
@@ -73,48 +116,15 @@ def run(
     out: Folder,
     answer: str | int | float | None = None,
     trace: str | None = None,
-    rollouts: int = defaults.ROLLOUTS,
-    max_tokens: int = defaults.MAX_TOKENS,
-    temperature: float = defaults.TEMPERATURE,
-    top_p: float = defaults.TOP_P,
-    seed: int = 0,
-    system: str | None = None,
-    template: str | None = None,
-    open_ended: bool = False,
-    embedder: str = defaults.EMBEDDER,
-    rater: str | None = None,
-    tokenizer: "PreTrainedTokenizerBase | None" = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    memory_gib: float | None = None,
-    cache: Folder | None = None,
-    progress: bool = True,
+    **options: Unpack[Options],
 ) -> Study:
     """Has `model` reason about `question`, resamples it from every sentence, and saves a study in `out`.
 
     `model` is a hub name, a folder or a loaded transformers model. `trace` is the text of a response
     to study instead of a new one. Without `answer`, success means reaching the trace's own answer.
-    `rollouts` is per cut; calling again with more tops up the same study. docs/running.md has the rest.
+
+    Options: rollouts (per cut; calling again with more tops up the same study), max_tokens, temperature,
+    top_p, seed, system, template, open_ended, embedder, rater, tokenizer, device, dtype, memory_gib,
+    cache and progress.
     """
-    job = Job(
-        question,
-        Sampling(temperature, top_p, max_tokens, seed),
-        embedder,
-        rollouts,
-        reference=None if answer is None else str(answer),
-        trace=trace,
-        system=system,
-        template=template,
-        open_ended=open_ended,
-    )
-    with runner(
-        model,
-        tokenizer=tokenizer,
-        device=device,
-        dtype=dtype,
-        memory_gib=memory_gib,
-        rater=rater,
-        cache=cache,
-        progress=progress,
-    ) as ready:
-        return ready.run(job, out)[0]
+    return run_job(make_job(question, answer, trace, options), model, out, options)[0]

@@ -1,6 +1,5 @@
 """Comparing two sets of rollouts: the size of the difference, its interval, and what chance alone gives."""
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,16 +30,25 @@ def wilson(hits: ArrayLike, n: ArrayLike) -> tuple[NDArray[np.float64], NDArray[
     return np.where(hits == 0, 0 * n, centre - margin), np.where(hits == n, 1.0, centre + margin)
 
 
+def difference_interval(
+    hits: ArrayLike, n: ArrayLike, other_hits: ArrayLike, other_n: ArrayLike
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """hits/n - other_hits/other_n and Newcombe's score interval around it; NaN without trials."""
+    n, other_n = (np.where(np.asarray(count) > 0, count, np.nan) for count in (n, other_n))
+    p, q = np.asarray(hits) / n, np.asarray(other_hits) / other_n
+    (p_low, p_high), (q_low, q_high) = wilson(hits, n), wilson(other_hits, other_n)
+    slack = _CONTINUITY * (1 / n + 1 / other_n)
+    low = np.maximum(p - q - np.hypot(p - p_low, q_high - q) - slack, -1.0)
+    high = np.minimum(p - q + np.hypot(p_high - p, q - q_low) + slack, 1.0)
+    return p - q, low, high
+
+
 @lru_cache(maxsize=50_000)
 def difference(hits: int, n: int, other_hits: int, other_n: int) -> Estimate:
-    """hits/n - other_hits/other_n, with Newcombe's score interval and the exact permutation floor."""
+    """The difference of two proportions, with its interval and the exact permutation floor."""
     if not (n and other_n):
         return UNMEASURED
-    p, q = hits / n, other_hits / other_n
-    (p_low, q_low), (p_high, q_high) = wilson([hits, other_hits], [n, other_n])
-    slack = _CONTINUITY * (1 / n + 1 / other_n)
-    low = max(p - q - math.hypot(p - p_low, q_high - q) - slack, -1.0)
-    high = min(p - q + math.hypot(p_high - p, q - q_low) + slack, 1.0)
+    value, low, high = map(float, difference_interval(hits, n, other_hits, other_n))
 
     total = hits + other_hits
     shuffled = np.arange(max(total - other_n, 0), min(total, n) + 1)  # hits that could fall in the first set
@@ -49,7 +57,7 @@ def difference(hits: int, n: int, other_hits: int, other_n: int) -> Estimate:
     log_chance = np.concatenate([[0], log_odds.cumsum()])  # hypergeometric, up to a constant
     gaps = np.abs(shuffled / n - (total - shuffled) / other_n)
     floor = np.quantile(gaps, 0.95, weights=np.exp(log_chance - log_chance.max()), method="inverted_cdf")
-    return Estimate(p - q, low, high, float(floor))
+    return Estimate(value, low, high, float(floor))
 
 
 @lru_cache(maxsize=50_000)

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .corrections import corrections
 from .errors import AnchorlabError
+from .outcomes import outcome_names, ratings
 from .study import Study
 
 NO_ANSWER = "(no answer)"
@@ -40,12 +42,35 @@ class Evidence:
         return np.bincount(cuts[table["hit"].to_numpy(bool)], minlength=size), np.bincount(cuts, minlength=size)
 
 
-def answer_evidence(study: Study) -> Evidence:
+def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
+    """Of the answers, or of a rated outcome. A study without answers uses the outcome rated last."""
+    if outcome is None and study.manifest.settings.open_ended:
+        outcome = next(reversed(outcome_names(study)), None)
+    return _of_answers(study) if outcome is None else _of_outcome(study, outcome)
+
+
+def answer_groups(study: Study) -> "pd.Series[str]":
+    """Each answer's group, with the user's corrections."""
+    judged = study.table("answers").set_index("answer")["group"]
+    groups = judged.copy()
+    for answer, same_as in corrections(study, "answer").items():
+        alone = answer == same_as or same_as == study.manifest.target
+        groups[answer] = same_as if alone else judged.get(same_as, same_as)
+    return groups
+
+
+def trace_is_correct(study: Study) -> bool | None:
     manifest = study.manifest
-    group_of = study.table("answers").set_index("answer")["group"]
+    if manifest.reference is None:
+        return None
+    return bool(answer_groups(study).get(manifest.trace.answer) == manifest.reference)
+
+
+def _of_answers(study: Study) -> Evidence:
+    manifest, group_of = study.manifest, answer_groups(study)
 
     def read(name: str, *extra: str) -> pd.DataFrame:
-        table = study.table(name, ["cut", "index", "answer", *extra])
+        table = _usable(study, name, "answer", *extra)
         if manifest.settings.open_ended:
             table = table[:0]
         group = table["answer"].map(group_of).astype("str")
@@ -55,3 +80,21 @@ def answer_evidence(study: Study) -> Evidence:
 
     num_sentences = len(manifest.trace.sentences)
     return Evidence(num_sentences, read("rollouts", "similarity"), read("forced"), manifest.target is not None)
+
+
+def _of_outcome(study: Study, outcome: str) -> Evidence:
+    rated = ratings(study, outcome)
+    rated = rated[rated["value"].notna() | ~rated["answered"]]  # a failed rating is no evidence
+    group = rated["value"].map({True: "yes", False: "no"}).astype("str").fillna(NO_ANSWER)
+    rated = rated[["table", "cut", "index"]].assign(group=group, hit=group == "yes")
+
+    def read(name: str, *extra: str) -> pd.DataFrame:
+        return _usable(study, name, *extra).merge(rated[rated["table"] == name], on=["cut", "index"])
+
+    return Evidence(len(study.manifest.trace.sentences), read("rollouts", "similarity"), read("forced"), True)
+
+
+def _usable(study: Study, name: str, *columns: str) -> pd.DataFrame:
+    """Without imported rollouts that continue some other text than the trace's own."""
+    table = study.table(name, ["cut", "index", *columns, "prefix_damaged"])
+    return table[~table.pop("prefix_damaged").fillna(False)]

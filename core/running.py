@@ -8,7 +8,7 @@ import pandas as pd
 
 from .embeddings import Embed
 from .errors import AnchorlabError
-from .grouping import Grouper, store_groups
+from .grouping import Judge, check_judge, store_groups
 from .memoized import MemoizedSubject
 from .progress import Progress
 from .resampling import Place, Resampler
@@ -83,7 +83,7 @@ def run(
     out: Path,
     *,
     embedder: Callable[[], Embed],
-    grouper: Grouper,
+    judge: Judge,
     progress: Progress,
 ) -> tuple[Study, Spent]:
     rollouts_before, tokens_before = subject.drawn["rollout"], subject.generated_tokens
@@ -91,6 +91,7 @@ def run(
     existing = Study(out) if (out / MANIFEST).exists() else None
     if existing:
         _check_same(existing, job, subject)
+        check_judge(existing, judge)
     else:
         subject.encode(job.prompt(subject), job.trace or "")  # too long fails here, with no folder made
     embed = embedder() if job.rollouts else None
@@ -101,9 +102,9 @@ def run(
         wanted = {(cut, index) for cut in range(trace.num_cuts) for index in range(job.rollouts)}
         if embed:
             resampler = Resampler(subject, trace, job.sampling, job.open_ended)
-            _top_up(study, writer, resampler, wanted, embed, grouper, progress)
+            _top_up(study, writer, resampler, wanted, embed, judge, progress)
         else:
-            store_groups(study, writer, grouper, [])
+            store_groups(study, writer, judge)
 
     _warn(study, progress)
     new = subject.drawn["rollout"] - rollouts_before
@@ -124,7 +125,7 @@ def _top_up(
     resampler: Resampler,
     wanted: set[Place],
     embed: Embed,
-    grouper: Grouper,
+    judge: Judge,
     progress: Progress,
 ) -> None:
     def missing(name: str) -> set[Place]:
@@ -134,7 +135,7 @@ def _top_up(
     rollouts["replacement"] = replacements = [replacement(text) for text in rollouts["text"]]
     rollouts["similarity"] = similarities(resampler.trace.texts, list(rollouts["cut"]), replacements, embed)
     # Groups go first, so that a reader never meets an answer without one.
-    store_groups(study, writer, grouper, [*rollouts["answer"].dropna(), *forced["answer"].dropna()])
+    store_groups(study, writer, judge, [*rollouts["answer"].dropna(), *forced["answer"].dropna()])
     for name, new in [("forced", forced), ("rollouts", rollouts)]:
         if len(new):
             writer.write(name, pd.concat([study.table(name), new]).sort_values(["cut", "index"]))

@@ -19,20 +19,24 @@ METHODS = ("resampling", "counterfactual", "forced")
 _PARTS = ("", "_low", "_high", "_floor")
 
 
+def check_threshold(threshold: float) -> None:
+    if not -1 <= threshold <= 1:
+        raise AnchorlabError(f"the similarity threshold must be between -1 and 1, not {threshold}")
+
+
 def resampling(evidence: Evidence) -> pd.DataFrame:
-    return _importance("resampling", evidence, evidence.rollouts, evidence.rollouts)
+    return importance("resampling", evidence, evidence.rollouts, evidence.rollouts)
 
 
 def counterfactual(evidence: Evidence, threshold: float = THRESHOLD) -> pd.DataFrame:
     """Compares only with rollouts whose replacement says something else than the sentence did."""
-    if not -1 <= threshold <= 1:
-        raise AnchorlabError(f"the similarity threshold must be between -1 and 1, not {threshold}")
+    check_threshold(threshold)
     different = evidence.rollouts[evidence.rollouts["similarity"] < threshold]
-    return _importance("counterfactual", evidence, evidence.rollouts, different)
+    return importance("counterfactual", evidence, evidence.rollouts, different)
 
 
 def forced(evidence: Evidence) -> pd.DataFrame:
-    return _importance("forced", evidence, evidence.forced, evidence.forced)
+    return importance("forced", evidence, evidence.forced, evidence.forced)
 
 
 def anchors(evidence: Evidence) -> pd.DataFrame:
@@ -55,16 +59,16 @@ def accuracy(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame({"cut": range(len(n)), "accuracy": hits / trials, "low": low, "high": high, "n": n})
 
 
-def join(sentences: pd.DataFrame, *parts: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([sentences, *parts], axis=1)
+def join(*parts: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(parts, axis=1)
 
 
-def all_scores(sentences: pd.DataFrame, evidence: Evidence, threshold: float = THRESHOLD) -> pd.DataFrame:
-    parts = anchors(evidence), resampling(evidence), counterfactual(evidence, threshold), forced(evidence)
-    return join(sentences, *parts)
+def all_scores(evidence: Evidence, threshold: float = THRESHOLD) -> pd.DataFrame:
+    return join(anchors(evidence), resampling(evidence), counterfactual(evidence, threshold), forced(evidence))
 
 
-def _importance(method: str, evidence: Evidence, having: pd.DataFrame, lacking: pd.DataFrame) -> pd.DataFrame:
+def importance(method: str, evidence: Evidence, having: pd.DataFrame, lacking: pd.DataFrame) -> pd.DataFrame:
+    """Per sentence i, the rollouts of `having` at cut i + 1 against those of `lacking` at cut i."""
     (hits, n), (other_hits, other_n) = evidence.tally(having), evidence.tally(lacking)
     counts = zip(hits[1:].tolist(), n[1:].tolist(), other_hits.tolist(), other_n.tolist(), strict=False)
     effects = [difference(*four) if evidence.has_target else UNMEASURED for four in counts]

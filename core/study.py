@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -98,6 +98,13 @@ class Study:
             raise AnchorlabError(f"the table {file} is damaged: {first_line(error)}") from error
 
 
+StudyOrPath = Study | str | os.PathLike[str]
+
+
+def as_study(study: StudyOrPath) -> Study:
+    return study if isinstance(study, Study) else Study(study)
+
+
 class Writer:
     """The only way to change a study. One process holds it at a time, and each file is replaced whole."""
 
@@ -129,17 +136,20 @@ class Writer:
 
     def write(self, name: str, rows: pd.DataFrame) -> None:
         """Replaces a table. Columns of its schema that `rows` lacks are null."""
+        self.write_parts(name, [rows])
+
+    def write_parts(self, name: str, parts: Iterable[pd.DataFrame]) -> None:
+        """The same, holding one part at a time. The old table stands until the last has been written."""
         schema = SCHEMAS[name]
-        columns = [
-            pa.array(rows[field.name], field.type, from_pandas=True)
-            if field.name in rows and rows[field.name].notna().any()
-            else pa.nulls(len(rows), field.type)
-            for field in schema
-        ]
-        table = pa.table(columns, schema=schema)
-        # Small row groups let one cut's text be read without the rest.
-        options = {"compression": "zstd", "row_group_size": 1000, "write_page_checksum": True}
-        _replace(self.folder / f"{name}.parquet", lambda file: pq.write_table(table, file, **options))
+
+        def write(file: Path) -> None:
+            with pq.ParquetWriter(file, schema, compression="zstd", write_page_checksum=True) as parquet:
+                for rows in parts:
+                    # Small row groups let one cut's text be read without the rest.
+                    size = 1000 if "text" in schema.names else None
+                    parquet.write_table(_to_table(rows, schema), row_group_size=size)
+
+        _replace(self.folder / f"{name}.parquet", write)
 
 
 def check_destination(folder: Path) -> None:
@@ -160,6 +170,15 @@ def find_studies(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
+def open_studies(where: StudyOrPath) -> list[Study]:
+    """The study, or all those in a folder."""
+    if isinstance(where, Study):
+        return [where]
+    if paths := find_studies(Path(where).expanduser()):
+        return [Study(path) for path in paths]
+    raise AnchorlabError(f"{where} is not a study and holds none: there is no {MANIFEST}")
+
+
 def _read_manifest(folder: Path) -> Manifest:
     file = folder / MANIFEST
     try:
@@ -174,6 +193,16 @@ def _read_manifest(folder: Path) -> Manifest:
         raise AnchorlabError(f"{file} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error
     except (OSError, ValueError) as error:
         raise AnchorlabError(f"{file} is damaged: {first_line(error)}") from error
+
+
+def _to_table(rows: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    columns = [
+        pa.array(rows[field.name], field.type, from_pandas=True)
+        if field.name in rows and rows[field.name].notna().any()
+        else pa.nulls(len(rows), field.type)
+        for field in schema
+    ]
+    return pa.table(columns, schema=schema)
 
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:

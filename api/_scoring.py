@@ -1,0 +1,78 @@
+"""`scores` and `links`."""
+
+from functools import cache as once
+from os import PathLike
+
+import pandas as pd
+
+from ._terminal import reporting
+from .core import links as between
+from .core.defaults import EMBEDDER, THRESHOLD
+from .core.embeddings import Embedder
+from .core.errors import AnchorlabError
+from .core.evidence import read_evidence
+from .core.matches import store_matches
+from .core.memo import Memo
+from .core.progress import Progress
+from .core.published.scores import published_scores
+from .core.scores import check_threshold
+from .core.scoring import score_table
+from .core.study import Study, StudyOrPath, Writer, as_study
+
+
+def scores(
+    study: StudyOrPath,
+    *,
+    threshold: float = THRESHOLD,
+    rollouts: int | None = None,
+    outcome: str | None = None,
+    published: bool = False,
+) -> pd.DataFrame:
+    """One row per sentence: its category, its anchor verdict, and each importance with an interval.
+
+    Positive means that the sentence helps; null, that it cannot be measured. `threshold` is the cosine
+    below which a replacement differs, `rollouts` uses only so many per cut, and `outcome` names one that
+    `rate` stored. `published` gives the Thought Anchors authors' fields and definitions instead.
+    """
+    study = as_study(study)
+    evidence = read_evidence(study, outcome).first(rollouts)
+    if evidence.rollouts.empty and "published_scores" in study.tables and (threshold != THRESHOLD or rollouts):
+        raise AnchorlabError(f"{study.path} has only published scores, so threshold and rollouts are fixed")
+    if not published:
+        return score_table(study, evidence, threshold)
+    if outcome is not None:
+        raise AnchorlabError("the published definitions score answers, and take no outcome")
+    return published_scores(study, threshold, rollouts)
+
+
+def links(
+    study: StudyOrPath,
+    *,
+    threshold: float = THRESHOLD,
+    cache: str | PathLike[str] | None = None,
+    progress: bool | Progress = True,
+) -> pd.DataFrame:
+    """One row per pair of sentences: how much the source makes the later target's content likelier.
+
+    The first call embeds every sentence of every rollout; after it, `scores` also has counterfactual++ and
+    resilience. A study without rollouts gives the links that its source published, with no interval.
+    """
+    study = as_study(study)
+    check_threshold(threshold)
+    if "rollouts" not in study.tables:
+        return _published_links(study, threshold)
+    with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:
+        embedder = once(lambda: Embedder(memo, study.manifest.settings.embedder or EMBEDDER))
+        store_matches(study, writer, lambda texts: embedder()(texts), reporter)
+    table = between.links(between.read_matches(study), len(study.manifest.trace.sentences), threshold)
+    return table.assign(published=False)
+
+
+def _published_links(study: Study, threshold: float) -> pd.DataFrame:
+    stored = study.table("published_links")
+    stored = stored[stored.pop("method") == "resampling"].reset_index(drop=True)
+    if stored.empty:
+        raise AnchorlabError(f"{study.path} has neither rollouts nor published links")
+    if threshold != THRESHOLD:
+        raise AnchorlabError(f"{study.path} has only published links, so the threshold is fixed")
+    return stored.reindex(columns=[*stored, "low", "high", "n_with", "n_without"]).assign(published=True)

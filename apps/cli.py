@@ -1,0 +1,67 @@
+"""The `anchorlab` command. Each subcommand is a module with `add_arguments` and `execute`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from .._terminal import printable
+from ..core.errors import AnchorlabError, first_line
+
+COMMANDS = {
+    "demo": "study a small example and open the app on it",
+    "run": "have a model reason, and resample it from every sentence",
+    "import": "turn published Thought Anchors data into studies",
+    "scores": "print each sentence's importance",
+    "links": "print how much each sentence leads to each later one",
+    "label": "give each sentence a category",
+    "judge": "group a study's answers afresh, with or without an LLM",
+    "rate": "rate every rollout on an outcome of your own",
+    "audit": "compare two sets of labels",
+    "corpus": "print figures across a folder of studies",
+    "attention": "look inside the model: receiver heads, suppression, ablation",
+    "heads": "find, ablate and patch heads across a folder of studies",
+    "app": "explore studies, and start new ones, in the browser",
+}
+_MODULES = {"import": "importing"}  # a keyword cannot name a module
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    args = _parser(arguments).parse_args(arguments)
+    try:
+        return args.execute(args) or 0
+    except BrokenPipeError:  # as in `anchorlab scores STUDY | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (AnchorlabError, OSError) as error:
+        print(f"anchorlab: {printable(first_line(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nanchorlab: stopped. What was finished is kept, and the same command resumes.", file=sys.stderr)
+        return 130
+
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    # Abbreviated flags would break as soon as another flag began the same way.
+    parser = _Parser(prog="anchorlab", description="Which sentences of a chain of thought mattered?", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=version("anchorlab"))
+    cache_help = "where model and API calls are memoized (default: ANCHORLAB_CACHE, or ./cache)"
+    parser.add_argument("--cache", metavar="DIR", help=cache_help)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in arguments:
+            module = import_module(f".commands.{_MODULES.get(name, name)}", __package__)
+            module.add_arguments(command)
+            command.add_argument("--cache", metavar="DIR", default=argparse.SUPPRESS, help=cache_help)
+            command.set_defaults(execute=module.execute)
+    return parser

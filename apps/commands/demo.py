@@ -1,0 +1,38 @@
+"""`anchorlab demo`, which is what `make run` runs."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from .app import add_server_arguments
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# The model solves this about half the time. One that it always solved would have no anchors.
+QUESTION = (
+    "Mia has 50 dollars. She buys 3 notebooks that cost 4 dollars each and a backpack that costs 21 dollars. "
+    "How many dollars does she have left?"
+)
+ANSWER = 17
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", default="studies", metavar="DIR", help="gets the study, as demo (default: %(default)s)")
+    parser.add_argument("--no-app", action="store_true", help="stop after printing the scores")
+    add_server_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    from ..._rating import label
+    from ..._running import run
+    from ...core.categories import label_sets
+    from .scores import show_summary
+
+    print(f"{QUESTION}\n", file=sys.stderr)
+    study = run(QUESTION, MODEL, out=Path(args.out, "demo"), answer=ANSWER, rollouts=40, max_tokens=256, cache=args.cache)
+    if not label_sets(study):
+        label(study, cache=args.cache)
+    show_summary(study)
+    if not args.no_app:
+        from ..server import serve_app
+
+        serve_app(Path(args.out), args.port, open_browser=not args.headless, cache=args.cache, query="?study=demo")

@@ -1,0 +1,93 @@
+"""`anchorlab run`."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from ...core import defaults
+from ...core.errors import AnchorlabError
+from ..output import records, show
+
+if TYPE_CHECKING:
+    from ..._running import Options
+
+_FILE_FLAGS = ("limit", "screen", "question_column", "answer_column", "options_columns", "id_column")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("question", nargs="?", metavar="QUESTION", help="lettered options make it multiple choice")
+    add("--model", required=True, help="a name on the Hugging Face hub, or a folder")
+    add("--out", required=True, metavar="STUDY", help="the study's folder; with --problems, the studies' parent")
+    add("--answer", metavar="GOLD", help="the right answer (default: the trace's own)")
+    add("--trace", metavar="FILE", help="study this response instead of sampling one")
+    add("--json", action="store_true", help="print what was spent as JSON, instead of the scores")
+
+    add = parser.add_argument_group("sampling").add_argument
+    add("--rollouts", type=int, default=defaults.ROLLOUTS, metavar="N", help="per cut (default: %(default)s)")
+    add("--max-tokens", type=int, default=defaults.MAX_TOKENS, metavar="N", help="per generation (default: %(default)s)")
+    add("--temperature", type=float, default=defaults.TEMPERATURE, help="default: %(default)s")
+    add("--top-p", type=float, default=defaults.TOP_P, help="default: %(default)s")
+    add("--seed", type=int, default=0, help="default: %(default)s")
+    add("--system", metavar="TEXT", help="the system prompt (default: the model's own)")
+    add("--template", metavar="TEXT", help="the user's message, with {question} in it")
+    add("--open-ended", action="store_true", help="read no answers; `anchorlab rate` gives the outcome")
+    add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
+    add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare")
+
+    add = parser.add_argument_group("machine (chosen for you by default)").add_argument
+    add("--device", help="cpu, cuda, cuda:1, mps")
+    add("--dtype", help="float32, bfloat16 or float16")
+    add("--memory-gib", type=float, metavar="GIB", help="what sampling may use beyond the weights")
+
+    add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument
+    add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")
+    add("--limit", type=int, metavar="N", help="only the first N")
+    add("--screen", type=int, metavar="N", help="try each N times first; keep those solved 25 to 75%% of the time")
+    add("--question-column", metavar="NAME")
+    add("--answer-column", metavar="NAME")
+    add("--options-columns", nargs="*", metavar="NAME")
+    add("--id-column", metavar="NAME")
+
+
+def execute(args: argparse.Namespace) -> int:
+    if (args.question is None) == (args.problems is None):
+        raise AnchorlabError("give either a QUESTION or --problems FILE")
+    for name in _FILE_FLAGS if args.problems is None else ("answer", "trace"):
+        if getattr(args, name) is not None:
+            needs = "--problems" if args.problems is None else "a single QUESTION"
+            raise AnchorlabError(f"--{name.replace('_', '-')} needs {needs}")
+
+    from ..._running import Options
+
+    options = cast("Options", {name: value for name, value in vars(args).items() if name in Options.__optional_keys__})
+    return _one(args, options) if args.problems is None else _many(args, options)
+
+
+def _one(args: argparse.Namespace, options: "Options") -> int:
+    from ..._running import make_job, run_job
+    from ...core.delimited import read_text
+    from .scores import show_summary
+
+    trace = None if args.trace is None else read_text(Path(args.trace), f"the trace {args.trace}")
+    study, spent = run_job(make_job(args.question, args.answer, trace, options), args.model, args.out, options)
+    if args.json:
+        print(json.dumps({"study": str(study.path), **asdict(spent)}))
+    else:
+        show_summary(study)
+    return 0
+
+
+def _many(args: argparse.Namespace, options: "Options") -> int:
+    from ..._problems import run_problems
+
+    choices = {name: getattr(args, name) for name in _FILE_FLAGS}
+    table = run_problems(args.problems, args.model, out=args.out, **choices, **options)
+    if args.json:
+        totals = {name: int(table[name].sum()) for name in ("new_rollouts", "cached_rollouts", "generated_tokens")}
+        print(json.dumps({"study": args.out, **totals, "problems": records(table)}))
+    else:
+        show(table.dropna(axis=1, how="all"))
+    return int((table["status"] == "failed").any())

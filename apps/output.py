@@ -1,0 +1,80 @@
+"""Tables on standard output: for the eye, for a spreadsheet, or for a program."""
+
+import argparse
+import json
+import sys
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from .._terminal import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_WIDE = ("text", "chunk", "sentence", "answer", "group", "error", "summary", "detail")
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=["table", "csv", "json"], default="table")
+
+
+def show(table: "pd.DataFrame", form: str = "table") -> None:
+    if form == "json":
+        print(json.dumps(records(table), allow_nan=False))
+    elif form == "csv":
+        sys.stdout.write(to_csv(table))
+    else:
+        _print_table(table, _WIDE)
+
+
+def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Plain values at full precision, with None for every kind of null."""
+    import pyarrow as pa
+
+    return pa.Table.from_pandas(table, preserve_index=False).to_pylist()
+
+
+def to_csv(table: "pd.DataFrame") -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    import csv
+    import io
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, list):
+            value = " ".join(map(str, value))
+        if not isinstance(value, str):
+            return value
+        value = printable(value)
+        return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
+
+    text = io.StringIO()
+    rows = [table.columns, *(row.values() for row in records(table))]
+    csv.writer(text, lineterminator="\n").writerows([cell(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def _print_table(table: "pd.DataFrame", wide: Collection[str]) -> None:
+    """Free text takes the width that the other columns leave; in a pipe, nothing is shortened."""
+    from rich.cells import cell_len, set_cell_size
+    from rich.console import Console
+
+    def cell(value: Any) -> str:
+        if isinstance(value, list):
+            return " ".join(map(str, value))
+        return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    rows = [list(table.columns)]
+    rows += [[" ".join(printable(cell(value)).split()) for value in row.values()] for row in records(table)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    elastic = [place for place, name in enumerate(table.columns) if name in wide]
+    if sys.stdout.isatty():
+        room = Console().width - sum(2 + width * (place not in elastic) for place, width in enumerate(widths))
+        for place in elastic:
+            widths[place] = min(widths[place], max(room // len(elastic), 20))
+    for row in rows:
+        fitted = (
+            set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+            for text, width in zip(row, widths, strict=True)
+        )
+        print("  ".join(fitted).rstrip())

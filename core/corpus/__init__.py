@@ -1,0 +1,1 @@
+"""Figures across the studies of a folder."""

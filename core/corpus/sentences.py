@@ -1,0 +1,58 @@
+"""Every sentence of a corpus as one row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from ..categories import find_label_set, sentence_table
+from ..defaults import THRESHOLD
+from ..evidence import Evidence, read_evidence, trace_is_correct
+from ..memo import digest
+from ..published.scores import published_scores
+from ..scores import METHODS
+from ..scoring import accuracy_table, score_table
+from ..study import Study
+
+OURS = [f"{method}{measure}" for measure in ("", "_distance") for method in METHODS]
+PUBLISHED = [f"{method}_importance_{measure}" for measure in ("kl", "accuracy") for method in METHODS]
+
+
+def sentence_rows(studies: Sequence[Study], published: bool, rater: str | None = None) -> pd.DataFrame:
+    """With `published`, the scores and accuracy are by the authors' definitions."""
+    return pd.concat([_rows(study, published, rater) for study in studies], ignore_index=True)
+
+
+def _rows(study: Study, published: bool, rater: str | None) -> pd.DataFrame:
+    manifest, evidence = study.manifest, read_evidence(study)
+    size = evidence.num_sentences
+    accuracy = accuracy_table(study, evidence)["accuracy"][:size]
+    if published:
+        scores = published_scores(study, THRESHOLD).reindex(columns=["accuracy", *PUBLISHED])
+        said = manifest.source.get("is_correct")
+        correct = trace_is_correct(study) if said is None else said == "True"
+    else:
+        scores = score_table(study, evidence, THRESHOLD)[OURS].assign(accuracy=accuracy)
+        correct = trace_is_correct(study)
+    label_set = find_label_set(study, rater)
+    about = {
+        "study": str(study.path),
+        "model": manifest.model.name,
+        "problem": digest(manifest.question)[:12],
+        "correct": pd.Series([correct] * size, dtype="boolean"),
+        "rater": label_set.rater if label_set else None,
+        "index": range(size),
+        "position": (np.arange(size) + 0.5) / size,
+        "category": sentence_table(study, rater)["category"],
+        "entropy": _entropy(evidence, accuracy),
+    }
+    return pd.concat([pd.DataFrame(about), scores.astype(float)], axis=1)
+
+
+def _entropy(evidence: Evidence, accuracy: "pd.Series[float]") -> "pd.Series[float]":
+    """Of the answers before each sentence, in nats. Without rollouts, only right against wrong is known."""
+    if evidence.rollouts.empty:
+        return entr(accuracy) + entr(1 - accuracy)
+    shares = evidence.rollouts.groupby("cut")["group"].value_counts(normalize=True)
+    return entr(shares).groupby("cut").sum().reindex(accuracy.index)

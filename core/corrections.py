@@ -1,0 +1,28 @@
+"""The user's corrections. They lie beside the raters' records, win over them, and outlast a new rating."""
+
+from typing import Literal
+
+import pandas as pd
+
+from .study import Study, Writer
+
+# kind    | scope    | item                  | value
+# label   | taxonomy | sentence index        | category
+# answer  | ""       | answer                | an answer that it is the same as; itself, if none is
+# outcome | outcome  | "rollouts:CUT:INDEX"  | "yes" or "no"
+Kind = Literal["label", "answer", "outcome"]
+
+
+def corrections(study: Study, kind: Kind, scope: str = "") -> dict[str, str]:
+    table = study.table("corrections")
+    table = table[(table["kind"] == kind) & (table["scope"] == scope)]
+    return dict(zip(table["item"], table["value"], strict=True))
+
+
+def correct(study: Study, kind: Kind, scope: str, item: str, value: str | None) -> None:
+    """A `value` of None withdraws the correction."""
+    with Writer.open(study.path) as writer:
+        table = study.table("corrections")
+        rows = [row for row in table.itertuples(index=False, name=None) if row[:3] != (kind, scope, item)]
+        rows += [] if value is None else [(kind, scope, item, value)]
+        writer.write("corrections", pd.DataFrame(rows, columns=table.columns))

@@ -1,0 +1,101 @@
+"""Writing one published trace as a study, one cut at a time."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import mkdtemp
+
+import pandas as pd
+
+from ..categories import PAPER_CATEGORIES, PAPER_TAXONOMY, PUBLISHED, LabelSet, label_sets, store_labels
+from ..embeddings import Embed
+from ..errors import AnchorlabError
+from ..grouping import Judge, check_judge, store_groups
+from ..progress import Progress
+from ..similarity import similarities
+from ..study import MANIFEST, Manifest, Study, Writer, check_destination
+from . import records
+from .files import TraceFiles
+
+
+@dataclass
+class Importer:
+    embedder: str
+    embed: Embed
+    judge: Judge
+    progress: Progress
+    scores_only: bool = False
+    failed_calls: int = 0  # of the trace imported last
+
+    def __call__(self, files: TraceFiles, out: Path) -> Study:
+        """A new study appears whole or not at all. One that is there gains what it lacks."""
+        manifest, self.failed_calls = records.manifest(files, self.embedder), 0
+        check_destination(out)
+        if (out / MANIFEST).exists():
+            with Writer.open(out) as writer:
+                self._fill(_same(Study(out), manifest), writer, files)
+            return Study(out)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(mkdtemp(prefix=f".{out.name}-", dir=out.parent))
+        try:
+            with Writer.open(scratch / "study") as writer:
+                self._fill(writer.create(manifest), writer, files)
+            (scratch / "study").replace(out)
+        finally:
+            shutil.rmtree(scratch)
+        return Study(out)
+
+    def _fill(self, study: Study, writer: Writer, files: TraceFiles) -> None:
+        for name, rows in records.published_tables(files).items():
+            if len(rows) and name not in study.tables:
+                writer.write(name, rows)
+        labels = records.label_rows(files)
+        if len(labels) and not any(held.rater == PUBLISHED for held in label_sets(study)):
+            known = set(labels["category"].dropna()) <= {*PAPER_CATEGORIES, "unknown"}
+            store_labels(study, writer, LabelSet(PUBLISHED, PAPER_TAXONOMY if known else PUBLISHED), labels, {})
+        if "answers" not in study.tables:
+            store_groups(study, writer, self.judge)
+        for name in () if self.scores_only else ("rollouts", "forced"):
+            self._add_cuts(study, writer, files, name)
+
+    def _add_cuts(self, study: Study, writer: Writer, files: TraceFiles, name: str) -> None:
+        new = self._read_cuts(study, files, name)
+        if (first := next(new, None)) is None:
+            return
+        check_judge(study, self.judge)
+
+        def parts() -> Iterator[pd.DataFrame]:
+            for cut in study.table(name, ["cut"])["cut"].unique().tolist():
+                yield study.table(name, cut=cut)
+            answers = set()
+            for rows in chain([first], new):
+                answers |= set(rows["answer"].dropna())
+                yield rows
+            # Before the table is in place, so that a reader never meets an answer without a group.
+            store_groups(study, writer, self.judge, answers)
+
+        writer.write_parts(name, parts())
+
+    def _read_cuts(self, study: Study, files: TraceFiles, name: str) -> Iterator[pd.DataFrame]:
+        trace, chunks, forced = study.manifest.trace, files.chunks, name == "forced"
+        missing = sorted(set(range(len(chunks))) - set(study.table(name, ["cut"])["cut"]))
+        for cut in missing:
+            self.progress.check()
+            if rollouts := files.rollouts(cut, forced):
+                rows = records.rollout_rows(rollouts, cut, forced, trace, chunks)
+                self.failed_calls += len(rollouts) - len(rows)
+                if len(rows) and not forced and not study.manifest.settings.open_ended:
+                    replacements = rows["replacement"].tolist()
+                    rows["similarity"] = similarities([chunks[cut]], [0] * len(rows), replacements, self.embed)
+                if len(rows):
+                    yield rows
+            self.progress.advance(1 / len(missing) * (0.1 if forced else 0.9))  # of one trace
+
+
+def _same(study: Study, manifest: Manifest) -> Study:
+    held = study.manifest
+    if (held.trace, held.reference, held.settings.embedder) != (manifest.trace, manifest.reference, manifest.settings.embedder):
+        raise AnchorlabError(f"{study.path} holds a different study; choose another folder")
+    return study

@@ -1,0 +1,36 @@
+"""Published scores in our own columns, for studies that came without rollouts."""
+
+import pandas as pd
+
+from ..study import Study
+from .scores import stored_scores
+
+
+def stand_in(study: Study) -> pd.DataFrame:
+    """accuracy (before each sentence), resampling, counterfactual and forced.
+
+    Signs are ours, and where the source wrote 0 for something it could not measure, the value is null.
+    """
+    stored = stored_scores(study).rename(columns=lambda field: field.replace("blackmail_rate", "accuracy"))
+    stored = stored.loc[:, ~stored.columns.duplicated()]
+    fields = ["accuracy", "different_trajectories_fraction"]
+    fields += [f"{method}_importance_accuracy" for method in ("resampling", "counterfactual", "forced")]
+    accuracy, different, resampling, counterfactual, forced = (
+        column for _, column in stored.reindex(columns=fields).items()
+    )
+    # A position whose calls all failed has accuracy 0 and no replacements. Without the replacements, it
+    # shows as one where nothing was scored at all.
+    if "published_replacements" in study.tables:
+        empty = ~stored.index.isin(study.table("published_replacements", ["cut"])["cut"])
+        drawn = ~((accuracy == 0) & (different == 0) & empty)
+    else:
+        drawn = (stored.filter(regex="^(?!forced)").fillna(0) != 0).any(axis=1)
+    both = drawn & drawn.shift(-1, fill_value=False)
+    return pd.DataFrame(
+        {
+            "accuracy": accuracy.where(drawn),
+            "resampling": resampling.where(both),
+            "counterfactual": 0 - counterfactual.where(both & (different != 0)),
+            "forced": forced.where(stored.index < len(stored) - 1),
+        }
+    )

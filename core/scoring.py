@@ -1,0 +1,34 @@
+"""A study's table of scores: from its rollouts, or else what its source published."""
+
+import pandas as pd
+
+from .categories import sentence_table
+from .evidence import Evidence
+from .links import branch_scores, read_matches
+from .published.stand_in import stand_in
+from .scores import METHODS, accuracy, all_scores, join
+from .study import Study
+
+
+def only_published(study: Study, evidence: Evidence) -> bool:
+    return evidence.rollouts.empty and "published_scores" in study.tables
+
+
+def score_table(study: Study, evidence: Evidence, threshold: float, rater: str | None = None) -> pd.DataFrame:
+    table = join(sentence_table(study, rater), all_scores(evidence, threshold))
+    if "matches" in study.tables:
+        table = join(table, branch_scores(read_matches(study, evidence), evidence, threshold))
+    if published := only_published(study, evidence):
+        stored = stand_in(study)
+        for method in METHODS[:2] if len(evidence.forced) else METHODS:
+            table[method] = stored[method]
+            table[[f"{method}_n_with", f"{method}_n_without"]] = float("nan")  # the source does not say
+    return table.assign(published=published)
+
+
+def accuracy_table(study: Study, evidence: Evidence) -> pd.DataFrame:
+    """One row per cut."""
+    table = accuracy(evidence)
+    if only_published(study, evidence):
+        return table.assign(accuracy=stand_in(study)["accuracy"], n=float("nan"))
+    return table
