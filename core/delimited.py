@@ -38,7 +38,7 @@ def read_text(path: Path, source: str) -> str:
         raise AnchorlabError(f"{source}, line {line}: not UTF-8 text; save it again as UTF-8") from error
     if "\0" in text:  # UTF-16 without a byte-order mark decodes, wrongly
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise AnchorlabError(f"{source}, line {line}: not UTF-8 text; save it again as UTF-8")
+        raise AnchorlabError(f"{source}, line {line}: a null byte; save it again as UTF-8 text")
     return text
 
 

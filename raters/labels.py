@@ -47,8 +47,8 @@ class Measured:
 
 # From benchmarks/labels.py. To be shown wherever these labellers' categories are.
 MEASURED = {
-    "local": Measured(agreement=0.0, kappa=0.0, sentences=0, problems=3),
-    "rules": Measured(agreement=0.0, kappa=0.0, sentences=0, problems=3),
+    "local": Measured(agreement=0.639, kappa=0.488, sentences=2029, problems=3),
+    "rules": Measured(agreement=0.561, kappa=0.367, sentences=2029, problems=3),
 }
 KEYLESS = tuple(MEASURED)
 

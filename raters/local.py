@@ -30,7 +30,7 @@ _TOKEN = re.compile(r"\\[a-z]+|[^\W\d_]+(?:'[a-z]+)?|\d[\d.,]*\d|\d|[=≈?:+*/^-
 _SCALES = {"meaning": 1.0, "words": 1.0, "surface": 0.75, "neighbours": 0.3, "position": 0.5}
 _INVERSE_PENALTY = 5.0
 # In log-odds. Real traces hold numbers in every kind of sentence, the tidy examples mostly in computation.
-_COMPUTATION_HANDICAP = 1.4
+_COMPUTATION_HANDICAP = 0.7
 
 
 def example_traces() -> list[list[list[str]]]:

@@ -111,6 +111,8 @@ def _from_table(text: str, source: str) -> tuple[Category, ...]:
     body = [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows[at + 1 :]]
     categories = {line: _category(fields) for line, fields in records(rows[at], body, source)}
     for line, category in categories.items():
+        if category.name.startswith("```"):
+            raise AnchorlabError(f"{source}, line {line}: remove the Markdown code fence")
         if not category.name:
             raise AnchorlabError(f"{source}, line {line}: the category has no name")
     return tuple(categories.values())

@@ -146,7 +146,7 @@ def test_ids_are_distinct_and_safe_as_folder_names(read):
         ("csv", 'question,answer\nOne?,1\n"Two?,2\nThree?,3\n', "line 3: a quoted cell does not close"),
         ("csv", "question,answer,Answer\nOne?,1,2\n", "line 1: two columns"),
         ("csv", "question,answer\nCafé?,1\n".encode("cp1252"), "line 2: not UTF-8"),
-        ("csv", "question,answer\nOne?,1\n".encode("utf-16-le"), "not UTF-8"),
+        ("csv", "question,answer\nOne?,1\n".encode("utf-16-le"), "null byte.*UTF-8"),
         ("csv", "question,A,B,answer\nWarm?,ice,tea,C\n", "line 2: the answer 'C' is not"),
         ("csv", "question,A,B,C,answer\nWarm?,ice,,tea,C\n", "line 2: option 2 is empty"),
         ("jsonl", '{"question": "One?"}\n{"question": "Tw\n{"question": "3?"}', "line 2: not valid JSON"),

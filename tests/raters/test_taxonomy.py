@@ -73,6 +73,7 @@ def test_descriptions_are_optional(tmp_path, suffix, content):
         ("csv", "name,description\na,b\nc,d".encode("utf-16"), "UTF-8"),
         ("csv", "name,description\na,b\nc,d".encode("utf-16-le"), "UTF-8"),
         ("json", '{"a": "b",', "not valid JSON"),
+        ("csv", "```csv\nname,description\nplan,a\nguess,b\n```\n", "line 5: remove the Markdown"),
         ("json", "7", "expected a list"),
         ("json", '{"a": "x", "b": "y", "a": "z"}', "'a' appears twice"),
         ("json", '[{"description": "x"}, "b"]', "category 1 has no name"),
