@@ -12,7 +12,6 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.local.architectures import SUPPORTED, routed
 from anchorlab.core.local.draws import Draw
-from anchorlab.core.local.machine import pack_weights
 from anchorlab.core.local.sampler import TrunkSampler
 from anchorlab.core.progress import Progress
 from anchorlab.core.subject import Cut, Request, Sampling
@@ -256,11 +255,9 @@ def test_patching_a_run_into_itself_changes_nothing(device):
 
 
 def greedy(model):
-    twin = routed(model)
-    pack_weights(twin)
     request = Request(Cut(0, 30), Sampling(temperature=0))
     draw = Draw(request, 30, (), 12, np.random.default_rng(0), ())
-    TrunkSampler(twin, 2**30).sample(TOKENS, [draw], lambda _: None, Progress())
+    TrunkSampler(routed(model), 2**30).sample(TOKENS, [draw], lambda _: None, Progress())
     return draw.tokens
 
 

@@ -1,0 +1,1 @@
+"""Views of what the white-box methods stored. Nothing here reaches a model."""
