@@ -195,8 +195,8 @@ def _first_option_number(drafts: list[_Draft]) -> int | None:
     if (0 in numbers) != (spare == 0) and not are_texts:
         return 0 if 0 in numbers else 1
     raise AnchorlabError(
-        f"{keyed[0].place}: cannot tell which option the answer {numbers[0]} means, as the file does not show "
-        "whether it counts from 0 or 1; give the answers as letters"
+        f"{keyed[0].place}: cannot tell which option the answer {numbers[0]} means, as the file does not "
+        "show whether it counts from 0 or 1; give the answers as letters"
     )
 
 

@@ -89,7 +89,7 @@ class _Worker:
 def _worker(pid: int) -> _Worker:
     """Keyed by process, so that a forked child never shares its parent's pipes."""
     worker = _Worker()
-    atexit.register(lambda: os.getpid() == pid and worker.stop())
+    atexit.register(lambda: worker.stop() if os.getpid() == pid else None)
     return worker
 
 

@@ -167,7 +167,7 @@ def _same_value(a: Quantity, b: Quantity) -> bool:
         return False
     longer, other = (a, b) if a.places > b.places else (b, a)
     gap = abs(a.value - b.value)
-    if longer.places >= 12 > other.places and gap * 10**14 < min(abs(other.value), 10**5):
+    if longer.places >= 12 > other.places and gap * 10**14 < min(abs(other.value), Fraction(10**5)):
         return True  # floating-point noise: 0.6199999999999999
     # Six significant digits stand for the fraction that they round or cut: 0.333333 for 1/3.
     last_digit = Fraction(1, 10**longer.places)

@@ -17,8 +17,9 @@ _OPENING, _AFTER = 3, 2  # sentences: later ones refer to the setup from any dis
 _BEFORE_BUDGET, _CONTEXT_SENTENCE, _OWN_SENTENCE, _QUESTION = 5_000, 400, 1_500, 8_000
 _ENTRY_OVERHEAD = 24
 
-_INSTRUCTIONS = """A language model reasoned about `question`, and its reasoning was cut into numbered sentences. \
-Describe the role of every sentence in `to_label`. Those in `before` and `after` are context only.
+_INSTRUCTIONS = """A language model reasoned about `question`, and its reasoning was cut into numbered \
+sentences. Describe the role of every sentence in `to_label`. Those in `before` and `after` are \
+context only.
 
 Give one record for each sentence of `to_label`, in order, with:
 - index: the sentence's number.

@@ -22,7 +22,8 @@ SAME = r"""
     18 ~ \text{Total} = 18 ~ 9 \text{ eggs} \times \$2 = \$18 ~ about 18 ~ 18 in total ~ \$ 18 ~ 18$ ~ (18)
     18 ~ \text{Janet makes \$18 every day.} ~ 18 \, \text{m} ~ 18km ~ 18^\circ ~ 18th ~ \boxed{\boxed{18}}
     18 ~ \sqrt{324} ~ 2 \cdot 3^2 ~ 18\,\mathrm{cm}^2 ~ 18 times ~ 18 years old ~ x \approx 18 ~ 18 \text{ m/s}
-    1000 ~ 1,000 ~ 1{,}000 ~ 1\,000 ~ 1,\!000 ~ 1 000 ~ 1e3 ~ 1 \times 10^3 ~ 10^3 ~ 1 thousand ~ one thousand
+    1000 ~ 1,000 ~ 1{,}000 ~ 1\,000 ~ 1,\!000 ~ 1 000 ~ 1e3 ~ 1 \times 10^3 ~ 10^3
+    1000 ~ 1 thousand ~ one thousand
     2,500,000 ~ 2.5 million ~ \$2.5\text{ million} ~ 2.5 × 10⁶
     -5 ~ −5 ~ -\$5 ~ \$-5 ~ negative 5 ~ - 5 ~ minus five
     1/2 ~ 0.5 ~ .50 ~ \dfrac12 ~ \tfrac{2}{4} ~ ½ ~ 50\% ~ 0{,}5 ~ 2^{-1} ~ \frac{\sqrt{4}}{4}
@@ -69,7 +70,8 @@ DIFFERENT = r"""
     5 ~ -5 ~ 5x ~ 5m ~ 5 x ~ 5 xy ~ 5ab ~ 5k ~ 5 million ~ 5! ~ 5^2 ~ 5² ~ 5\pi ~ 5 pi ~ 5i ~ 5\sqrt{2} ~ 5√2
     5 ~ 5 or 6 ~ 4 or 5 ~ 4, 5 ~ 4 to 5 ~ 4-5 ~ not 5 ~ at least 5 ~ more than 5 ~ 5 more than x ~ 5 squared
     5 ~ x > 5 ~ x \ne 5 ~ \pm 5 ~ 2x = 5 ~ x + y = 5 ~ \sqrt{5} ~ \log 5 ~ sin 5 ~ 5 and a half ~ 5 dozen
-    5 ~ 5 sixths ~ x = 4, y = 5 ~ 5:00 ~ 5.5 ~ 15 ~ 0.5 ~ 5/2 ~ H5N1 ~ half of 5 ~ square root of 5 ~ 5 or more
+    5 ~ 5 sixths ~ x = 4, y = 5 ~ 5:00 ~ 5.5 ~ 15 ~ 0.5 ~ 5/2 ~ H5N1 ~ half of 5 ~ square root of 5
+    5 ~ 5 or more
     5 ~ 5 + x ~ x - 5 ~ 5\text{e} ~ 5 \cdot 10^3 ~ 0.\overline{5} ~ 5 hours 30 minutes ~ 2 hours 5 minutes
     5 ~ 5 times x ~ twice 5 ~ 5 over x ~ (5, 5) ~ 5 below zero ~ 10 minus 5 ~ 5 ninths ~ 5 lakh ~ 5 万
     5 cm ~ 5 km ~ 5 kg ~ 5 cents

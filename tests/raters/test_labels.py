@@ -57,8 +57,13 @@ def server():
 @pytest.fixture(scope="module")
 def warm(tmp_path_factory):
     """One store for the tests of the local labeller, so that it is fitted once."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, threads that wait for each other are far slower
     with Memo(tmp_path_factory.mktemp("labeller")) as store:
         yield store
+    torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize(("provider", "count"), list(zip(PROVIDERS, (1, 47, 1000), strict=True)))
