@@ -21,7 +21,8 @@ SAME = r"""
     18 ~ eighteen ~ x = 18 ~ 3 \times 6 = 18 ~ 3 x 6 = 18 ~ \mathbf{18} ~ \frac{36}{2} ~ 18 dollars per day
     18 ~ \text{Total} = 18 ~ 9 \text{ eggs} \times \$2 = \$18 ~ about 18 ~ 18 in total ~ \$ 18 ~ 18$ ~ (18)
     18 ~ \text{Janet makes \$18 every day.} ~ 18 \, \text{m} ~ 18km ~ 18^\circ ~ 18th ~ \boxed{\boxed{18}}
-    18 ~ \sqrt{324} ~ 2 \cdot 3^2 ~ 18\,\mathrm{cm}^2 ~ 18 times ~ 18 years old ~ x \approx 18 ~ 18 \text{ m/s}
+    18 ~ \sqrt{324} ~ 2 \cdot 3^2 ~ 18\,\mathrm{cm}^2 ~ 18 times ~ 18 years old ~ x \approx 18
+    18 ~ 18 \text{ m/s}
     1000 ~ 1,000 ~ 1{,}000 ~ 1\,000 ~ 1,\!000 ~ 1 000 ~ 1e3 ~ 1 \times 10^3 ~ 10^3
     1000 ~ 1 thousand ~ one thousand
     2,500,000 ~ 2.5 million ~ \$2.5\text{ million} ~ 2.5 × 10⁶
