@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 from ..errors import AnchorlabError
 from ..local.architectures import Attend, Layer, routed, twin, unsupported
 from .controls import Head
+from .kernels import linear, use_fast_linear
 
 Edit = Callable[[int, Tensor], Tensor]  # given the layer's number; must not write into its input
 
@@ -42,6 +43,7 @@ class Hooked:
     def __init__(self, model: PreTrainedModel, name: str = "the model") -> None:
         require_hookable(model, name)
         self._model: Any = routed(model)
+        use_fast_linear(self._model)
         self.device = model.device
         self.shape: tuple[int, int] = model.config.num_hidden_layers, model.config.num_attention_heads
         self.vocabulary_size: int = self._model.lm_head.out_features
@@ -72,7 +74,7 @@ class Hooked:
 
     def logits(self, hidden: Tensor) -> Tensor:
         """In float32 whatever the model's dtype: bfloat16 would round a logit of 20 by up to 0.06."""
-        logits = nn.functional.linear(hidden.float(), *self._unembedding)
+        logits = linear(hidden.float(), *self._unembedding)
         softcap = getattr(self._model.config, "final_logit_softcapping", None)
         return logits.div_(softcap).tanh_().mul_(softcap) if softcap else logits
 

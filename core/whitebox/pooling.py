@@ -48,7 +48,7 @@ def _attend_and_pool(layer: Layer, prompt: int, owner: Tensor, count: int) -> tu
     if key.is_cpu:
         key = key.float()  # `scores` would convert it again for every block
 
-    step = min(max(block_size(device, heads * length), 16), 1024)
+    step = min(max(block_size(device, heads * length), 64), 1024)
     for first in range(0, length, step):
         last = min(first + step, length)
         oldest = max(first - layer.window + 1, 0) if layer.window else 0

@@ -12,7 +12,7 @@ from .hooks import NO_HOOKS, Hooked, Hooks
 
 def block_size(device: torch.device, cells_per_item: int) -> int:
     """How many queries or positions to take at once. A processor wants them in its cache, a GPU many."""
-    return max((2**22 if device.type == "cpu" else 2**26) // cells_per_item, 1)
+    return max((2**21 if device.type == "cpu" else 2**26) // cells_per_item, 1)
 
 
 class Recording:
@@ -56,7 +56,8 @@ def _attend(layer: Layer, past: Tensor | None, rows: int, masked: range) -> Tens
     output = value.new_empty(rows, length, heads, size)
     positions = torch.arange(start + length, device=query.device)
 
-    step = max(block_size(query.device, rows * heads * (start + length)), 128)
+    # Small blocks skip more of the keys that causality hides, which is what counts on a processor.
+    step = 128 if query.is_cpu else max(block_size(query.device, rows * heads * (start + length)), 128)
     for first in range(0, length, step):
         last = min(first + step, length)
         distance = positions[start + first : start + last, None] - positions[: start + last]

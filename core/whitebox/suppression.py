@@ -49,7 +49,7 @@ def _divergences(
         return values[max(end - count, 0) : end]
 
     results = [torch.empty(len(run), device=run.device) for run in runs]
-    longest, step = max(map(len, runs)), max(block_size(model.device, model.vocabulary_size), 64)
+    longest, step = max(map(len, runs)), max(block_size(model.device, model.vocabulary_size), 128)
     for skipped in range(0, longest, step):  # from the end, where the runs line up
         log_p = log_probabilities(rows(clean[-longest:], skipped, step)).clamp_(min=_LEAST_LOG)
         p = log_p.exp()
