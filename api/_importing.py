@@ -54,7 +54,9 @@ def import_studies(
         answer_judge(rater, memo, reporter) as judge,
     ):
         if not traces:
-            chosen = "" if choice == Choice() else " that matches the choice of problems, models and solutions"
+            chosen = (
+                "" if choice == Choice() else " that matches the choice of problems, models and solutions"
+            )
             raise AnchorlabError(f"{source} holds no trace (a folder with base_solution.json){chosen}")
         embedder = once(lambda: Embedder(memo))  # not fetched for a source without rollouts
         importer = Importer(EMBEDDER, lambda texts: embedder()(texts), judge, reporter, scores_only)

@@ -68,12 +68,16 @@ def run_problems(
             except Exception as error:  # out of memory on one long trace, say: the others may still fit
                 row = {"status": "failed", "error": first_line(error)}
                 ready.progress.note(f"Problem {problem.id} failed: {row['error']}")
-            rows.append(row | {"id": problem.id, "generated_tokens": ready.subject.generated_tokens - tokens_before})
+            rows.append(
+                row | {"id": problem.id, "generated_tokens": ready.subject.generated_tokens - tokens_before}
+            )
     table = pd.DataFrame(rows, columns=["id", "status", "study", "solve_rate", *_COUNTS, "error"])
     return table.assign(**table[_COUNTS].fillna(0).astype(int))
 
 
-def _study(problem: Problem, ready: Runner, out: Path, screen: int | None, options: Options) -> dict[str, Any]:
+def _study(
+    problem: Problem, ready: Runner, out: Path, screen: int | None, options: Options
+) -> dict[str, Any]:
     job = make_job(problem.question, None if options.get("open_ended") else problem.answer, None, options)
     rate = solve_rate(job, screen, ready.subject, ready.judge, ready.progress) if screen else None
     if rate is not None and not KEPT[0] <= rate <= KEPT[1]:

@@ -144,7 +144,9 @@ def rate(
         rows = rows.assign(answered=rows.index.isin(texts.index)).join(rated.astype({"value": "boolean"}))
         outcomes.store_ratings(study, writer, name, rows)
         if len(failed := rated[rated["value"].isna()]):
-            reporter.note(f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed['detail'].iloc[0]}")
+            reporter.note(
+                f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed['detail'].iloc[0]}"
+            )
     return outcomes.ratings(study, name)
 
 
@@ -153,7 +155,9 @@ def rate_calls(
 ) -> int:
     texts = _responses(study, include_reasoning)["response"].dropna().tolist()
     with Memo(cache) as memo:
-        return pending_outcome(outcome, study.manifest.question, texts, rater=Rater(rater, memo) if rater else None)
+        return pending_outcome(
+            outcome, study.manifest.question, texts, rater=Rater(rater, memo) if rater else None
+        )
 
 
 def _responses(study: Study, include_reasoning: bool) -> pd.DataFrame:

@@ -102,7 +102,9 @@ def runner(model: "Folder | PreTrainedModel", options: Options) -> Iterator[Runn
         yield Runner(MemoizedSubject(LocalSubject(local, options.get("memory_gib")), memo), judge, progress)
 
 
-def run_job(job: Job, model: "Folder | PreTrainedModel", out: Folder, options: Options) -> tuple[Study, Spent]:
+def run_job(
+    job: Job, model: "Folder | PreTrainedModel", out: Folder, options: Options
+) -> tuple[Study, Spent]:
     folder = Path(out).expanduser()
     check_destination(folder)  # before a model is downloaded
     with runner(model, options) as ready:

@@ -36,7 +36,11 @@ def scores(
     """
     study = as_study(study)
     evidence = read_evidence(study, outcome).first(rollouts)
-    if evidence.rollouts.empty and "published_scores" in study.tables and (threshold != THRESHOLD or rollouts):
+    if (
+        evidence.rollouts.empty
+        and "published_scores" in study.tables
+        and (threshold != THRESHOLD or rollouts)
+    ):
         raise AnchorlabError(f"{study.path} has only published scores, so threshold and rollouts are fixed")
     if not published:
         return score_table(study, evidence, threshold)

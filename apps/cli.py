@@ -25,6 +25,8 @@ COMMANDS = {
     "attention": "look inside the model: receiver heads, suppression, ablation",
     "heads": "find, ablate and patch heads across a folder of studies",
     "app": "explore studies, and start new ones, in the browser",
+    "serve": "show a folder of studies to other people, read-only",
+    "export": "write a study as one HTML file that needs no network or Python",
 }
 _MODULES = {"import": "importing"}  # a keyword cannot name a module
 
@@ -46,13 +48,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"anchorlab: {printable(first_line(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nanchorlab: stopped. What was finished is kept, and the same command resumes.", file=sys.stderr)
+        print(
+            "\nanchorlab: stopped. What was finished is kept, and the same command resumes.", file=sys.stderr
+        )
         return 130
 
 
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     # Abbreviated flags would break as soon as another flag began the same way.
-    parser = _Parser(prog="anchorlab", description="Which sentences of a chain of thought mattered?", allow_abbrev=False)
+    parser = _Parser(
+        prog="anchorlab", description="Which sentences of a chain of thought mattered?", allow_abbrev=False
+    )
     parser.add_argument("--version", action="version", version=version("anchorlab"))
     cache_help = "where model and API calls are memoized (default: ANCHORLAB_CACHE, or ./cache)"
     parser.add_argument("--cache", metavar="DIR", help=cache_help)

@@ -35,7 +35,11 @@ def false_anchors(traces: int) -> None:
         for n, p in product([10, 25, 50, 100], [0.02, 0.1, 0.3, 0.5, 0.9])
     ]
     table = pd.DataFrame(rates, columns=["sentences", "rollouts", "accuracy", "rate"])
-    print(table.pivot_table("rate", ["sentences", "rollouts"], "accuracy").to_string(float_format="{:.1%}".format))
+    print(
+        table.pivot_table("rate", ["sentences", "rollouts"], "accuracy").to_string(
+            float_format="{:.1%}".format
+        )
+    )
 
 
 def power(traces: int, rollouts: int = 50) -> None:
@@ -54,7 +58,9 @@ def power(traces: int, rollouts: int = 50) -> None:
             fisher.append(fisher_exact([pair, rollouts - pair]).pvalue < 0.05 / SENTENCES)
         result = f"found {np.mean(found):.1%} (Fisher with Bonferroni {np.mean(fisher):.1%}), another"
         start = f"from {base}" if base else "from 0.05-0.65"
-        print(f"  {shape:6} {start:14} {'any' if shape == 'drift' else result} flagged {np.mean(elsewhere):.1%}")
+        print(
+            f"  {shape:6} {start:14} {'any' if shape == 'drift' else result} flagged {np.mean(elsewhere):.1%}"
+        )
 
 
 def coverage() -> None:
@@ -69,7 +75,9 @@ def coverage() -> None:
             _, low, high, _ = difference(a, n, b, other)
             covered += np.outer(first[a], second[b]) * ((low - 1e-12 <= truth) & (truth <= high + 1e-12))
         middle = covered[np.ix_(middling, middling)]
-        print(f"  {n:3} against {other:3}: lowest {covered.min():.1%}; middling {middle.min():.1%} to {middle.max():.1%}")
+        print(
+            f"  {n:3} against {other:3}: lowest {covered.min():.1%}; middling {middle.min():.1%} to {middle.max():.1%}"
+        )
 
 
 def distance_coverage(samples: int) -> None:

@@ -40,7 +40,9 @@ def audit_labels(studies: Sequence[Study], first: str, second: str) -> Audit:
     return Audit(
         pd.DataFrame([summary | {"unlabelled": len(found.unlabelled)}]),
         found.table(),
-        rows.iloc[list(found.differing)][["study", "index", "text", "first", "second"]].reset_index(drop=True),
+        rows.iloc[list(found.differing)][["study", "index", "text", "first", "second"]].reset_index(
+            drop=True
+        ),
     )
 
 

@@ -36,7 +36,10 @@ def find_label_set(study: Study, name: str | None = None) -> LabelSet | None:
     sets = label_sets(study)[::-1]
     if name is None:
         return next(iter(sets), None)
-    for found in [*(held for held in sets if str(held) == name), *(held for held in sets if held.rater == name)]:
+    for found in [
+        *(held for held in sets if str(held) == name),
+        *(held for held in sets if held.rater == name),
+    ]:
         return found
     held = f"it has {', '.join(map(str, sets))}" if sets else "it has none"
     raise AnchorlabError(f"{study.path} has no labels by {name!r}: {held}")
@@ -46,14 +49,18 @@ def labels(study: Study, label_set: LabelSet, *, corrected: bool = True) -> pd.D
     """One row per sentence. `corrected` is also the column that marks the user's own labels."""
     table = study.table("labels")
     table = table[_in_set(table, label_set)].sort_values("index").reset_index(drop=True)
-    own = table["index"].astype("str").map(corrections(study, "label", label_set.taxonomy) if corrected else {})
+    own = (
+        table["index"].astype("str").map(corrections(study, "label", label_set.taxonomy) if corrected else {})
+    )
     return table.assign(category=own.astype("str").fillna(table["category"]), corrected=own.notna())
 
 
 def sentence_table(study: Study, rater: str | None = None) -> pd.DataFrame:
     """index, text and category."""
     texts, label_set = study.manifest.trace.texts, find_label_set(study, rater)
-    category = labels(study, label_set)["category"] if label_set else pd.Series([None] * len(texts), dtype="str")
+    category = (
+        labels(study, label_set)["category"] if label_set else pd.Series([None] * len(texts), dtype="str")
+    )
     return pd.DataFrame({"index": range(len(texts)), "text": texts, "category": category})
 
 

@@ -88,6 +88,22 @@ def distance(counts: tuple[int, ...], other_counts: tuple[int, ...]) -> Estimate
     return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0), floor)
 
 
+@lru_cache(maxsize=50_000)
+def divergence(counts: tuple[int, ...], other_counts: tuple[int, ...], smoothing: float) -> Estimate:
+    """KL(first || second), with `smoothing` added to each count. So biased that it has only a floor."""
+    first, second = np.array(counts, int), np.array(other_counts, int)
+    if not (first.sum() and second.sum()):
+        return UNMEASURED
+    shuffled = np.random.default_rng(0).multivariate_hypergeometric(first + second, first.sum(), _DRAWS)
+    rows = np.vstack([first, shuffled])  # [1 + draws, answers]
+    p, q = (
+        (side + smoothing) / (side + smoothing).sum(1, keepdims=True)
+        for side in (rows, first + second - rows)
+    )
+    values = (p * np.log(p / q)).sum(1).clip(0)
+    return Estimate(float(values[0]), np.nan, np.nan, float(np.sort(values[1:])[int(0.95 * _DRAWS)]))
+
+
 def _upper(differences: NDArray[np.float64]) -> float:
     """The 95th percentile of total variation. differences: [draws, answers]."""
     return float(np.sort(np.abs(differences).sum(1))[int(0.95 * _DRAWS)] / 2)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .corrections import corrections
 from .errors import AnchorlabError
-from .outcomes import outcome_names, ratings
+from .outcomes import outcome_in_force, ratings
 from .study import Study
 
 NO_ANSWER = "(no answer)"
@@ -39,13 +39,14 @@ class Evidence:
     def tally(self, table: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Hits and trials at each cut."""
         cuts, size = table["cut"].to_numpy(int), self.num_sentences + 1
-        return np.bincount(cuts[table["hit"].to_numpy(bool)], minlength=size), np.bincount(cuts, minlength=size)
+        return np.bincount(cuts[table["hit"].to_numpy(bool)], minlength=size), np.bincount(
+            cuts, minlength=size
+        )
 
 
 def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
-    """Of the answers, or of a rated outcome. A study without answers uses the outcome rated last."""
-    if outcome is None and study.manifest.settings.open_ended:
-        outcome = next(reversed(outcome_names(study)), None)
+    """Of the answers, or of a rated outcome."""
+    outcome = outcome_in_force(study, outcome)
     return _of_answers(study) if outcome is None else _of_outcome(study, outcome)
 
 
@@ -79,7 +80,9 @@ def _of_answers(study: Study) -> Evidence:
         return table.assign(group=group.fillna(NO_ANSWER), hit=group == manifest.target)
 
     num_sentences = len(manifest.trace.sentences)
-    return Evidence(num_sentences, read("rollouts", "similarity"), read("forced"), manifest.target is not None)
+    return Evidence(
+        num_sentences, read("rollouts", "similarity"), read("forced"), manifest.target is not None
+    )
 
 
 def _of_outcome(study: Study, outcome: str) -> Evidence:

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .contrasts import difference_interval, wilson
 from .evidence import Evidence
-from .published.scores import kl
-from .scores import check_threshold, importance, join
+from .published.scores import ALPHA
+from .scores import Sides, check_threshold, importance, join
 from .study import Study
 
 
@@ -25,28 +26,39 @@ def links(matches: pd.DataFrame, num_sentences: int, threshold: float) -> pd.Dat
     for cut, rows in matches.groupby("cut")["similarities"]:
         hits[cut, cut:], n[cut] = (np.stack(rows.tolist()) >= threshold).sum(0), len(rows)
     source, target = np.triu_indices(num_sentences, 1)
-    score, low, high = difference_interval(hits[source + 1, target], n[source + 1], hits[source, target], n[source])
+    score, low, high = difference_interval(
+        hits[source + 1, target], n[source + 1], hits[source, target], n[source]
+    )
     counts = {"n_with": n[source + 1], "n_without": n[source]}
-    return pd.DataFrame({"source": source, "target": target, "score": score, "low": low, "high": high, **counts})
+    return pd.DataFrame(
+        {"source": source, "target": target, "score": score, "low": low, "high": high, **counts}
+    )
 
 
-def branch_scores(matches: pd.DataFrame, evidence: Evidence, threshold: float) -> pd.DataFrame:
-    """Counterfactual++ and resilience (Thought Branches), which ask whether a sentence comes back later."""
-    check_threshold(threshold)
-    returns = np.array([row[0] for row in matches["similarities"]], np.float32) >= threshold
-    gone = matches[~returns]
-    returned, n = (counts[:-1] for counts in evidence.tally(matches.assign(hit=returns)))
-    lacking, having = (dict(iter(table.groupby("cut")["group"])) for table in (gone, evidence.rollouts))
-    divergences = [
-        kl(lacking[cut], having[cut + 1]) if cut in lacking and cut + 1 in having else np.nan
-        for cut in range(evidence.num_sentences)
-    ]
+def plus_sides(matches: pd.DataFrame, evidence: Evidence, threshold: float) -> Sides:
+    """Counterfactual++ (Thought Branches) compares with rollouts in which the sentence never comes back."""
+    return Sides(evidence, evidence.rollouts, matches[~_returns(matches, threshold)])
+
+
+def resilience(matches: pd.DataFrame, evidence: Evidence, threshold: float) -> pd.DataFrame:
+    """How many rounds of resampling a sentence's content is expected to return in before it stays away."""
+    returned, n = (counts[:-1] for counts in evidence.tally(matches.assign(hit=_returns(matches, threshold))))
     rate, (low, high) = returned / np.where(n > 0, n, np.nan), wilson(returned, n)
-    resilience = {
+    rounds = {
         f"resilience{part}": share / np.where(share < 1, 1 - share, np.nan)  # the mean of a geometric count
         for part, share in [("", rate), ("_low", low), ("_high", high)]
     }
-    return join(
-        importance("counterfactual_plus", evidence, evidence.rollouts, gone),
-        pd.DataFrame({"counterfactual_plus_kl": divergences, "return_rate": rate, **resilience, "resilience_n": n}),
+    return pd.DataFrame({"return_rate": rate, **rounds, "resilience_n": n})
+
+
+def return_scores(matches: pd.DataFrame, evidence: Evidence, threshold: float) -> pd.DataFrame:
+    plus = plus_sides(matches, evidence, threshold)
+    kl = plus.divergences(ALPHA)[["value", "floor"]].set_axis(
+        ["counterfactual_plus_kl", "counterfactual_plus_kl_floor"], axis=1
     )
+    return join(importance("counterfactual_plus", plus), kl, resilience(matches, evidence, threshold))
+
+
+def _returns(matches: pd.DataFrame, threshold: float) -> NDArray[np.bool_]:
+    check_threshold(threshold)
+    return np.array([row[0] for row in matches["similarities"]], np.float32) >= threshold

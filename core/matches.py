@@ -30,13 +30,17 @@ def store_matches(study: Study, writer: Writer, embed: Embed, progress: Progress
             progress.check()
             rollouts = study.table("rollouts", ["cut", "index", "text"], cut=cut)
             pieces = [split(text.partition(CLOSE)[0]) for text in rollouts.pop("text")]
-            row_of = {text: row for row, text in enumerate(dict.fromkeys(t for piece in pieces for t in piece))}
+            row_of = {
+                text: row for row, text in enumerate(dict.fromkeys(t for piece in pieces for t in piece))
+            }
             vectors = embed(list(row_of)) if row_of else originals[:0]
             cosines = vectors @ originals[cut:].T  # [distinct sentences, sentences from the cut on]
             for j, text in enumerate(trace.texts[cut:]):  # rounding must not part a sentence from itself
                 if text in row_of:
                     cosines[row_of[text], j] = 1
-            best = [cosines[[row_of[text] for text in piece]].max(0, initial=np.float32(-1)) for piece in pieces]
+            best = [
+                cosines[[row_of[text] for text in piece]].max(0, initial=np.float32(-1)) for piece in pieces
+            ]
             yield rollouts.assign(similarities=pd.Series(best, dtype=object))
             progress.advance(len(rollouts))
 

@@ -22,13 +22,22 @@ def responses(study: Study, include_reasoning: bool = False) -> pd.DataFrame:
                 whole = before + text
                 visible = (whole.partition(CLOSE)[2] if trace.thinking else whole).strip()
                 answered = finish != "length" and visible
-                rows.append((name, cut, index, (whole if include_reasoning else visible) if answered else None))
+                rows.append(
+                    (name, cut, index, (whole if include_reasoning else visible) if answered else None)
+                )
     return pd.DataFrame(rows, columns=["table", "cut", "index", "response"])
 
 
 def outcome_names(study: Study) -> list[str]:
     """The one rated last comes last."""
     return study.table("outcomes", ["outcome"])["outcome"].unique().tolist()
+
+
+def outcome_in_force(study: Study, chosen: str | None) -> str | None:
+    """None stands for the answer. A study without answers falls back on the outcome rated last."""
+    if chosen is None and study.manifest.settings.open_ended:
+        return next(reversed(outcome_names(study)), None)
+    return chosen
 
 
 def rating_item(table: str, cut: int, index: int) -> str:

@@ -1,5 +1,6 @@
 """Drawing rollouts and forced answers at every cut of a trace."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,6 @@ from .answers import ANSWER_CUE, answer_cue, marked_answer
 from .memoized import MemoizedSubject
 from .progress import Progress
 from .subject import Generation, Request, Sampling
-from .tables import SCHEMAS
 from .trace import Trace
 from .tracing import answer_sampling, cue_request, cued_answer
 
@@ -27,41 +27,66 @@ def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
 
 
 class Resampler:
+    """Collects rows for the tables `rollouts`, `forced` and `branches`."""
+
     def __init__(self, subject: MemoizedSubject, trace: Trace, sampling: Sampling, open_ended: bool) -> None:
         self.subject, self.trace, self.sampling, self.open_ended = subject, trace, sampling, open_ended
         self._cut_number = {trace.cut(cut): cut for cut in range(trace.num_cuts)}
+        self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)  # by purpose
+        self._unfinished: Counter[tuple[str, int]] = Counter()  # by purpose and cut
 
-    def draw(
-        self, rollouts: Iterable[Place], forced: Iterable[Place], progress: Progress
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Rows for the `rollouts` and `forced` tables, all from one prefill."""
+    def draw(self, rollouts: Iterable[Place], forced: Iterable[Place], progress: Progress) -> None:
         # Early cuts go first: their rollouts are the longest, and short ones fill the batch at the end.
-        requests = [Request(self.trace.cut(cut), self.sampling, index=index) for cut, index in sorted(rollouts)]
-        requests += [self._forced_request(cut, index) for cut, index in sorted(forced)]
-        rows: dict[str, list[dict[str, Any]]] = {"rollout": [], "forced": []}
-        awaiting_cue: dict[Request, list[dict[str, Any]]] = {}
+        requests = [
+            Request(self.trace.cut(cut), self.sampling, index=index) for cut, index in sorted(rollouts)
+        ]
+        self._serve(requests + [self._forced_request(cut, index) for cut, index in sorted(forced)], progress)
+
+    def branch(self, sentence: int, edit: str, count: int, progress: Progress) -> None:
+        """Continues from `edit` in the sentence's place, with the same whitespace around it."""
+        span = self.trace.sentences[sentence]
+        original = self.trace.response[span.start : span.end]
+        suffix = (
+            original[: len(original) - len(original.lstrip())] + edit + original[len(original.rstrip()) :]
+        )
+        cut = self.trace.cut(sentence)
+        self._serve(
+            [Request(cut, self.sampling, suffix, index, "branch") for index in range(count)], progress
+        )
+
+    def rows(self, purpose: str) -> pd.DataFrame:
+        """Only of cuts that are complete: the first rollouts to finish are the short ones, a biased sample."""
+        rows = [row for row in self._rows[purpose] if not self._unfinished[purpose, row["cut"]]]
+        return pd.DataFrame(
+            rows, columns=["cut", "index", "text", "finish", "num_tokens", "answer", "answer_cued"]
+        )
+
+    def _serve(self, requests: list[Request], progress: Progress) -> None:
+        """All from one prefill."""
+        awaiting_cue: dict[Request, list[tuple[str, dict[str, Any]]]] = {}
+
+        def keep(purpose: str, row: dict[str, Any]) -> None:
+            self._rows[purpose].append(row)
+            self._unfinished[purpose, row["cut"]] -= 1
 
         def done(request: Request, generation: Generation) -> Request | None:
             if request.purpose == "cue":
-                for row in awaiting_cue.pop(request):
-                    row["answer"] = cued_answer(generation)
+                for purpose, row in awaiting_cue.pop(request):
+                    keep(purpose, row | {"answer": cued_answer(generation)})
                 return None
             row, cue = self._record(request, generation)
-            rows[request.purpose].append(row)
             progress.advance(self._cost(request))
             if cue is None:
+                keep(request.purpose, row)
                 return None
             # Rollouts with the same text share one cue.
-            awaiting_cue.setdefault(cue, []).append(row)
+            awaiting_cue.setdefault(cue, []).append((request.purpose, row))
             return cue if len(awaiting_cue[cue]) == 1 else None
 
         if requests:
+            self._unfinished.update((request.purpose, self._cut_number[request.cut]) for request in requests)
             progress.start("Resampling", sum(map(self._cost, requests)))
             self.subject.generate(self.trace.trunk, requests, done, progress)
-        return (
-            pd.DataFrame(rows["rollout"], columns=SCHEMAS["rollouts"].names),
-            pd.DataFrame(rows["forced"], columns=SCHEMAS["forced"].names),
-        )
 
     def _forced_request(self, cut: int, index: int) -> Request:
         sampling = self.sampling if self.open_ended else answer_sampling(self.sampling)
@@ -83,10 +108,10 @@ class Resampler:
             return row, None
         if request.purpose == "forced":  # only the forced box counts, whatever the prefix holds
             return row | {"answer": cued_answer(generation)}, None
-        response = self.trace.prefix(cut) + generation.text
+        response = self.trace.prefix(cut) + request.suffix + generation.text
         if answer := marked_answer(response, self.trace.thinking):
             return row | {"answer": answer}, None
-        suffix = generation.text + answer_cue(response, self.trace.thinking)
+        suffix = request.suffix + generation.text + answer_cue(response, self.trace.thinking)
         return row | {"answer_cued": True}, cue_request(request.cut, suffix, self.sampling)
 
     def _cost(self, request: Request) -> float:

@@ -4,15 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from .embeddings import Embed
 from .errors import AnchorlabError
+from .extending import Extension
 from .grouping import Judge, check_judge, store_groups
 from .memoized import MemoizedSubject
 from .progress import Progress
-from .resampling import Place, Resampler
-from .similarity import replacement, similarities
 from .study import MANIFEST, Manifest, Model, Settings, Study, Writer, check_destination
 from .subject import Sampling
 from .thinking import fit_tags
@@ -55,7 +52,9 @@ class Job:
     def settings(self) -> Settings:
         return Settings(
             system=self.system,
-            template=default_template(self.question, self.open_ended) if self.template is None else self.template,
+            template=default_template(self.question, self.open_ended)
+            if self.template is None
+            else self.template,
             temperature=self.sampling.temperature,
             top_p=self.sampling.top_p,
             max_tokens=self.sampling.max_tokens,
@@ -101,8 +100,7 @@ def run(
         trace = study.manifest.trace
         wanted = {(cut, index) for cut in range(trace.num_cuts) for index in range(job.rollouts)}
         if embed:
-            resampler = Resampler(subject, trace, job.sampling, job.open_ended)
-            _top_up(study, writer, resampler, wanted, embed, judge, progress)
+            Extension(study, writer, subject, judge, progress).top_up(wanted, embed)
         else:
             store_groups(study, writer, judge)
 
@@ -116,29 +114,9 @@ def _new_manifest(job: Job, subject: MemoizedSubject, progress: Progress) -> Man
         subject, job.prompt(subject), job.sampling, progress, brought=job.trace, open_ended=job.open_ended
     )
     model = Model(**subject.record._asdict())
-    return Manifest(question=job.question, reference=job.reference, model=model, settings=job.settings, trace=trace)
-
-
-def _top_up(
-    study: Study,
-    writer: Writer,
-    resampler: Resampler,
-    wanted: set[Place],
-    embed: Embed,
-    judge: Judge,
-    progress: Progress,
-) -> None:
-    def missing(name: str) -> set[Place]:
-        return wanted - set(study.table(name, ["cut", "index"]).itertuples(index=False, name=None))
-
-    rollouts, forced = resampler.draw(missing("rollouts"), missing("forced"), progress)
-    rollouts["replacement"] = replacements = [replacement(text) for text in rollouts["text"]]
-    rollouts["similarity"] = similarities(resampler.trace.texts, list(rollouts["cut"]), replacements, embed)
-    # Groups go first, so that a reader never meets an answer without one.
-    store_groups(study, writer, judge, [*rollouts["answer"].dropna(), *forced["answer"].dropna()])
-    for name, new in [("forced", forced), ("rollouts", rollouts)]:
-        if len(new):
-            writer.write(name, pd.concat([study.table(name), new]).sort_values(["cut", "index"]))
+    return Manifest(
+        question=job.question, reference=job.reference, model=model, settings=job.settings, trace=trace
+    )
 
 
 def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:

@@ -5,12 +5,13 @@ positive score always means that the sentence helps.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from .anchors import find_anchors
-from .contrasts import UNMEASURED, difference, distance, wilson
+from .contrasts import UNMEASURED, difference, distance, divergence, wilson
 from .defaults import THRESHOLD
 from .errors import AnchorlabError
 from .evidence import Evidence
@@ -19,24 +20,61 @@ METHODS = ("resampling", "counterfactual", "forced")
 _PARTS = ("", "_low", "_high", "_floor")
 
 
+@dataclass(frozen=True)
+class Sides:
+    """Per sentence i, the rollouts of `having` at cut i + 1 against those of `lacking` at cut i.
+
+    Each measure has one row per sentence, with value, low, high and floor.
+    """
+
+    evidence: Evidence
+    having: pd.DataFrame
+    lacking: pd.DataFrame
+
+    def counts(self) -> pd.DataFrame:
+        (_, n), (_, other_n) = self.evidence.tally(self.having), self.evidence.tally(self.lacking)
+        return pd.DataFrame({"n_with": n[1:], "n_without": other_n[:-1]})
+
+    def effects(self) -> pd.DataFrame:
+        (hits, n), (other_hits, other_n) = self.evidence.tally(self.having), self.evidence.tally(self.lacking)
+        counts = zip(hits[1:].tolist(), n[1:].tolist(), other_hits.tolist(), other_n.tolist(), strict=False)
+        return pd.DataFrame(
+            [difference(*four) if self.evidence.has_target else UNMEASURED for four in counts]
+        )
+
+    def distances(self) -> pd.DataFrame:
+        return pd.DataFrame([distance(*pair) for pair in self._distributions()])
+
+    def divergences(self, smoothing: float) -> pd.DataFrame:
+        return pd.DataFrame(
+            [divergence(lacking, having, smoothing) for having, lacking in self._distributions()]
+        )
+
+    def _distributions(self) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """Per sentence, the counts of each answer group on both sides, in an order that names do not decide."""
+        groups = pd.Index(pd.concat([self.having["group"], self.lacking["group"]]).unique())
+        counts = np.zeros((2, self.evidence.num_sentences + 1, len(groups)), np.int32)
+        for side, table in zip(counts, (self.having, self.lacking), strict=True):
+            np.add.at(side, (table["cut"].to_numpy(int), groups.get_indexer(table["group"])), 1)
+        for first, second in zip(counts[0, 1:], counts[1, :-1], strict=True):
+            seen = first + second > 0
+            pairs = sorted(zip(first[seen].tolist(), second[seen].tolist(), strict=True))
+            yield tuple(a for a, _ in pairs), tuple(b for _, b in pairs)
+
+
 def check_threshold(threshold: float) -> None:
     if not -1 <= threshold <= 1:
         raise AnchorlabError(f"the similarity threshold must be between -1 and 1, not {threshold}")
 
 
-def resampling(evidence: Evidence) -> pd.DataFrame:
-    return importance("resampling", evidence, evidence.rollouts, evidence.rollouts)
-
-
-def counterfactual(evidence: Evidence, threshold: float = THRESHOLD) -> pd.DataFrame:
-    """Compares only with rollouts whose replacement says something else than the sentence did."""
+def sides(method: str, evidence: Evidence, threshold: float = THRESHOLD) -> Sides:
+    if method == "forced":
+        return Sides(evidence, evidence.forced, evidence.forced)
+    if method == "resampling":
+        return Sides(evidence, evidence.rollouts, evidence.rollouts)
     check_threshold(threshold)
-    different = evidence.rollouts[evidence.rollouts["similarity"] < threshold]
-    return importance("counterfactual", evidence, evidence.rollouts, different)
-
-
-def forced(evidence: Evidence) -> pd.DataFrame:
-    return importance("forced", evidence, evidence.forced, evidence.forced)
+    # Counterfactual: only against rollouts whose replacement says something else than the sentence did.
+    return Sides(evidence, evidence.rollouts, evidence.rollouts[evidence.rollouts["similarity"] < threshold])
 
 
 def anchors(evidence: Evidence) -> pd.DataFrame:
@@ -64,31 +102,12 @@ def join(*parts: pd.DataFrame) -> pd.DataFrame:
 
 
 def all_scores(evidence: Evidence, threshold: float = THRESHOLD) -> pd.DataFrame:
-    return join(anchors(evidence), resampling(evidence), counterfactual(evidence, threshold), forced(evidence))
+    return join(anchors(evidence), *(importance(name, sides(name, evidence, threshold)) for name in METHODS))
 
 
-def importance(method: str, evidence: Evidence, having: pd.DataFrame, lacking: pd.DataFrame) -> pd.DataFrame:
-    """Per sentence i, the rollouts of `having` at cut i + 1 against those of `lacking` at cut i."""
-    (hits, n), (other_hits, other_n) = evidence.tally(having), evidence.tally(lacking)
-    counts = zip(hits[1:].tolist(), n[1:].tolist(), other_hits.tolist(), other_n.tolist(), strict=False)
-    effects = [difference(*four) if evidence.has_target else UNMEASURED for four in counts]
-    distances = [distance(*pair) for pair in _distributions(evidence.num_sentences, having, lacking)]
+def importance(method: str, compared: Sides) -> pd.DataFrame:
     return join(
-        pd.DataFrame(effects, columns=[method + part for part in _PARTS]),
-        pd.DataFrame({f"{method}_n_with": n[1:], f"{method}_n_without": other_n[:-1]}),
-        pd.DataFrame(distances, columns=[f"{method}_distance{part}" for part in _PARTS]),
+        compared.effects().set_axis([method + part for part in _PARTS], axis=1),
+        compared.counts().add_prefix(f"{method}_"),
+        compared.distances().set_axis([f"{method}_distance{part}" for part in _PARTS], axis=1),
     )
-
-
-def _distributions(
-    num_sentences: int, having: pd.DataFrame, lacking: pd.DataFrame
-) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-    """Per sentence, the counts of each answer group on both sides, in an order that names do not decide."""
-    groups = pd.Index(pd.concat([having["group"], lacking["group"]]).unique())
-    counts = np.zeros((2, num_sentences + 1, len(groups)), np.int32)
-    for side, table in zip(counts, (having, lacking), strict=True):
-        np.add.at(side, (table["cut"].to_numpy(int), groups.get_indexer(table["group"])), 1)
-    for first, second in zip(counts[0, 1:], counts[1, :-1], strict=True):
-        seen = first + second > 0
-        pairs = sorted(zip(first[seen].tolist(), second[seen].tolist(), strict=True))
-        yield tuple(a for a, _ in pairs), tuple(b for _, b in pairs)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from .categories import sentence_table
 from .evidence import Evidence
-from .links import branch_scores, read_matches
+from .links import read_matches, return_scores
 from .published.stand_in import stand_in
 from .scores import METHODS, accuracy, all_scores, join
 from .study import Study
@@ -17,7 +17,7 @@ def only_published(study: Study, evidence: Evidence) -> bool:
 def score_table(study: Study, evidence: Evidence, threshold: float, rater: str | None = None) -> pd.DataFrame:
     table = join(sentence_table(study, rater), all_scores(evidence, threshold))
     if "matches" in study.tables:
-        table = join(table, branch_scores(read_matches(study, evidence), evidence, threshold))
+        table = join(table, return_scores(read_matches(study, evidence), evidence, threshold))
     if published := only_published(study, evidence):
         stored = stand_in(study)
         for method in METHODS[:2] if len(evidence.forced) else METHODS:

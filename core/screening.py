@@ -29,7 +29,9 @@ def solve_rate(job: Job, attempts: int, subject: MemoizedSubject, judge: Judge, 
         elif answer := marked_answer(generation.text, thinking):
             answers.append(answer)
         else:
-            return cue_request(request.cut, generation.text + answer_cue(generation.text, thinking), job.sampling)
+            return cue_request(
+                request.cut, generation.text + answer_cue(generation.text, thinking), job.sampling
+            )
         progress.advance()
         return None
 

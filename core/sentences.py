@@ -33,11 +33,17 @@ _ENDING = re.compile(
 _NEVER_LAST = re.compile(
     r"\b(?:mr|mrs|ms|dr|prof|st|mt|vs|cf|viz|e\.g|i\.e|approx|resp|w\.r\.t|s\.t)$", re.IGNORECASE
 )
-_BEFORE_NUMBER = re.compile(r"\b(?:no|nos|fig|figs|eq|eqs|eqn|sec|ch|thm|vol|pp|p|ca|jan|feb|aug|sept|oct|nov|dec)$", re.I)
-_SELDOM_LAST = re.compile(r"(?:\b(?:etc|al|inc|ltd|jr|sr|oz|lbs?|ft|in|min|hrs?|sq)|\b(?:[a-z]+\.)+[a-z])$", re.I)
+_BEFORE_NUMBER = re.compile(
+    r"\b(?:no|nos|fig|figs|eq|eqs|eqn|sec|ch|thm|vol|pp|p|ca|jan|feb|aug|sept|oct|nov|dec)$", re.I
+)
+_SELDOM_LAST = re.compile(
+    r"(?:\b(?:etc|al|inc|ltd|jr|sr|oz|lbs?|ft|in|min|hrs?|sq)|\b(?:[a-z]+\.)+[a-z])$", re.I
+)
 _INITIAL = re.compile(r"(?:\b[A-Z]\. |\b[A-Z][a-z]+ )[A-Z]$")
 _NOT_A_NAME = re.compile(r"\b(?:Option|Choice|Answer|Point|Case|Plan|Vitamin|Then|So|And|But|Is|Not) [A-Z]$")
-_LIST_NUMBER = re.compile(r"[\s>#*_-]*(?:step\s+)?\(?(?:\d{1,3}(?:\.\d+)*|[a-z]|[ivx]{1,4})\)?", re.IGNORECASE)
+_LIST_NUMBER = re.compile(
+    r"[\s>#*_-]*(?:step\s+)?\(?(?:\d{1,3}(?:\.\d+)*|[a-z]|[ivx]{1,4})\)?", re.IGNORECASE
+)
 _INLINE_NUMBER = re.compile(r"[a-z]:\s+1$")
 _FACTORIAL = re.compile(r"(?:\d|\)|\b[a-z])$")
 _HEADING = re.compile(r"\s*(?:#{1,6} .*|.*:\**|\*\*[^*]+\*\*)\s*")

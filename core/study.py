@@ -80,7 +80,9 @@ class Study:
         """The names of the tables that the study holds."""
         return sorted(file.stem for file in self.path.glob("*.parquet"))
 
-    def table(self, name: str, columns: Sequence[str] | None = None, *, cut: int | None = None) -> pd.DataFrame:
+    def table(
+        self, name: str, columns: Sequence[str] | None = None, *, cut: int | None = None
+    ) -> pd.DataFrame:
         """A table of records, or only some columns or one cut of it. Empty if its method has not run."""
         if name not in SCHEMAS:
             raise AnchorlabError(f"there is no table {name!r}: choose from {', '.join(SCHEMAS)}")
@@ -93,7 +95,11 @@ class Study:
         try:
             filters = None if cut is None else [("cut", "==", cut)]
             # With our schema, a column that an older file lacks reads as nulls.
-            return _to_frame(pq.read_table(file, columns=columns, schema=schema, filters=filters, page_checksum_verification=True))
+            return _to_frame(
+                pq.read_table(
+                    file, columns=columns, schema=schema, filters=filters, page_checksum_verification=True
+                )
+            )
         except (pa.ArrowException, OSError) as error:
             raise AnchorlabError(f"the table {file} is damaged: {first_line(error)}") from error
 
@@ -131,7 +137,9 @@ class Writer:
     def create(self, manifest: Manifest) -> Study:
         if (self.folder / MANIFEST).exists():
             raise AnchorlabError(f"{self.folder} already holds a study")
-        _replace(self.folder / MANIFEST, lambda file: file.write_bytes(manifest.model_dump_json().encode()))
+        replace_file(
+            self.folder / MANIFEST, lambda file: file.write_bytes(manifest.model_dump_json().encode())
+        )
         return Study(self.folder)
 
     def write(self, name: str, rows: pd.DataFrame) -> None:
@@ -149,7 +157,7 @@ class Writer:
                     size = 1000 if "text" in schema.names else None
                     parquet.write_table(_to_table(rows, schema), row_group_size=size)
 
-        _replace(self.folder / f"{name}.parquet", write)
+        replace_file(self.folder / f"{name}.parquet", write)
 
 
 def check_destination(folder: Path) -> None:
@@ -170,10 +178,14 @@ def find_studies(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
-def open_studies(where: StudyOrPath) -> list[Study]:
-    """The study, or all those in a folder."""
+def open_studies(where: StudyOrPath | Iterable[StudyOrPath]) -> list[Study]:
+    """The study, all those in a folder, or those of several."""
     if isinstance(where, Study):
         return [where]
+    if not isinstance(where, str | os.PathLike):
+        if studies := [study for each in where for study in open_studies(each)]:
+            return studies
+        raise AnchorlabError("the list of studies is empty")
     if paths := find_studies(Path(where).expanduser()):
         return [Study(path) for path in paths]
     raise AnchorlabError(f"{where} is not a study and holds none: there is no {MANIFEST}")
@@ -190,7 +202,9 @@ def _read_manifest(folder: Path) -> Manifest:
         raise AnchorlabError(f"{folder} is not a study: it has no {MANIFEST}") from error
     except ValidationError as error:
         problem = error.errors()[0]
-        raise AnchorlabError(f"{file} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error
+        raise AnchorlabError(
+            f"{file} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+        ) from error
     except (OSError, ValueError) as error:
         raise AnchorlabError(f"{file} is damaged: {first_line(error)}") from error
 
@@ -209,7 +223,7 @@ def _to_frame(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
 
 
-def _replace(file: Path, write: Callable[[Path], object]) -> None:
+def replace_file(file: Path, write: Callable[[Path], object]) -> None:
     partial = file.with_name(f".{file.name}{_PARTIAL}")
     try:
         write(partial)

@@ -17,6 +17,7 @@ _REPLACEMENT = {"replacement": _TEXT, "similarity": pa.float32()}
 _COLUMNS = {
     "rollouts": _GENERATION | {"answer_cued": _FLAG} | _REPLACEMENT | _IMPORTED,
     "forced": _GENERATION | _IMPORTED,
+    "branches": _GENERATION | {"edit": _TEXT},
     "answers": {"answer": _TEXT, "group": _TEXT, "decided_by": _TEXT, "rater": _TEXT},
     "matches": _PLACE | {"similarities": pa.list_(pa.float32())},
     "outcomes": {"outcome": _TEXT, "table": _TEXT}

@@ -71,7 +71,9 @@ class Trace(BaseModel):
 
     def cut(self, cut: int) -> Cut:
         chars, tokens = self._offsets(cut)
-        return Cut(len(self.prompt) + chars, None if tokens is None else len(self.prompt_tokens or ()) + tokens)
+        return Cut(
+            len(self.prompt) + chars, None if tokens is None else len(self.prompt_tokens or ()) + tokens
+        )
 
     def _offsets(self, cut: int) -> tuple[int, int | None]:
         if cut == len(self.sentences):

@@ -1,20 +1,37 @@
 """`anchorlab app`."""
 
 import argparse
+import os
 from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", default="studies", metavar="DIR", help="a study, or a folder of them (default: %(default)s)")
-    add_server_arguments(parser)
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        default="studies",
+        metavar="DIR",
+        help="a study, or a folder of them (default: %(default)s)",
+    )
+    add_browser_arguments(parser)
 
 
-def add_server_arguments(parser: argparse.ArgumentParser) -> None:
+def add_browser_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default: 2718, or a free one if that is taken")
     parser.add_argument("--headless", action="store_true", help="print the address without opening a browser")
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ..server import serve_app
+    open_app(args.folder, args)
 
-    serve_app(Path(args.folder), args.port, open_browser=not args.headless, cache=args.cache)
+
+def open_app(folder: str, args: argparse.Namespace, study: str | None = None) -> None:
+    from ...core.study import MANIFEST
+    from ..server import serve
+    from ..site import Site
+
+    if args.cache:
+        os.environ["ANCHORLAB_CACHE"] = args.cache
+    site = Site(Path(folder).expanduser().resolve())
+    first_page = "trace" if study or (site.folder / MANIFEST).exists() else "" if site.names() else "run"
+    serve(site, port=args.port, open_browser=not args.headless, first_page=first_page, first_study=study)

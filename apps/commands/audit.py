@@ -9,7 +9,9 @@ from ..output import records, show
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY", help="a study, or a folder of them")
-    add("first", metavar="FIRST", help="a rater's name, published (came with an import) or corrected (by you)")
+    add(
+        "first", metavar="FIRST", help="a rater's name, published (came with an import) or corrected (by you)"
+    )
     add("second", metavar="SECOND", help="another")
     add("--json", action="store_true", help="print the summary, the confusion table and the differences")
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from .app import add_server_arguments
+from .app import add_browser_arguments, open_app
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # The model solves this about half the time. One that it always solved would have no anchors.
@@ -16,9 +16,11 @@ ANSWER = 17
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", default="studies", metavar="DIR", help="gets the study, as demo (default: %(default)s)")
+    parser.add_argument(
+        "--out", default="studies", metavar="DIR", help="gets the study, as demo (default: %(default)s)"
+    )
     parser.add_argument("--no-app", action="store_true", help="stop after printing the scores")
-    add_server_arguments(parser)
+    add_browser_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
@@ -28,11 +30,17 @@ def execute(args: argparse.Namespace) -> None:
     from .scores import show_summary
 
     print(f"{QUESTION}\n", file=sys.stderr)
-    study = run(QUESTION, MODEL, out=Path(args.out, "demo"), answer=ANSWER, rollouts=40, max_tokens=256, cache=args.cache)
+    study = run(
+        QUESTION,
+        MODEL,
+        out=Path(args.out, "demo"),
+        answer=ANSWER,
+        rollouts=40,
+        max_tokens=256,
+        cache=args.cache,
+    )
     if not label_sets(study):
         label(study, cache=args.cache)
     show_summary(study)
     if not args.no_app:
-        from ..server import serve_app
-
-        serve_app(Path(args.out), args.port, open_browser=not args.headless, cache=args.cache, query="?study=demo")
+        open_app(args.out, args, "demo")

@@ -9,7 +9,12 @@ from ..output import add_format, show
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY", help="a study, or a folder of them")
-    add("--rater", default="local", metavar="NAME", help="local (default), rules, openai/MODEL, anthropic/MODEL or MODEL@URL")
+    add(
+        "--rater",
+        default="local",
+        metavar="NAME",
+        help="local (default), rules, openai/MODEL, anthropic/MODEL or MODEL@URL",
+    )
     add("--taxonomy", default="reasoning", help="reasoning (default), safety, or a JSON or CSV file")
     add("--dry-run", action="store_true", help="print how many API calls it would make")
     add_format(parser)
@@ -34,7 +39,14 @@ def execute(args: argparse.Namespace) -> int:
     elif len(studies) == 1:
         show(table[["index", "category", "text"]])
     else:
-        show(table.groupby("study", sort=False)["category"].agg(sentences="size", labelled="count").reset_index())
+        show(
+            table.groupby("study", sort=False)["category"]
+            .agg(sentences="size", labelled="count")
+            .reset_index()
+        )
     if len(errors := table["error"].dropna()):
-        print(f"anchorlab: {len(errors)} sentences have no label; running again retries them ({errors.iloc[0]})", file=sys.stderr)
+        print(
+            f"anchorlab: {len(errors)} sentences have no label; running again retries them ({errors.iloc[0]})",
+            file=sys.stderr,
+        )
     return int(len(errors) > 0)

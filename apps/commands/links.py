@@ -12,7 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", metavar="STUDY")
     add_format(parser)
     parser.add_argument(
-        "--threshold", type=float, default=THRESHOLD, help="sentences match from this cosine up (default: %(default)s)"
+        "--threshold",
+        type=float,
+        default=THRESHOLD,
+        help="sentences match from this cosine up (default: %(default)s)",
     )
     parser.epilog = f"The table shows the {_SHOWN} strongest links; csv and json have every pair."
 

@@ -24,7 +24,12 @@ def execute(args: argparse.Namespace) -> int:
         print(rate_calls(study, args.outcome, args.rater, args.include_reasoning, args.cache))
         return 0
     ratings = rate(
-        study, args.outcome, rater=args.rater, name=args.name, include_reasoning=args.include_reasoning, cache=args.cache
+        study,
+        args.outcome,
+        rater=args.rater,
+        name=args.name,
+        include_reasoning=args.include_reasoning,
+        cache=args.cache,
     )
     name = ratings["outcome"].iloc[0]
     show_summary(study, scores(study, outcome=name), name)

@@ -20,14 +20,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("question", nargs="?", metavar="QUESTION", help="lettered options make it multiple choice")
     add("--model", required=True, help="a name on the Hugging Face hub, or a folder")
-    add("--out", required=True, metavar="STUDY", help="the study's folder; with --problems, the studies' parent")
+    add(
+        "--out",
+        required=True,
+        metavar="STUDY",
+        help="the study's folder; with --problems, the studies' parent",
+    )
     add("--answer", metavar="GOLD", help="the right answer (default: the trace's own)")
     add("--trace", metavar="FILE", help="study this response instead of sampling one")
     add("--json", action="store_true", help="print what was spent as JSON, instead of the scores")
 
     add = parser.add_argument_group("sampling").add_argument
     add("--rollouts", type=int, default=defaults.ROLLOUTS, metavar="N", help="per cut (default: %(default)s)")
-    add("--max-tokens", type=int, default=defaults.MAX_TOKENS, metavar="N", help="per generation (default: %(default)s)")
+    add(
+        "--max-tokens",
+        type=int,
+        default=defaults.MAX_TOKENS,
+        metavar="N",
+        help="per generation (default: %(default)s)",
+    )
     add("--temperature", type=float, default=defaults.TEMPERATURE, help="default: %(default)s")
     add("--top-p", type=float, default=defaults.TOP_P, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
@@ -45,7 +56,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument
     add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")
     add("--limit", type=int, metavar="N", help="only the first N")
-    add("--screen", type=int, metavar="N", help="try each N times first; keep those solved 25 to 75%% of the time")
+    add(
+        "--screen",
+        type=int,
+        metavar="N",
+        help="try each N times first; keep those solved 25 to 75%% of the time",
+    )
     add("--question-column", metavar="NAME")
     add("--answer-column", metavar="NAME")
     add("--options-columns", nargs="*", metavar="NAME")
@@ -62,7 +78,9 @@ def execute(args: argparse.Namespace) -> int:
 
     from ..._running import Options
 
-    options = cast("Options", {name: value for name, value in vars(args).items() if name in Options.__optional_keys__})
+    options = cast(
+        "Options", {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
+    )
     return _one(args, options) if args.problems is None else _many(args, options)
 
 
@@ -72,7 +90,9 @@ def _one(args: argparse.Namespace, options: "Options") -> int:
     from .scores import show_summary
 
     trace = None if args.trace is None else read_text(Path(args.trace), f"the trace {args.trace}")
-    study, spent = run_job(make_job(args.question, args.answer, trace, options), args.model, args.out, options)
+    study, spent = run_job(
+        make_job(args.question, args.answer, trace, options), args.model, args.out, options
+    )
     if args.json:
         print(json.dumps({"study": str(study.path), **asdict(spent)}))
     else:
@@ -86,7 +106,9 @@ def _many(args: argparse.Namespace, options: "Options") -> int:
     choices = {name: getattr(args, name) for name in _FILE_FLAGS}
     table = run_problems(args.problems, args.model, out=args.out, **choices, **options)
     if args.json:
-        totals = {name: int(table[name].sum()) for name in ("new_rollouts", "cached_rollouts", "generated_tokens")}
+        totals = {
+            name: int(table[name].sum()) for name in ("new_rollouts", "cached_rollouts", "generated_tokens")
+        }
         print(json.dumps({"study": args.out, **totals, "problems": records(table)}))
     else:
         show(table.dropna(axis=1, how="all"))

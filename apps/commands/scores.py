@@ -18,7 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY")
     add_format(parser)
-    add("--threshold", type=float, default=THRESHOLD, help="a replacement below this cosine differs (default: %(default)s)")
+    add(
+        "--threshold",
+        type=float,
+        default=THRESHOLD,
+        help="a replacement below this cosine differs (default: %(default)s)",
+    )
     add("--rollouts", type=int, metavar="N", help="use only the first N of each cut")
     add("--outcome", metavar="NAME", help="score an outcome from `anchorlab rate` instead of the answer")
     add("--published", action="store_true", help="the Thought Anchors authors' fields and definitions")
@@ -29,7 +34,13 @@ def execute(args: argparse.Namespace) -> None:
     from ...core.study import Study
 
     study = Study(args.study)
-    table = scores(study, threshold=args.threshold, rollouts=args.rollouts, outcome=args.outcome, published=args.published)
+    table = scores(
+        study,
+        threshold=args.threshold,
+        rollouts=args.rollouts,
+        outcome=args.outcome,
+        published=args.published,
+    )
     if args.format != "table":
         show(table, args.format)
     elif args.published:
@@ -53,5 +64,5 @@ def show_summary(study: "Study", table: "pd.DataFrame | None" = None, outcome: s
         shown["category"] = table["category"]
     show(shown.assign(text=table["text"]))
     sys.stdout.flush()
-    for line in ["", verdict(table), *notices(study, table, outcome)]:
+    for line in ["", verdict(table, table["published"].any()), *notices(study, outcome)]:
         print(printable(line), file=sys.stderr)

@@ -4,14 +4,31 @@ import pandas as pd
 
 from ..._rating import label_notice
 from ...core.categories import find_label_set
-from ...core.outcomes import outcome_names
+from ...core.outcomes import outcome_in_force
 from ...core.study import Study
 
-METHOD_HELP = {
+HELP = {
     "resampling": "Rollouts that start after the sentence, against rollouts that start before it.",
     "counterfactual": "Rollouts that start after the sentence, against those that said something else in its place.",
     "forced": "Answers forced right after the sentence, against answers forced right before it.",
     "counterfactual_plus": "Rollouts that start after the sentence, against those in which it never comes back.",
+    "accuracy": "The change in accuracy: positive if the sentence helps, negative if it harms.",
+    "distance": "The share of answers that would have to change: 0 for the same mix, 1 for none in common.",
+    "kl": "KL divergence of the answers, in nats. It is biased upward and has no interval: compare it with the noise floor.",
+    "anchor": "Accuracy changes here, allowing for how many sentences were tested. Under 5% of traces in which nothing matters get one.",
+    "beyond noise": "Beyond what chance gives, if this were the only sentence tested. One in twenty idle sentences gets this far.",
+    "little or no effect": "The whole 95% interval lies within 0.2 of zero.",
+    "not enough evidence": "Within the noise, but the effect could be large. More rollouts would tell.",
+    "not measured": "One side has no rollouts, or there is no outcome to count.",
+    "published": "As the source published it. Without its rollouts there is no interval.",
+    "noise floor": "Shuffling the rollouts between the two sides gives more than this at most 5% of the time.",
+    "similarity": "Cosine between the replacement and the sentence. Below the threshold, it counts as different.",
+    "resilience": "In how many rounds of resampling the sentence's content is expected to come back before it stays away.",
+}
+LINK_HELP = {
+    "resampling": "How much likelier the later sentence's content is in rollouts that start after the earlier one than before it.",
+    "suppression": "Log KL of the later sentence's predictions when attention to the earlier one is masked, less its mean over all earlier ones.",
+    "labels": "The earlier sentences that the labeller said a sentence depends on: a judgement, not a measurement.",
 }
 
 
@@ -21,7 +38,9 @@ def estimate(value: float, low: float, high: float, sign: str = "+") -> str:
     return f"{value:{sign}.2f}" + ("" if pd.isna(low) else f" [{low:{sign}.2f}, {high:{sign}.2f}]")
 
 
-def verdict(table: pd.DataFrame) -> str:
+def verdict(table: pd.DataFrame, published: bool) -> str:
+    if published:
+        return "These are the source's published scores. Without rollouts, there are no intervals or anchor verdicts."
     anchors = table.index[table["anchor"].fillna(False)].tolist()
     if anchors:
         listed = ", ".join(map(str, anchors))
@@ -34,9 +53,7 @@ def verdict(table: pd.DataFrame) -> str:
 def success(study: Study, outcome: str | None) -> str:
     """What a score is a change in the share of."""
     manifest = study.manifest
-    if outcome is None and manifest.settings.open_ended:
-        outcome = next(reversed(outcome_names(study)), None)
-    if outcome is not None:
+    if outcome := outcome_in_force(study, outcome):
         return f"rollouts rated yes on “{outcome}”"
     if "contains_blackmail" in manifest.source:
         return "rollouts that the source rated as blackmail"
@@ -46,13 +63,13 @@ def success(study: Study, outcome: str | None) -> str:
     return f"rollouts that reach {whose}, {manifest.target}"
 
 
-def notices(study: Study, table: pd.DataFrame, outcome: str | None) -> list[str]:
-    lines = [f"Scores are changes in the share of {success(study, outcome)}. Positive means the sentence helps."]
-    if table["published"].any():
-        lines += ["These are the source's published scores. It has no rollouts, so they have no intervals."]
+def notices(study: Study, outcome: str | None) -> list[str]:
+    lines = [f"Accuracy is the share of {success(study, outcome)}. Positive means that the sentence helps."]
     rollouts = study.table("rollouts", ["cut", "prefix_damaged"])
     if damaged := rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].unique().tolist():
-        lines += [f"Rollouts at cuts {', '.join(map(str, damaged))} are left out: the source damaged their prefixes."]
+        lines += [
+            f"Rollouts at cuts {', '.join(map(str, damaged))} are left out: the source damaged their prefixes."
+        ]
     if (label_set := find_label_set(study)) and (notice := label_notice(label_set.rater)):
         lines += [notice]
     return lines

@@ -19,7 +19,9 @@ def adjusted_means(rows: pd.DataFrame) -> pd.DataFrame:
         present = fits.gram[:, column, column] > 0
         estimates = np.where(present, fits.coefficients[:, column], np.nan)
         # Each resample has its own average position and entropy.
-        estimates += np.einsum("dk,dk->d", fits.coefficients[:, size:], fits.gram[:, :size, size:].sum(1)) / fits.n
+        estimates += (
+            np.einsum("dk,dk->d", fits.coefficients[:, size:], fits.gram[:, :size, size:].sum(1)) / fits.n
+        )
         problems = members["problem"].nunique()
         low, high = interval(estimates[1:], problems)
         found.append((category, members["value"].mean(), estimates[0], low, high, len(members), problems))
@@ -39,14 +41,21 @@ def variance_explained(rows: pd.DataFrame) -> pd.DataFrame:
     shares["category"] = r_squared(dummies)
     shares["category beyond both"] = r_squared(dummies + controls) - r_squared(["constant", *controls])
     problems = rows["problem"].nunique()
-    found = [(term, share[0], *interval(share[1:], problems), len(rows), problems) for term, share in shares.items()]
+    found = [
+        (term, share[0], *interval(share[1:], problems), len(rows), problems)
+        for term, share in shares.items()
+    ]
     return pd.DataFrame(found, columns=["term", "r_squared", "low", "high", "n", "problems"])
 
 
 def _design(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     categories = rows["category"].unique().tolist()
     design = pd.DataFrame({f"is {name}": rows["category"] == name for name in categories}).astype(float)
-    covariates = {"position": rows["position"], "position_squared": rows["position"] ** 2, "entropy": rows["entropy"]}
+    covariates = {
+        "position": rows["position"],
+        "position_squared": rows["position"] ** 2,
+        "entropy": rows["entropy"],
+    }
     return design.assign(**covariates), categories
 
 

@@ -1,6 +1,6 @@
 """The paper's figures as tables. Models are never pooled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import numpy as np
@@ -19,16 +19,21 @@ _SETTLED_RUN = 5
 
 
 class Corpus:
-    """The studies of a folder. Every table has 95% intervals from resampling problems.
+    """The studies of a folder, or a list of them. Every table has 95% intervals from resampling problems.
 
     `published` uses the Thought Anchors authors' scores and their recipe for summarising them. `rater`
     names the labels to use instead of each study's newest.
     """
 
-    def __init__(self, folder: StudyOrPath, *, published: bool = False, rater: str | None = None) -> None:
-        studies, self._published = open_studies(folder), published
-        self._rows = cache(lambda: sentence_rows(studies, published, rater))
-        self._folder = folder
+    def __init__(
+        self,
+        studies: StudyOrPath | Iterable[StudyOrPath],
+        *,
+        published: bool = False,
+        rater: str | None = None,
+    ) -> None:
+        opened, self._published = open_studies(studies), published
+        self._rows = cache(lambda: sentence_rows(opened, published, rater))
 
     def sentences(self) -> pd.DataFrame:
         """One row per sentence of every study, labelled or not."""
@@ -65,13 +70,15 @@ class Corpus:
     def _labelled(self) -> pd.DataFrame:
         rows = self._rows().dropna(subset="category")
         if rows.empty:
-            raise AnchorlabError(f"no study in {self._folder} has labels: run `anchorlab label` on it")
+            raise AnchorlabError("none of these studies has labels: `anchorlab label DIR` gives them")
         return rows
 
     def _indicators(self) -> pd.DataFrame:
         """Every sentence once per category of its model, with share 1 for its own and 0 for the others."""
         rows = self._labelled()[["model", "problem", "position", "category"]]
-        crossed = rows.rename(columns={"category": "own"}).merge(rows[["model", "category"]].drop_duplicates())
+        crossed = rows.rename(columns={"category": "own"}).merge(
+            rows[["model", "category"]].drop_duplicates()
+        )
         return crossed.assign(share=(crossed["own"] == crossed["category"]).astype(float))
 
     def _sizes(self) -> pd.DataFrame:

@@ -55,7 +55,9 @@ def advance(logits: Tensor, draws_by_row: Sequence[Sequence[Draw]]) -> None:
     for (temperature, top_p), pairs in by_setting.items():
         rows = torch.tensor([row for row, _ in pairs], device=logits.device)
         dtype = torch.float32 if logits.is_mps else torch.float64
-        uniforms = torch.tensor([draw.stream.random() for _, draw in pairs], dtype=dtype, device=logits.device)
+        uniforms = torch.tensor(
+            [draw.stream.random() for _, draw in pairs], dtype=dtype, device=logits.device
+        )
         tokens = choose(logits, rows, uniforms, temperature, top_p).tolist()
         for (_, draw), token in zip(pairs, tokens, strict=True):
             draw.accept(token)

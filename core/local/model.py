@@ -54,7 +54,9 @@ class LocalModel:
             self.tokens = Tokens(tokenizer)
             vocabulary = [tokenizer.get_vocab(), tokenizer.chat_template, tokenizer.eos_token]
             fingerprint = digest([fingerprint, vocabulary])[:32]
-        self.record = ModelRecord(name, hub_revision(self._folder) if self._folder else None, fingerprint, dtype)
+        self.record = ModelRecord(
+            name, hub_revision(self._folder) if self._folder else None, fingerprint, dtype
+        )
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -69,7 +71,9 @@ class LocalModel:
         dtype = DTYPES[self.record.dtype]
         model, report = self._load("AutoModelForCausalLM", dtype=dtype, output_loading_info=True)
         if missing := report["missing_keys"]:  # transformers would fill them with random numbers
-            raise AnchorlabError(f"{self.record.name} is not a causal language model: it lacks {min(missing)}")
+            raise AnchorlabError(
+                f"{self.record.name} is not a causal language model: it lacks {min(missing)}"
+            )
         return model.to(self._device).eval()
 
     @property
@@ -80,7 +84,9 @@ class LocalModel:
     def stop_tokens(self) -> frozenset[int]:
         declared = self.weights.generation_config.eos_token_id
         tokens = [*declared] if isinstance(declared, list) else [declared]
-        return frozenset(token for token in [*tokens, self.tokens.tokenizer.eos_token_id] if token is not None)
+        return frozenset(
+            token for token in [*tokens, self.tokens.tokenizer.eos_token_id] if token is not None
+        )
 
     def _load(self, auto_class: str, **options: Any) -> Any:
         import transformers

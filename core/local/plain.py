@@ -23,7 +23,9 @@ class PlainSampler:
         self.model.generation_config = GenerationConfig(do_sample=False, pad_token_id=0)
 
     @torch.inference_mode()
-    def sample(self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress) -> None:
+    def sample(
+        self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress
+    ) -> None:
         for group in by_prefix(draws):
             for start in range(0, len(group), _BATCH):
                 follow_ups = self._batch(tokens, group[start : start + _BATCH], finished, progress)

@@ -43,7 +43,9 @@ class TrunkSampler:
         self.computed_tokens = 0
 
     @torch.inference_mode()
-    def sample(self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress) -> None:
+    def sample(
+        self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress
+    ) -> None:
         trunk = TrunkCache(self.model, tokens[: max(draw.cut for draw in draws)], progress)
         longest = max(len(draw.suffix) + draw.max_tokens for draw in draws) + _FOLLOW_UP_TOKENS
         capacity = min(self._capacity(trunk, longest), len(draws))

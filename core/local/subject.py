@@ -42,7 +42,9 @@ class LocalSubject:
         try:
             return str(tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True))
         except Exception as error:  # a template may raise anything, for example at a system prompt
-            raise AnchorlabError(f"the model's chat template refused the prompt: {first_line(error)}") from error
+            raise AnchorlabError(
+                f"the model's chat template refused the prompt: {first_line(error)}"
+            ) from error
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         prompt_tokens = self.model.tokens.of_prompt(prompt)
@@ -104,7 +106,9 @@ class LocalSubject:
         if self._sampler is None:
             weights = self.model.weights
             if reason := unsupported(weights):
-                progress.note(f"Using plain generation, which is much slower than the shared trunk: {reason}.")
+                progress.note(
+                    f"Using plain generation, which is much slower than the shared trunk: {reason}."
+                )
                 self._sampler = PlainSampler(weights)
             else:
                 twin = routed(weights)

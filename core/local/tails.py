@@ -55,21 +55,27 @@ class Step:
 
     def __call__(self, layer: Layer) -> Tensor:
         key_heads, num_rows, size = layer.key.shape
-        query = layer.query.transpose(0, 1).reshape(num_rows, key_heads, -1, size)  # [rows, key heads, group, size]
+        query = layer.query.transpose(0, 1).reshape(
+            num_rows, key_heads, -1, size
+        )  # [rows, key heads, group, size]
         trunk_mask, tail_mask = self._mask(layer, group=query.shape[2])
 
         key, value = self._tails.layers[layer.number]
         key[self._rows, :, self._fed] = layer.key.transpose(0, 1)
         value[self._rows, :, self._fed] = layer.value.transpose(0, 1)
         parts = [
-            attend_part(layer, query[rows], key[rows, :, :span], value[rows, :, :span], tail_mask[rows, ..., :span])
+            attend_part(
+                layer, query[rows], key[rows, :, :span], value[rows, :, :span], tail_mask[rows, ..., :span]
+            )
             for rows, span in self._blocks
         ]
         tail = Partial(*(torch.cat(pieces) for pieces in zip(*parts, strict=True)))
 
         # All rows query the same keys, so the trunk costs one matrix product per key head.
         key, value = self._trunk.layers[layer.number][:, None, :, : self._trunk_span]
-        shared = attend_part(layer, query.transpose(0, 1).reshape(1, key_heads, -1, size), key, value, trunk_mask)
+        shared = attend_part(
+            layer, query.transpose(0, 1).reshape(1, key_heads, -1, size), key, value, trunk_mask
+        )
         trunk = Partial(*(part[0].unflatten(1, (num_rows, -1)).transpose(0, 1) for part in shared))
         return merge(tail, trunk).reshape(num_rows, -1, size)
 

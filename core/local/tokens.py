@@ -34,7 +34,9 @@ class Tokens:
     def of_continuation(self, text: str) -> Encoding:
         lead = _LEAD if self._encode(_LEAD + text)[: len(self._lead)] == self._lead else ""
         skipped = len(self._lead) if lead else 0
-        encoded = self.tokenizer(lead + text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        encoded = self.tokenizer(
+            lead + text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
         spans = [(start - len(lead), end - len(lead)) for start, end in encoded["offset_mapping"][skipped:]]
         # The tokens of one character all claim the whole of it.
         ends = [end if end <= start else None for (_, end), (start, _) in pairwise(spans)]
@@ -65,4 +67,6 @@ class Tokens:
 
     def _decode(self, tokens: list[int]) -> str:
         # Think tags are special tokens in some vocabularies, so those are kept.
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=False, clean_up_tokenization_spaces=False))
+        return str(
+            self.tokenizer.decode(tokens, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+        )

@@ -86,7 +86,11 @@ class TraceFiles:
     def load(self, name: str, shape: type[T], folder: PurePosixPath | None = None) -> T | None:
         content = self._read((folder or self.place.folder) / name)
         try:
-            return None if content is None else _adapter(shape).validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+            return (
+                None
+                if content is None
+                else _adapter(shape).validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+            )
         except ValidationError as error:
             problem = error.errors(include_input=False)[0]
             where = "".join(f"{part}: " for part in problem["loc"])
@@ -119,14 +123,20 @@ class TraceFiles:
             start, end = reasoning_span(self.solution.prompt, self.solution.solution)
             chunks = split(self.solution.solution[start:end])
         if not 0 < len(chunks) <= MAX_SENTENCES:
-            raise AnchorlabError(f"it has {len(chunks):,} sentences; between 1 and {MAX_SENTENCES:,} are allowed")
+            raise AnchorlabError(
+                f"it has {len(chunks):,} sentences; between 1 and {MAX_SENTENCES:,} are allowed"
+            )
         for row in labelled:
             if not (0 <= row.chunk_idx < len(chunks) and same_text(row.chunk, chunks[row.chunk_idx])):
-                raise AnchorlabError(f"chunks_labeled.json: chunk {row.chunk_idx} is not the trace's sentence there")
+                raise AnchorlabError(
+                    f"chunks_labeled.json: chunk {row.chunk_idx} is not the trace's sentence there"
+                )
         return chunks
 
     def rollouts(self, cut: int, forced: bool) -> list[Rollout] | None:
-        return self.load(f"chunk_{cut}/solutions.json", list[Rollout], self.place.forced_folder if forced else None)
+        return self.load(
+            f"chunk_{cut}/solutions.json", list[Rollout], self.place.forced_folder if forced else None
+        )
 
 
 def same_text(first: str, second: str) -> bool:

@@ -54,7 +54,9 @@ class Importer:
         labels = records.label_rows(files)
         if len(labels) and not any(held.rater == PUBLISHED for held in label_sets(study)):
             known = set(labels["category"].dropna()) <= {*PAPER_CATEGORIES, "unknown"}
-            store_labels(study, writer, LabelSet(PUBLISHED, PAPER_TAXONOMY if known else PUBLISHED), labels, {})
+            store_labels(
+                study, writer, LabelSet(PUBLISHED, PAPER_TAXONOMY if known else PUBLISHED), labels, {}
+            )
         if "answers" not in study.tables:
             store_groups(study, writer, self.judge)
         for name in () if self.scores_only else ("rollouts", "forced"):
@@ -88,7 +90,9 @@ class Importer:
                 self.failed_calls += len(rollouts) - len(rows)
                 if len(rows) and not forced and not study.manifest.settings.open_ended:
                     replacements = rows["replacement"].tolist()
-                    rows["similarity"] = similarities([chunks[cut]], [0] * len(rows), replacements, self.embed)
+                    rows["similarity"] = similarities(
+                        [chunks[cut]], [0] * len(rows), replacements, self.embed
+                    )
                 if len(rows):
                     yield rows
             self.progress.advance(1 / len(missing) * (0.1 if forced else 0.9))  # of one trace
@@ -96,6 +100,10 @@ class Importer:
 
 def _same(study: Study, manifest: Manifest) -> Study:
     held = study.manifest
-    if (held.trace, held.reference, held.settings.embedder) != (manifest.trace, manifest.reference, manifest.settings.embedder):
+    if (held.trace, held.reference, held.settings.embedder) != (
+        manifest.trace,
+        manifest.reference,
+        manifest.settings.embedder,
+    ):
         raise AnchorlabError(f"{study.path} holds a different study; choose another folder")
     return study

@@ -46,7 +46,11 @@ class Place:
     def name(self) -> PurePosixPath:
         """Where its study goes. The website and the dataset agree on it."""
         sampling = self.folder.parent.parent.name if self.sampling else None
-        parts = [self.model, sampling != USUAL_SAMPLING and sampling, self.solution and self.folder.parent.name]
+        parts = [
+            self.model,
+            sampling != USUAL_SAMPLING and sampling,
+            self.solution and self.folder.parent.name,
+        ]
         return PurePosixPath(*(part for part in parts if part), self.folder.name or "trace")
 
 

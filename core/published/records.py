@@ -45,7 +45,9 @@ def manifest(files: TraceFiles, embedder: str) -> Manifest:
     )
 
 
-def rollout_rows(rollouts: Sequence[Rollout], cut: int, forced: bool, trace: Trace, chunks: list[str]) -> pd.DataFrame:
+def rollout_rows(
+    rollouts: Sequence[Rollout], cut: int, forced: bool, trace: Trace, chunks: list[str]
+) -> pd.DataFrame:
     """Without the failed calls, so that indices are the same in releases with and without them."""
     prefix, rows = trace.prefix(cut), []
     # The authors' prefixes lack every earlier occurrence of the sentence, too.
@@ -109,7 +111,9 @@ def published_tables(files: TraceFiles) -> dict[str, pd.DataFrame]:
         for impact in row.target_impacts
     ]
     if stray := next((link for link in links if not (0 <= link[1] < size and 0 <= link[2] < size)), None):
-        raise AnchorlabError(f"{_LINK_FILES[stray[0]]}: sentences {stray[1]} and {stray[2]} are not both in the trace")
+        raise AnchorlabError(
+            f"{_LINK_FILES[stray[0]]}: sentences {stray[1]} and {stray[2]} are not both in the trace"
+        )
     return {
         "published_sentences": pd.DataFrame(sentences, columns=["index", "text", "tags"]),
         "published_scores": pd.DataFrame(

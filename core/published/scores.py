@@ -29,7 +29,9 @@ def published_scores(study: Study, threshold: float, rollouts: int | None = None
         fields = fields.assign(**_of_rollouts(drawn, threshold))
     if any(map(len, forced)):
         fields = fields.assign(**_steps("forced", forced))
-    order = [field for field in _ORDER if field in fields] + [field for field in fields if field not in _ORDER]
+    order = [field for field in _ORDER if field in fields] + [
+        field for field in fields if field not in _ORDER
+    ]
     return pd.concat([_sentences(study), fields[order]], axis=1)
 
 
@@ -45,7 +47,10 @@ def kl(first: Iterable[str], second: Iterable[str]) -> float:
     if not all(counts):
         return 0.0
     seen = sorted(counts[0] | counts[1])
-    p, q = ((np.array([side[key] for key in seen]) + ALPHA) / (side.total() + ALPHA * len(seen)) for side in counts)
+    p, q = (
+        (np.array([side[key] for key in seen]) + ALPHA) / (side.total() + ALPHA * len(seen))
+        for side in counts
+    )
     return max(float(p @ np.log(p / q)), 0.0)
 
 
@@ -61,7 +66,9 @@ def _answered(study: Study, name: str, rollouts: int | None) -> list[pd.DataFram
     else:
         table = table.assign(correct=table["answer"].map(answer_groups(study)) == manifest.target)
     table = table[table["answer"].notna() & ~table["answer"].isin(["", "None"])]
-    table = table.assign(key=table["answer"].map({answer: normalise(answer) for answer in table["answer"].unique()}))
+    table = table.assign(
+        key=table["answer"].map({answer: normalise(answer) for answer in table["answer"].unique()})
+    )
     by_cut = dict(iter(table.groupby("cut")))
     # The authors have no rollouts after the last sentence, and so score it 0.
     return [by_cut.get(cut, table[:0]) for cut in range(len(manifest.trace.sentences))]
@@ -111,6 +118,8 @@ def _sentences(study: Study) -> pd.DataFrame:
     tags = source["tags"] if came_labelled else [[name] for name in rows["category"].fillna("unknown")]
     return table.assign(
         function_tags=[list(names) for names in tags],
-        depends_on=[[] if earlier is None else [str(index) for index in earlier] for earlier in rows["depends_on"]],
+        depends_on=[
+            [] if earlier is None else [str(index) for index in earlier] for earlier in rows["depends_on"]
+        ],
         summary=rows["summary"],
     )

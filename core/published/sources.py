@@ -61,7 +61,9 @@ def _chosen(files: Iterable[PurePosixPath], choice: Choice) -> list[Place]:
             folders.add(file.parent)
         elif file.name == "solutions.json" and file.parent.name.startswith("chunk_"):
             folders.add(file.parent.parent)
-    ordered = sorted(folders, key=lambda folder: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(folder)))
+    ordered = sorted(
+        folders, key=lambda folder: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(folder))
+    )
     return [place for place in map(Place, ordered) if choice.admits(place)]
 
 
@@ -92,7 +94,9 @@ def _in_shards(shards: list[Path], choice: Choice) -> list[Found]:
                 if {"path", "content"} <= set(parquet.schema_arrow.names):
                     for group in range(parquet.num_row_groups):
                         paths = parquet.read_row_group(group, ["path"])["path"].to_pylist()
-                        rows |= {PurePosixPath(path): (shard, group, row) for row, path in enumerate(paths) if path}
+                        rows |= {
+                            PurePosixPath(path): (shard, group, row) for row, path in enumerate(paths) if path
+                        }
         except (pa.ArrowException, OSError) as error:
             raise AnchorlabError(f"cannot read {shard}: {first_line(error)}") from error
     rows = {file: where for file, where in rows.items() if ".." not in file.parts}
@@ -134,7 +138,9 @@ def _on_hub(repository: str, choice: Choice, revision: str | None) -> list[Found
 
     def read(file: PurePosixPath) -> bytes | None:
         try:
-            return Path(hf_hub_download(repository, str(file), repo_type="dataset", revision=commit)).read_bytes()
+            return Path(
+                hf_hub_download(repository, str(file), repo_type="dataset", revision=commit)
+            ).read_bytes()
         except RemoteEntryNotFoundError:
             return None
         except Exception as error:
@@ -145,7 +151,9 @@ def _on_hub(repository: str, choice: Choice, revision: str | None) -> list[Found
         name = problem if "_" in problem else f"problem_{problem}"
         places = [
             Place(PurePosixPath(model, USUAL_SAMPLING, solution + SOLUTION, name))
-            for model, solution in product(choice.models or _HUB_MODELS, choice.solutions or ("correct", "incorrect"))
+            for model, solution in product(
+                choice.models or _HUB_MODELS, choice.solutions or ("correct", "incorrect")
+            )
         ]
         # A problem that is nowhere keeps one place, to be named as broken while the others arrive.
         places = [place for place in places if read(place.folder / "base_solution.json")] or places[:1]

@@ -97,14 +97,18 @@ def test_logits_equal_a_plain_forward_pass(kind, device, seen, monkeypatch):
 
     def follow_up(done):
         if done in first:  # repeats all but the end of the finished text
-            return draw(done.cut, suffix=(*done.suffix, *done.tokens[:-2], 20, 21), max_tokens=2, temperature=0)
+            return draw(
+                done.cut, suffix=(*done.suffix, *done.tokens[:-2], 20, 21), max_tokens=2, temperature=0
+            )
 
     TrunkSampler(routed(model), AMPLE).sample(TRUNK, first, follow_up, Progress())
 
     assert len(seen) == 2 * len(first)
     for one, rows in seen.items():
         assert one.finish
-        torch.testing.assert_close(torch.stack(rows), plain_logits(model, one, len(rows)), atol=2e-4, rtol=1e-4)
+        torch.testing.assert_close(
+            torch.stack(rows), plain_logits(model, one, len(rows)), atol=2e-4, rtol=1e-4
+        )
 
 
 def test_bfloat16_is_as_close_to_float32_as_a_plain_bfloat16_pass(device, seen):

@@ -1,0 +1,53 @@
+"""More rollouts for one sentence, and branches from an edited one: what the explorer's buttons do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ._running import Options, runner
+from .core.defaults import EMBEDDER
+from .core.embeddings import Embedder
+from .core.errors import AnchorlabError
+from .core.extending import Extension
+from .core.grouping import check_judge
+from .core.progress import Progress
+from .core.running import MAX_CHARS, MAX_ROLLOUTS
+from .core.study import Study, Writer
+
+
+@contextmanager
+def _extension(study: Study, progress: Progress) -> Iterator[Extension]:
+    model = study.manifest.model
+    if model.fingerprint is None:
+        raise AnchorlabError(f"{study.path} was imported, so its model cannot be sampled here")
+    progress.start(f"Loading {model.name}")
+    with (
+        runner(model.name, Options(dtype=model.dtype, progress=progress)) as ready,
+        Writer.open(study.path) as writer,
+    ):
+        check_judge(study, ready.judge)
+        yield Extension(study, writer, ready.subject, ready.judge, progress)
+
+
+def top_up(study: Study, sentence: int, count: int, progress: Progress) -> None:
+    """Draws `count` more at the cuts on both sides of a sentence."""
+    _check_count(count)
+    with _extension(study, progress) as extension:
+        held = study.table("rollouts", ["cut"])["cut"].value_counts()
+        wanted = {
+            (cut, index) for cut in (sentence, sentence + 1) for index in range(held.get(cut, 0) + count)
+        }
+        embedder = Embedder(extension.subject.memo, study.manifest.settings.embedder or EMBEDDER, progress)
+        extension.top_up(wanted, embedder)
+
+
+def branch(study: Study, sentence: int, edit: str, count: int, progress: Progress) -> None:
+    _check_count(count)
+    if not edit.strip() or len(edit) > MAX_CHARS:
+        raise AnchorlabError(f"the edited sentence must have between 1 and {MAX_CHARS:,} characters")
+    with _extension(study, progress) as extension:
+        extension.branch(sentence, edit.strip(), count)
+
+
+def _check_count(count: int) -> None:
+    if not 1 <= count <= MAX_ROLLOUTS:
+        raise AnchorlabError(f"rollouts must be between 1 and {MAX_ROLLOUTS:,}, not {count}")

@@ -1,0 +1,33 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+import marimo
+
+app = marimo.App(width="full", app_title="Corpus · anchorlab")
+
+with app.setup:
+    from anchorlab.apps.views import corpus, page
+
+
+@app.cell
+def _():
+    page.header("corpus")
+    return
+
+
+@app.cell
+def _():
+    controls = corpus.corpus_controls()
+    page.row(*controls.values())
+    return (controls,)
+
+
+@app.cell
+def _(controls):
+    corpus.corpus_page(**controls.value)
+    return
+
+
+if __name__ == "__main__":
+    app.run()

@@ -1,0 +1,141 @@
+"""A study with what the views compute from it, each part once. It holds no visitor's choices and no rollout text."""
+
+from functools import cached_property, lru_cache
+
+import pandas as pd
+
+from ..core import links as between
+from ..core.categories import LabelSet, category_names, find_label_set, labels
+from ..core.evidence import Evidence, read_evidence
+from ..core.published.scores import stored_scores
+from ..core.published.stand_in import stand_in
+from ..core.scores import METHODS, Sides, anchors, sides
+from ..core.scoring import only_published
+from ..core.study import Study
+
+PLUS = "counterfactual_plus"
+MEASURES = ("accuracy", "distance", "kl")
+
+
+class Opened:
+    def __init__(self, name: str, study: Study) -> None:
+        self.name, self.study = name, study
+        self.texts = study.manifest.trace.texts
+        self.evidence = lru_cache(maxsize=16)(self._evidence)
+        self.anchors = lru_cache(maxsize=64)(
+            lambda outcome, rollouts: anchors(self.evidence(outcome, rollouts))
+        )
+        self.links = lru_cache(maxsize=8)(self._links)
+        self._all_evidence = lru_cache(maxsize=8)(lambda outcome: read_evidence(study, outcome))
+        self._measured = lru_cache(maxsize=256)(self._measure)
+
+    @cached_property
+    def label_set(self) -> LabelSet | None:
+        return find_label_set(self.study)
+
+    @cached_property
+    def labels(self) -> pd.DataFrame | None:
+        return labels(self.study, self.label_set) if self.label_set else None
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return category_names(self.study, self.label_set.taxonomy) if self.label_set else []
+
+    @cached_property
+    def only_published(self) -> bool:
+        return only_published(self.study, self.evidence(None, None))
+
+    @cached_property
+    def methods(self) -> list[str]:
+        return [*METHODS, *[PLUS] * ("matches" in self.study.tables)]
+
+    @cached_property
+    def link_methods(self) -> list[str]:
+        found = {*self.study.table("published_links", ["method"])["method"].unique()}
+        found |= {
+            method
+            for method, table in [("resampling", "matches"), ("suppression", "suppression")]
+            if table in self.study.tables
+        }
+        if self.labels is not None and any(len(row) for row in self.labels["depends_on"].dropna()):
+            found.add("labels")
+        return [method for method in ("resampling", "suppression", "labels") if method in found]
+
+    def scores(
+        self,
+        method: str,
+        measure: str,
+        outcome: str | None,
+        rollouts: int | None,
+        threshold: float,
+        smoothing: float,
+    ) -> pd.DataFrame:
+        """value, low, high, floor, n_with and n_without. A setting that it does not use is no part of its key."""
+        threshold = threshold if method.startswith("counterfactual") else 0
+        return self._measured(
+            method, measure, outcome, rollouts, threshold, smoothing if measure == "kl" else 0
+        )
+
+    def resilience(self, outcome: str | None, rollouts: int | None, threshold: float) -> pd.DataFrame:
+        evidence = self.evidence(outcome, rollouts)
+        return between.resilience(self._matches_of(evidence), evidence, threshold)
+
+    def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:
+        return self._all_evidence(outcome).first(rollouts)
+
+    @cached_property
+    def _matches(self) -> pd.DataFrame:
+        return between.read_matches(self.study)
+
+    def _matches_of(self, evidence: Evidence) -> pd.DataFrame:
+        return evidence.rollouts.merge(self._matches, on=["cut", "index"])
+
+    def _measure(
+        self,
+        method: str,
+        measure: str,
+        outcome: str | None,
+        rollouts: int | None,
+        threshold: float,
+        smoothing: float,
+    ) -> pd.DataFrame:
+        evidence = self.evidence(outcome, rollouts)
+        if self.only_published and not (method == "forced" and len(evidence.forced)):
+            return self._published(method, measure)
+        compared: Sides
+        if method == PLUS:
+            compared = between.plus_sides(self._matches_of(evidence), evidence, threshold)
+        else:
+            compared = sides(method, evidence, threshold)
+        if measure == "accuracy":
+            return compared.effects().join(compared.counts())
+        return (compared.distances() if measure == "distance" else compared.divergences(smoothing)).join(
+            compared.counts()
+        )
+
+    def _published(self, method: str, measure: str) -> pd.DataFrame:
+        value = stand_in(self.study).reindex(columns=[method])[method]
+        if measure != "accuracy":  # the source has a KL, and no distance
+            field = f"{method}_importance_{measure}"
+            value = stored_scores(self.study).reindex(columns=[field])[field].where(value.notna())
+        return pd.DataFrame({"value": value}).reindex(
+            columns=["value", "low", "high", "floor", "n_with", "n_without"]
+        )
+
+    def _links(self, method: str, threshold: float) -> pd.DataFrame:
+        """source, target and score; low and high where there are rollouts behind it."""
+        tables = self.study.tables
+        if method == "labels" and self.labels is not None:
+            pairs = self.labels[["index", "depends_on"]].explode("depends_on").dropna().astype(int)
+            found = (
+                pairs.set_axis(["target", "source"], axis=1).query("0 <= source < target").assign(score=1.0)
+            )
+        elif method == "resampling" and "matches" in tables:
+            found = between.links(self._matches, len(self.texts), threshold)
+        elif method == "suppression" and "suppression" in tables:
+            found = self.study.table("suppression", ["source", "target", "log_kl"]).query("source < target")
+            found = found.assign(score=found["log_kl"] - found.groupby("target")["log_kl"].transform("mean"))
+        else:
+            found = self.study.table("published_links")
+            found = found[found["method"] == method]
+        return found.reindex(columns=["source", "target", "score", "low", "high"]).dropna(subset="score")

@@ -1,0 +1,115 @@
+"""The folder that the app shows, and whether it may change it. Pages reach studies only through here."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from ..core.errors import AnchorlabError
+from ..core.evidence import trace_is_correct
+from ..core.study import MANIFEST, Study, find_studies
+from .opened import Opened
+
+Stamp = tuple[tuple[str, int, int], ...]  # changes whenever one of a study's files does
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A study as the pickers and the home page list it. A broken one has only a name and an error."""
+
+    name: str
+    model: str = "(unreadable)"
+    problem: str = ""
+    solution: str = ""
+    sentences: int = 0
+    rollouts: int = 0
+    tables: tuple[str, ...] = ()
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    read_only: bool = False
+    base_url: str = ""  # the path that a reverse proxy serves it under
+
+    def names(self) -> dict[str, Path]:
+        """A name from a URL is only ever looked up here, never made into a path."""
+        paths = [path for path in find_studies(self.folder) if not (self.read_only and self._leads_out(path))]
+        return {
+            path.name if path == self.folder else path.relative_to(self.folder).as_posix(): path
+            for path in paths
+        }
+
+    def entries(self) -> list[Entry]:
+        return [_entry(name, path, _stamp(path)) for name, path in self.names().items()]
+
+    def open(self, name: str) -> Opened:
+        """Shared between visitors, until its files change."""
+        if (path := self.names().get(name)) is None:
+            raise AnchorlabError(f"there is no study named {name!r} here")
+        return _open(name, path, _stamp(path))
+
+    def stamp(self) -> tuple[Stamp, ...]:
+        return tuple(map(_stamp, self.names().values()))
+
+    def explain(self, error: Exception | str) -> str:
+        """Visitors need not learn where the server keeps its files."""
+        return str(error).replace(f"{self.folder}/", "").replace(str(self.folder), "this folder")
+
+    @property
+    def home_of_new(self) -> Path:
+        """Studies cannot nest, so an app opened on one study puts new ones beside it."""
+        return self.folder.parent if (self.folder / MANIFEST).exists() else self.folder
+
+    def _leads_out(self, study: Path) -> bool:
+        return any(not file.resolve().is_relative_to(self.folder) for file in study.iterdir())
+
+
+# Notebooks take no arguments. They run in threads of the server's process, and so share this.
+_current = Site(Path("studies").resolve())
+
+
+def current() -> Site:
+    return _current
+
+
+def set_current(site: Site) -> None:
+    global _current
+    _current = site
+
+
+def _stamp(path: Path) -> Stamp:
+    files = (file for file in sorted(path.iterdir()) if not file.name.startswith(".") and file.exists())
+    return tuple((file.name, (stat := file.stat()).st_mtime_ns, stat.st_ino) for file in files)
+
+
+@lru_cache(maxsize=32)
+def _open(name: str, path: Path, stamp: Stamp) -> Opened:
+    return Opened(name, Study(path))
+
+
+@lru_cache(maxsize=5000)
+def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
+    try:
+        study = Study(path)
+        manifest, rollouts = study.manifest, len(study.table("rollouts", ["cut"]))
+        solution = (
+            manifest.source.get("solution")
+            or {True: "correct", False: "incorrect", None: "no reference"}[trace_is_correct(study)]
+        )
+    except AnchorlabError as error:
+        return Entry(name, problem=name, error=str(error))
+    if "contains_blackmail" in manifest.source:
+        solution = f"blackmail: {solution}"
+    title = " ".join((manifest.source.get("nickname") or manifest.question).split())
+    title = title if len(title) <= 70 else f"{title[:69]}…"
+    problem = f"{path.name}: {title}" if manifest.trace.origin == "imported" else title
+    return Entry(
+        name,
+        manifest.model.name,
+        problem,
+        solution,
+        len(manifest.trace.sentences),
+        rollouts,
+        tuple(study.tables),
+    )

@@ -1,0 +1,184 @@
+"""The trace page's buttons and downloads. A read-only app gets only the downloads."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import marimo as mo
+
+from ..._rating import label, label_calls
+from ..._scoring import links
+from ...core.branches import branch_rollouts, compare_branches
+from ...core.corrections import correct, corrections
+from ...core.outcomes import outcome_in_force, rating_item
+from ...core.progress import Progress
+from ...core.scoring import accuracy_table, score_table
+from .. import jobs, site
+from ..opened import Opened
+from ..output import to_csv
+from . import page
+from .evidence_data import SIDES
+from .job_panel import JobPanel
+from .markup import table, tag, typeset
+from .settings import View
+from .wording import estimate
+
+_RATER_SAYS = "as the rater says"
+
+
+def downloads(opened: Opened, view: View, link_choices: Mapping[str, Any]) -> list[object]:
+    """Each table is computed when its button is pressed."""
+    study, evidence = opened.study, opened.evidence(view.outcome, view.rollouts)
+    tables: dict[str, Callable[[], Any]] = {
+        "scores": lambda: score_table(study, evidence, view.threshold),
+        "accuracy": lambda: accuracy_table(study, evidence),
+    }
+    if method := link_choices.get("method"):
+        tables["links"] = lambda: opened.links(method, view.threshold)
+    return [download(name, compute) for name, compute in tables.items()]
+
+
+def download(name: str, compute: Callable[[], Any]) -> object:
+    return mo.download(
+        lambda: to_csv(compute()).encode("utf-8-sig"), f"{name}.csv", "text/csv", label=f"{name}.csv"
+    )
+
+
+def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
+    if site.current().read_only:
+        return mo.ui.dictionary({})
+    study = opened.study
+
+    def labelling(progress: Progress) -> None:
+        label(
+            study,
+            rater=controls["rater"].value.strip(),
+            taxonomy=controls["taxonomy"].value,
+            progress=progress,
+        )
+
+    def counting(progress: Progress) -> None:
+        calls = label_calls(study, controls["rater"].value.strip(), controls["taxonomy"].value)
+        progress.note(f"Labelling would make {calls} API calls.")
+
+    elements: dict[str, Any] = {
+        "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL"),
+        "taxonomy": mo.ui.dropdown(
+            ["reasoning", "safety"], value="reasoning", label="Taxonomy", allow_select_none=False
+        ),
+        "count": _button("Count API calls", panel, counting),
+        "label": _button("Label sentences", panel, labelling),
+    }
+    if "rollouts" in study.tables:
+        elements["links"] = _button("Compute links", panel, lambda progress: links(study, progress=progress))
+    controls = mo.ui.dictionary(elements)
+    return controls
+
+
+def sentence_actions(
+    opened: Opened, view: View, chosen: Mapping[str, Any], panel: JobPanel
+) -> mo.ui.dictionary:
+    """`chosen` is the explorer's value: its selected sentence, and the rollout being read."""
+    if site.current().read_only:
+        return mo.ui.dictionary({})
+    study, sentence, elements = opened.study, chosen["selected"], {}
+
+    def correction(label: str, options: list[str], value: str | None, *key: Any) -> mo.ui.dropdown:
+        def change(picked: Any) -> None:
+            panel.start(
+                "Saving the correction",
+                lambda _: correct(study, key[0], key[1], key[2], None if picked == _RATER_SAYS else picked),
+            )
+
+        return mo.ui.dropdown(
+            [_RATER_SAYS, *options],
+            value=value or _RATER_SAYS,
+            label=label,
+            allow_select_none=False,
+            on_change=change,
+        )
+
+    def sampling(edited: bool) -> jobs.Work:
+        def work(progress: Progress) -> None:
+            from ..._extending import branch, top_up
+
+            count = int(controls["count"].value or 0)
+            if edited:
+                branch(study, sentence, controls["edit"].value, count, progress)
+            else:
+                top_up(study, sentence, count, progress)
+
+        return work
+
+    if opened.label_set and opened.labels is not None:
+        row = opened.labels.iloc[sentence]
+        own = row["category"] if row["corrected"] else None
+        elements["category"] = correction(
+            "Correct its category", opened.categories, own, "label", opened.label_set.taxonomy, str(sentence)
+        )
+    match outcome_in_force(study, view.outcome), chosen["wanted"]:
+        case str(outcome), [int(read), str(side), int(index)] if read == sentence and side in SIDES:
+            item = rating_item(SIDES[side][0], sentence + SIDES[side][1], index)
+            own = corrections(study, "outcome", outcome).get(item)
+            elements["rating"] = correction(
+                f"Correct rollout {index}'s rating", ["yes", "no"], own, "outcome", outcome, item
+            )
+    if study.manifest.model.fingerprint:
+        elements["count"] = mo.ui.number(1, 10_000, 1, 20, label="Rollouts")
+        elements["top_up"] = _button("Top up this sentence", panel, sampling(edited=False))
+        elements["branch"] = _button("Branch from the edit", panel, sampling(edited=True))
+        elements["edit"] = mo.ui.text_area(opened.texts[sentence], rows=2, full_width=True, debounce=False)
+    controls = mo.ui.dictionary(elements)
+    return controls
+
+
+def sentence_section(opened: Opened, sentence: int, controls: mo.ui.dictionary) -> mo.Html:
+    parts: list[object] = []
+    if len(controls):
+        model = opened.study.manifest.model.name
+        advice = (
+            f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
+        )
+        parts += [
+            page.heading(f"Work on sentence {sentence}", advice if "edit" in controls.elements else None)
+        ]
+        parts += [controls["edit"]] if "edit" in controls.elements else []
+        parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
+    return mo.vstack([*parts, *_branches(opened, sentence)], gap=0.5)
+
+
+def _branches(opened: Opened, sentence: int) -> list[mo.Html]:
+    if "branches" not in opened.study.tables or (compared := compare_branches(opened.study, sentence)).empty:
+        return []
+    rollouts, counted, rows = (
+        branch_rollouts(opened.study, sentence),
+        opened.study.manifest.target is not None,
+        [],
+    )
+    for row in compared.itertuples():
+        own = rollouts[rollouts["edit"] == row.edit]
+        answers = ", ".join(
+            f"{name} ({count})" for name, count in own["group"].value_counts().head(4).items()
+        )
+        texts = (
+            tag("p", tag("b", f"{index}. "), text)
+            for index, text in zip(own["index"][:5], own["text"], strict=False)
+        )
+        read = tag(
+            "details",
+            tag("summary", answers if counted else "read the first few"),
+            tag("div", *texts, class_="al-output al-scroll"),
+        )
+        shares = (
+            [f"{row.hits} of {row.n}", f"{row.original_hits} of {row.original_n}"] if counted else ["-", "-"]
+        )
+        rows.append([typeset(row.edit), *shares, estimate(row.value, row.low, row.high), read])
+    warning = "An edit is off-policy: the model might never have written it, and may react to that as well as to what it says."
+    header = ["Edit", "Right after the edit", "Right after the original", "Change", "Answers"]
+    return [
+        page.heading(f"Branches from sentence {sentence} (off-policy)", warning),
+        page.html(table(header, rows)),
+    ]
+
+
+def _button(title: str, panel: JobPanel, work: jobs.Work) -> mo.ui.button:
+    return mo.ui.button(label=title, on_change=lambda _: panel.start(title, work))

@@ -1,0 +1,170 @@
+"""The audit page: two sets of labels against each other, and the verdicts on answers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import marimo as mo
+import pandas as pd
+
+from ..._rating import label_notice
+from ...core.audit import CORRECTED, audit_labels, set_names
+from ...core.corrections import correct, corrections
+from ...core.evidence import answer_groups
+from .. import site
+from ..opened import Opened
+from . import page
+from .actions import download
+from .job_panel import JobPanel
+from .markup import table, tag, typeset
+from .palette import HELPS, category_colours, chip
+from .wording import estimate
+
+_MOST_SHOWN = 300
+
+
+def label_controls(opened: Opened) -> mo.ui.dictionary:
+    names = set_names(opened.study)
+    if not names:
+        return mo.ui.dictionary({})
+    second = names[-2] if len(names) > 2 else CORRECTED
+    return mo.ui.dictionary(
+        {
+            "first": mo.ui.dropdown(names, value=names[0], label="Compare", allow_select_none=False),
+            "second": mo.ui.dropdown(names, value=second, label="with", allow_select_none=False),
+            "all": mo.ui.checkbox(label="in every study that has both"),
+        }
+    )
+
+
+def label_audit(opened: Opened, choices: Mapping[str, Any]) -> mo.Html:
+    if not choices:
+        return page.empty(
+            "This study has no labels. Label it with two raters to compare them:",
+            "anchorlab label STUDY --rater NAME",
+        )
+    first, second, shown = choices["first"], choices["second"], site.current()
+    among = (
+        [shown.open(entry.name) for entry in shown.entries() if "labels" in entry.tables]
+        if choices["all"]
+        else [opened]
+    )
+    among = [each for each in among if {first, second} <= set(set_names(each.study))]
+    found = audit_labels([each.study for each in among], first, second)
+    summary = found.summary.astype(dict.fromkeys(found.summary.columns[2:], float)).iloc[0]
+    facts = {
+        "Sentences with both labels": f"{summary['n']:,.0f}",
+        "Agreement": estimate(
+            summary["agreement"], summary["agreement_low"], summary["agreement_high"], sign=""
+        ),
+        "Cohen's kappa (0 is chance, 1 is perfect)": estimate(
+            summary["kappa"], summary["kappa_low"], summary["kappa_high"], sign=""
+        ),
+    }
+    card = tag(
+        "div",
+        *(tag("span", f"{name} ", tag("b", value)) for name, value in facts.items()),
+        class_="al-card al-facts",
+    )
+    differences = found.differences.assign(
+        study=found.differences["study"].map({str(each.study.path): each.name for each in among})
+    )
+    colours = category_colours([*opened.categories, *found.confusion["first"]])
+    rows = [
+        [
+            tag("a", index, href=page.url("trace", name, sentence=index), target="_self", title=name),
+            typeset(text),
+            chip(a, colours[a]),
+            chip(b, colours[b]),
+        ]
+        for name, index, text, a, b in differences.head(_MOST_SHOWN).itertuples(index=False, name=None)
+    ]
+    listing = (
+        page.html(tag("div", table(["", "Sentence", first, second], rows), class_="al-scroll"))
+        if rows
+        else page.empty("They agree on every sentence.")
+    )
+    count = page.note(
+        f"They differ on {len(differences)} sentences"
+        + f"; the first {_MOST_SHOWN} are shown" * (len(differences) > _MOST_SHOWN)
+        + ". Follow a number to correct its label."
+    )
+    notices = page.note(*filter(None, map(label_notice, (first, second))))
+    right = mo.vstack([listing, page.row(count, download("differences", lambda: differences))])
+    return mo.vstack(
+        [
+            page.html(card),
+            mo.hstack([confusion_chart(found.confusion, first, second), right], widths=[2, 3], gap=2),
+            notices,
+        ]
+    )
+
+
+def confusion_chart(cells: pd.DataFrame, first: str, second: str) -> alt.LayerChart:
+    order, spaced = cells["first"].unique().tolist(), "replace(datum.label, /_/g, ' ')"
+    base = alt.Chart(cells).encode(
+        alt.X("second:N", sort=order, title=second, axis=alt.Axis(labelExpr=spaced, labelAngle=-40)),
+        alt.Y("first:N", sort=order, title=first, axis=alt.Axis(labelExpr=spaced)),
+    )
+    shades = base.mark_rect(color=HELPS).encode(
+        alt.Opacity("count:Q", scale=alt.Scale(type="sqrt", range=[0, 0.7]), legend=None)
+    )
+    counts = base.transform_filter("datum.count > 0").mark_text(color="currentColor").encode(text="count:Q")
+    return alt.layer(shades, counts).properties(
+        width=alt.Step(34), height=alt.Step(34), background="transparent"
+    )
+
+
+def answer_table(opened: Opened) -> mo.Html:
+    study = opened.study
+    verdicts, groups, own = study.table("answers"), answer_groups(study), corrections(study, "answer")
+    if verdicts.empty:
+        return page.empty("This study has no answers.")
+    counts = pd.concat(study.table(name, ["answer"]) for name in ("rollouts", "forced"))[
+        "answer"
+    ].value_counts()
+    verdicts = verdicts.assign(n=verdicts["answer"].map(counts).fillna(0).astype(int)).sort_values(
+        "n", ascending=False, kind="stable"
+    )
+    rows = [
+        [
+            row.answer,
+            row.n,
+            groups[row.answer],
+            "yes" if groups[row.answer] == study.manifest.target else "",
+            f"you (was {row.group}, by {row.decided_by})" if row.answer in own else row.decided_by,
+        ]
+        for row in verdicts.head(_MOST_SHOWN).itertuples()
+    ]
+    return page.html(
+        tag("div", table(["Answer", "Given", "Counts as", "Success", "Decided by"], rows), class_="al-scroll")
+    )
+
+
+def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
+    study, target = opened.study, opened.study.manifest.target
+    answers = [answer for answer in study.table("answers")["answer"] if answer != target]
+    if site.current().read_only or not answers:
+        return mo.ui.dictionary({})
+
+    def save(withdraw: bool) -> None:
+        answer, same_as = controls["answer"].value, controls["same_as"].value
+        same_as = None if withdraw else answer if same_as == "" else same_as
+        panel.start("Saving the correction", lambda _: correct(study, "answer", "", answer, same_as))
+
+    others = {name: name for name in [*filter(None, [target]), *answer_groups(study)]} | {
+        "(no other answer)": ""
+    }
+    controls = mo.ui.dictionary(
+        {
+            "answer": mo.ui.dropdown(answers, value=answers[0], label="The answer", allow_select_none=False),
+            "same_as": mo.ui.dropdown(
+                others, value=next(iter(others)), label="is the same as", allow_select_none=False
+            ),
+            "save": mo.ui.button(label="Correct", on_change=lambda _: save(withdraw=False)),
+            "withdraw": mo.ui.button(
+                label="Withdraw its correction", on_change=lambda _: save(withdraw=True)
+            ),
+        }
+    )
+    return controls

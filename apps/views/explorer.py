@@ -1,0 +1,105 @@
+"""The explorer: charts, transcript, graph and evidence in one widget, so that a click links them at once."""
+
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import anywidget
+import marimo as mo
+import traitlets
+
+from ..opened import Opened
+from . import evidence_data, trace_data
+from .page import static
+from .settings import View
+from .trace_charts import specs
+
+_PARTS = ("dom", "charts", "transcript", "graph", "details", "explorer")
+_building = Lock()
+
+
+def script() -> str:
+    """A module whose default export renders the explorer. Vega is inside it, so it needs no network."""
+    with _building:
+        return _script()
+
+
+@cache
+def _script() -> str:
+    from vl_convert import javascript_bundle
+
+    ours = "\n".join(static(f"{part}.js") for part in _PARTS)
+    return f"(() => {{\n{javascript_bundle()}\n}})();\n{ours}"
+
+
+def styles() -> str:
+    return static("page.css") + static("explorer.css")
+
+
+def first_selection(scores: trace_data.Data) -> int:
+    """The likeliest anchor, or else the sentence with the largest effect."""
+    rows = zip(scores["methods"]["resampling"], scores["anchor_probability"], strict=True)
+    return max(rows, key=lambda pair: (pair[0]["anchor"] and pair[1], abs(pair[0]["value"] or 0)))[0]["index"]
+
+
+class Explorer(anywidget.AnyWidget):
+    """One per visitor. The browser sets `selected` and `wanted`; everything else flows to it."""
+
+    options = traitlets.Dict().tag(sync=True)
+    transcript = traitlets.Dict().tag(sync=True)
+    scores = traitlets.Dict().tag(sync=True)
+    graph = traitlets.Dict().tag(sync=True)
+    evidence = traitlets.Dict().tag(sync=True)
+    rollout = traitlets.Dict().tag(sync=True)
+    selected = traitlets.Int(-1).tag(sync=True)
+    wanted = traitlets.List().tag(sync=True)  # sentence, side and index of the rollout to read
+
+    def __init__(self, opened: Opened, sentence: object = None, *, compact: bool = False) -> None:
+        self._esm, self._css = script(), styles()
+        self._opened, self._view = opened, View()
+        scores = trace_data.scores(opened, self._view)
+        known = (
+            str(sentence).isdecimal() and len(str(sentence)) < 9 and int(str(sentence)) < len(opened.texts)
+        )
+        selected = int(str(sentence)) if known else first_selection(scores)
+        super().__init__(
+            options={"specs": specs(), "compact": compact},
+            transcript=trace_data.transcript(opened),
+            scores=scores,
+            graph={} if compact else trace_data.graph(opened, self._view.threshold),
+            evidence={} if compact else evidence_data.evidence_of(opened, self._view, selected),
+            selected=selected,
+        )
+        self._compact = compact
+        self.observe(self._send_evidence, "selected")
+        self.observe(self._send_rollout, "wanted")
+
+    def show(self, opened: Opened, view: View) -> None:
+        """`opened` is the same study, perhaps with newer tables. Only what has changed is sent."""
+        if opened is not self._opened:
+            self.transcript = trace_data.transcript(opened)
+        self._opened, self._view = opened, view
+        with self.hold_sync():
+            self.scores = trace_data.scores(opened, view)
+            self._send_evidence()
+            self._send_rollout()
+
+    def show_links(self, opened: Opened, view: View, choices: dict[str, Any]) -> None:
+        self.graph = trace_data.graph(opened, view.threshold, **choices)
+
+    def _send_evidence(self, _: object = None) -> None:
+        if not self._compact and 0 <= self.selected < len(self._opened.texts):
+            self.evidence = evidence_data.evidence_of(self._opened, self._view, self.selected)
+
+    def _send_rollout(self, _: object = None) -> None:
+        match self.wanted:
+            case [int(sentence), str(side), int(index)] if side in evidence_data.SIDES:
+                self.rollout = evidence_data.rollout_of(self._opened, self._view, sentence, side, index)
+
+
+def requested_sentence() -> object:
+    """From the URL, and only for the study that the page was opened on."""
+    parameters = mo.query_params()
+    if (sentence := parameters.get("sentence")) is not None:
+        parameters.remove("sentence")
+    return sentence

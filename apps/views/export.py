@@ -1,0 +1,68 @@
+"""One HTML file with the explorer and samples of its evidence."""
+
+import json
+from html import escape
+
+from ..opened import Opened
+from . import evidence_data, trace_data
+from .explorer import first_selection, script, styles
+from .page import static
+from .settings import View
+from .trace_charts import specs
+
+_SAMPLES = 3  # rollouts per cut
+_MOST_CHARS = 3000  # of each
+
+# The policy forbids every request, so the page cannot leak or depend on anything.
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,"><title>{title}</title>
+<style>:root{{color-scheme:light dark}}body{{font:15px/1.45 system-ui,sans-serif;max-width:1500px;margin:16px auto;padding:0 20px}}
+{styles}</style></head>
+<body><div id="explorer"></div><script type="application/json" id="data">{data}</script>
+<script type="module">{script}</script></body></html>
+"""
+
+
+def export_page(opened: Opened, view: View) -> str:
+    scores = trace_data.scores(opened, view)
+    scores["notices"] += [
+        f"Similarity threshold {view.threshold:g}. Exported by anchorlab, with {_SAMPLES} rollouts of each cut to read."
+    ]
+    evidence = [evidence_data.evidence_of(opened, view, sentence) for sentence in range(len(opened.texts))]
+    data = {
+        "options": {"specs": specs(), "samples": _SAMPLES},
+        "transcript": trace_data.transcript(opened),
+        "scores": scores,
+        "graph": trace_data.graph(opened, view.threshold),
+        "selected": first_selection(scores),
+        "all_evidence": evidence,
+        "all_rollouts": _samples(opened, view, evidence),
+    }
+    return _PAGE.format(
+        title=escape(opened.name),
+        styles=styles(),
+        data=json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+        script=(script() + static("exported.js")).replace("</script", "<\\/script").replace("<!--", "<\\!--"),
+    )
+
+
+def _samples(opened: Opened, view: View, evidence: list[trace_data.Data]) -> dict[str, trace_data.Data]:
+    """The first few of each cut, not the most telling ones. By table, cut and index."""
+    samples = {}
+    for sentence, found in enumerate(evidence):
+        for side, (table, offset) in evidence_data.SIDES.items():
+            for index, *_ in found["rollouts"][side][:_SAMPLES]:
+                if (key := f"{table}:{sentence + offset}:{index}") not in samples:
+                    rollout = evidence_data.rollout_of(opened, view, sentence, side, index)
+                    samples[key] = {"text": _shortened(rollout["text"]), "verdict": rollout["verdict"]}
+    return samples
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _MOST_CHARS:
+        return text
+    half = _MOST_CHARS // 2
+    return f"{text[:half]}\n\n[{len(text) - _MOST_CHARS:,} characters left out]\n\n{text[-half:]}"

@@ -1,0 +1,56 @@
+"""The list of studies."""
+
+import marimo as mo
+
+from .. import site
+from ..site import Entry
+from . import page
+from .markup import table, tag
+
+_MOST_SHOWN = 200
+_HOLDINGS = {
+    "published scores": ("published_scores",),
+    "labels": ("labels",),
+    "links": ("matches", "published_links"),
+    "outcomes": ("outcomes",),
+    "attention": ("sentence_attention", "suppression"),
+}
+
+
+def study_list(search: str) -> mo.Html:
+    entries = site.current().entries()
+    if not entries:
+        return page.no_studies()
+    words = search.lower().split()
+    found = [
+        entry
+        for entry in entries
+        if all(
+            word in f"{entry.name} {entry.model} {entry.problem} {entry.solution}".lower() for word in words
+        )
+    ]
+    if not found:
+        return page.empty("No study matches.")
+    listing = table(
+        ["Problem", "Model", "Solution", "Sentences", "Rollouts", "Also holds"],
+        map(_row, found[:_MOST_SHOWN]),
+    )
+    count = f"{len(found)} of {len(entries)} studies" + f"; search to see past the first {_MOST_SHOWN}" * (
+        len(found) > _MOST_SHOWN
+    )
+    return mo.vstack([page.html(listing), page.note(count)])
+
+
+def _row(entry: Entry) -> list[object]:
+    if entry.error:
+        return [f"{entry.name}: {site.current().explain(entry.error)}", *[""] * 5]
+    link = tag("a", entry.problem, href=page.url("trace", entry.name), target="_self", title=entry.name)
+    held = [name for name, tables in _HOLDINGS.items() if set(tables) & set(entry.tables)]
+    return [
+        link,
+        entry.model,
+        entry.solution,
+        entry.sentences,
+        f"{entry.rollouts:,}" if entry.rollouts else "-",
+        ", ".join(held),
+    ]

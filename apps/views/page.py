@@ -1,0 +1,166 @@
+"""What every page has: styles, the navigation bar, the study pickers, and empty states."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+import marimo as mo
+
+from ...core.errors import AnchorlabError
+from .. import site
+from ..opened import Opened
+from ..site import Entry
+from .markup import Html, tag
+
+# Path, and name in the navigation bar. The notebook is named as the path is.
+PAGES = {
+    "": "Studies",
+    "trace": "Trace",
+    "compare": "Compare",
+    "attention": "Attention",
+    "corpus": "Corpus",
+    "audit": "Audit",
+    "run": "New run",
+}
+_WRITING = {"run"}
+
+
+def static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text("utf-8")
+
+
+def pages() -> dict[str, str]:
+    return {
+        path: title for path, title in PAGES.items() if not (site.current().read_only and path in _WRITING)
+    }
+
+
+def url(page: str, study: str | None = None, **more: object) -> str:
+    query = urlencode(({"study": study} if study else {}) | more)
+    return f"{site.current().base_url}/{page}{'/' * bool(page)}{'?' * bool(query)}{query}"
+
+
+def header(active: str, study: str | None = None) -> mo.Html:
+    links = [
+        tag(
+            "a",
+            title,
+            href=url(path, study if path not in ("", "corpus", "run") else None),
+            target="_self",
+            aria_current="page" if path == active else None,
+        )
+        for path, title in pages().items()
+    ]
+    mode = tag("small", "read-only") if site.current().read_only else None
+    return mo.Html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav"))
+
+
+def heading(title: str, help_text: str | None = None) -> mo.Html:
+    return mo.Html(tag("div", tag("h2", title), help_text and tag("p", help_text), class_="al-heading"))
+
+
+def note(*lines: str) -> mo.Html:
+    return mo.Html(tag("div", *(tag("p", line) for line in lines), class_="al-note"))
+
+
+def empty(message: str, command: str | None = None) -> mo.Html:
+    """Says what is missing, and which command fills it."""
+    return mo.Html(tag("div", tag("p", message), command and tag("code", command), class_="al-empty"))
+
+
+def html(markup: Html) -> mo.Html:
+    return mo.Html(markup)
+
+
+def requested_study() -> str | None:
+    """The study that the URL names, or else the first."""
+    wanted = mo.query_params().get("study")
+    return wanted if isinstance(wanted, str) else next(iter(site.current().names()), None)
+
+
+def requested_partner(parameter: str) -> str | None:
+    """A second study: the one that the URL names, or else the one most like the first."""
+    wanted, name, entries = mo.query_params().get(parameter), requested_study(), site.current().entries()
+    first = next((entry for entry in entries if entry.name == name), None)
+    if isinstance(wanted, str) or first is None:
+        return wanted if isinstance(wanted, str) else name
+    return max(
+        entries,
+        key=lambda entry: (entry != first, entry.problem == first.problem, entry.model == first.model),
+    ).name
+
+
+def study_pickers(name: str | None, choose: Callable[[str], None], parameter: str = "study") -> mo.ui.array:
+    """Model, problem and solution. Changing one keeps the others where it can.
+
+    Wire it to `mo.state(requested_study(), allow_self_loops=True)`, in a cell of its own.
+    """
+    entries = site.current().entries()
+    if not entries:
+        return mo.ui.array([])
+    now = next((entry for entry in entries if entry.name == name), entries[0])
+
+    def picker(label: str, among: Sequence[Entry], title: Callable[[Entry], str]) -> mo.ui.dropdown:
+        def change(picked: Any) -> None:
+            fitting = [entry for entry in among if title(entry) == picked]
+            best = max(
+                fitting, key=lambda entry: (entry.problem == now.problem, entry.solution == now.solution)
+            )
+            mo.query_params().set(parameter, best.name)
+            choose(best.name)
+
+        options = list(dict.fromkeys(map(title, among)))
+        return mo.ui.dropdown(
+            options, value=title(now), label=label, allow_select_none=False, on_change=change
+        )
+
+    of_model = [entry for entry in entries if entry.model == now.model]
+    of_problem = [entry for entry in of_model if entry.problem == now.problem]
+    ambiguous = len({entry.solution for entry in of_problem}) < len(of_problem)
+    return mo.ui.array(
+        [
+            picker("Model", entries, lambda entry: entry.model),
+            picker("Problem", of_model, lambda entry: entry.problem),
+            picker(
+                "Solution",
+                of_problem,
+                lambda entry: f"{entry.solution} ({entry.name})" if ambiguous else entry.solution,
+            ),
+        ]
+    )
+
+
+def row(*items: object) -> mo.Html:
+    """Controls side by side, wrapping where the window is narrow."""
+    return mo.hstack(
+        [item for item in items if item is not None], justify="start", align="center", wrap=True, gap=1.25
+    )
+
+
+def columns(*items: mo.Html) -> mo.Html:
+    return mo.Html(tag("div", *(tag("div", Html(item.text)) for item in items), class_="al-columns"))
+
+
+def open_study(name: str | None) -> Opened:
+    """Stops the cell, and those that depend on it, with an empty state if there is nothing to open."""
+    mo.stop(name is None, no_studies())
+    with explained():
+        return site.current().open(name or "")
+
+
+def no_studies() -> mo.Html:
+    start = "" if site.current().read_only else " Start one under New run, or from a terminal:"
+    return empty(
+        f"This folder holds no studies.{start}", start and "anchorlab run QUESTION --model MODEL --out STUDY"
+    )
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns one of our errors into the cell's output."""
+    try:
+        yield
+    except AnchorlabError as error:
+        mo.stop(True, empty(site.current().explain(error)))

@@ -1,0 +1,71 @@
+"""The explorer's sliders and menus. None of them reaches a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import marimo as mo
+
+from ...core.defaults import THRESHOLD
+from ...core.outcomes import outcome_names
+from ..opened import Opened
+
+MEASURES = {"change in accuracy": "accuracy", "distance between answers": "distance", "KL divergence": "kl"}
+_SMOOTHINGS = [1e-9, 0.01, 0.1, 0.5, 1.0]
+_LINKS = {
+    "resampling": "resampling",
+    "attention suppression": "suppression",
+    "the labeller's dependencies": "labels",
+}
+
+
+@dataclass(frozen=True)
+class View:
+    measure: str = "accuracy"
+    outcome: str | None = None
+    rollouts: int | None = None
+    threshold: float = THRESHOLD
+    smoothing: float = 0.5
+
+
+def score_controls(*opened: Opened) -> mo.ui.dictionary:
+    """Only those that can change what these studies show."""
+    most = max(each.evidence(None, None).most_rollouts for each in opened)
+    measures = {name: key for name, key in MEASURES.items() if most or key != "distance"}
+    controls: dict[str, Any] = {"measure": _menu(measures, "Measure")}
+    if outcomes := [
+        name
+        for name in outcome_names(opened[0].study)
+        if all(name in outcome_names(each.study) for each in opened)
+    ]:
+        answer = {} if opened[0].study.manifest.settings.open_ended else {"the answer": None}
+        controls["outcome"] = _menu(answer | {name: name for name in reversed(outcomes)}, "Outcome")
+    if most:
+        controls["threshold"] = mo.ui.slider(
+            0, 1, 0.05, THRESHOLD, label="Similarity threshold", show_value=True, debounce=True
+        )
+        controls["smoothing"] = mo.ui.slider(
+            steps=_SMOOTHINGS, value=0.5, label="KL smoothing", show_value=True, debounce=True
+        )
+    if most > 1:
+        controls["rollouts"] = mo.ui.slider(
+            1, most, 1, most, label="Rollouts used", show_value=True, debounce=True
+        )
+    return mo.ui.dictionary(controls)
+
+
+def view_of(values: Mapping[str, Any]) -> View:
+    # A slider's steps add up to 0.8500000000000001.
+    return View(**{**values, "threshold": round(values.get("threshold", THRESHOLD), 6)})
+
+
+def link_controls(opened: Opened) -> mo.ui.dictionary:
+    if not opened.link_methods:
+        return mo.ui.dictionary({})
+    methods = {name: key for name, key in _LINKS.items() if key in opened.link_methods}
+    top_k = mo.ui.slider(1, 10, 1, 3, label="Top k", show_value=True, debounce=True)
+    return mo.ui.dictionary({"method": _menu(methods, "Links from"), "top_k": top_k})
+
+
+def _menu(options: dict[str, Any], label: str) -> mo.ui.dropdown:
+    return mo.ui.dropdown(options, value=next(iter(options)), label=label, allow_select_none=False)

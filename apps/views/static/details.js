@@ -1,0 +1,101 @@
+// The selected sentence: its scores, and the evidence for them.
+
+const SIDES = {
+  without: "Rollouts from before it",
+  with: "Rollouts from after it",
+  forced_before: "Answers forced before it",
+  forced_after: "Answers forced after it",
+};
+
+function details(app) {
+  const bar = h("div", { class: "bar" });
+  const body = h("div", { class: "details" });
+  const node = h("section", { class: "pane" }, bar, body);
+  const { samples } = app.model.get("options");
+  const title = (text, help) => h("h3", { title: help }, text);
+  const table = (header, rows) =>
+    h("table", { class: "al-table" }, h("tr", {}, header.map(([text, help]) => h("th", { title: help }, text))), rows);
+
+  function draw() {
+    const index = app.selected;
+    const sentence = app.sentences[index];
+    const evidence = app.model.get("evidence");
+    const move = (text, label, direction) => h("button", { class: "quiet", "aria-label": label, title: `${label} (arrow keys)`, onclick: () => app.step(direction) }, text);
+    fill(
+      bar,
+      h("b", {}, `Sentence ${index}`),
+      sentence.category && chip(spaced(sentence.category) + (sentence.corrected ? " (corrected)" : ""), app.colour(index)),
+      h("span", {}, move("←", "Previous", -1), move("→", "Next", 1)),
+    );
+    const scrolled = body.dataset.sentence === String(index) ? body.scrollTop : 0;
+    fill(
+      body,
+      h("blockquote", { html: sentence.html }),
+      scoreTable(index),
+      evidence.sentence === index ? [resilience(evidence), rollouts(evidence), replacements(evidence)] : h("p", { class: "caption" }, "Reading the evidence…"),
+      linkLists(index),
+    );
+    body.dataset.sentence = evidence.sentence === index ? index : "";
+    body.scrollTop = scrolled;
+  }
+
+  function scoreTable(index) {
+    const { methods, help, anchor_probability } = app.scores;
+    const line = ([method, rows]) => {
+      const row = rows[index];
+      const facts = [row.state, row.floor != null && `noise floor ${number(row.floor, false)}`, row.n_with != null && `n ${row.n_with} with, ${row.n_without} without`];
+      return h("tr", {}, h("td", { title: help[method] }, spaced(method)),
+        h("td", {}, estimate(row, app.signed), h("small", { title: help[row.state] }, facts.filter(Boolean).join(" · "))));
+    };
+    const probability = anchor_probability[index];
+    return [
+      probability != null && h("p", { class: "caption", title: help.anchor },
+        h("b", {}, app.rows[index].anchor ? "◆ Anchor. " : "Not an anchor. "), `Probability that accuracy changes here: ${percent(probability)}.`),
+      h("table", { class: "al-table scores" }, Object.entries(methods).map(line)),
+    ];
+  }
+
+  function resilience({ resilience: found }) {
+    if (found?.return_rate == null) return null;
+    const rounds = found.resilience == null ? `over ${found.resilience_low.toFixed(1)}` : estimate({ value: found.resilience, low: found.resilience_low, high: found.resilience_high }, false);
+    return h("p", { class: "caption", title: app.scores.help.resilience }, `Comes back in ${percent(found.return_rate)} of ${found.resilience_n} rollouts. Resilience ${rounds}.`);
+  }
+
+  function rollouts(evidence) {
+    const open = app.model.get("rollout");
+    return Object.entries(SIDES).map(([side, name]) => {
+      const rows = evidence.rollouts[side];
+      if (!rows.length) return null;
+      const isOpen = open.key?.[0] === evidence.sentence && open.key[1] === side;
+      const cell = ([index, group, hit], place) =>
+        h("button", { class: hit ? "hit" : null, title: `Rollout ${index}: ${group}`, "aria-label": `Rollout ${index}: ${group}`, disabled: place >= samples,
+          "aria-pressed": String(isOpen && open.key[2] === index), onclick: () => app.read(side, index) });
+      const hits = evidence.has_target ? `${rows.filter((row) => row[2]).length} of ${rows.length} succeed` : `${rows.length}`;
+      return h("div", { "data-side": side }, title(`${name}: ${hits}`, "One square per rollout, filled if it succeeds. Click one to read it."),
+        h("div", { class: "squares" }, rows.map(cell)),
+        isOpen && h("div", { class: "rollout" }, h("b", {}, `Rollout ${open.key[2]}. ${open.verdict}`), h("div", { class: "al-output" }, open.text.trim() || "(It ended at once.)")));
+    });
+  }
+
+  function replacements({ replacements: rows, distinct_replacements, has_target }) {
+    if (!rows.length) return h("p", { class: "caption" }, "No replacements are stored for this sentence.");
+    const measured = rows[0].hits != null;
+    const line = (row) =>
+      h("tr", { class: row.differs === false ? "same" : null }, h("td", { html: row.html || "(stops reasoning)" }), h("td", {}, String(row.count)),
+        measured && [h("td", { title: row.differs ? "counts as different" : "counts as the same" }, row.similarity == null ? "–" : number(row.similarity, false)), has_target && h("td", {}, String(row.hits))]);
+    const header = [["said instead"], ["n", "How many rollouts began so"], measured && ["sim.", app.scores.help.similarity], measured && has_target && ["succeed", "How many of those succeed"]];
+    return [title(`Commonest replacements, of ${distinct_replacements}`), table(header.filter(Boolean), rows.map(line))];
+  }
+
+  function linkLists(index) {
+    const links = app.model.get("graph");
+    if (links.missing) return null;
+    const line = ([other, value, low, high]) =>
+      h("tr", { class: "jump", onclick: () => app.select(other) }, h("td", {}, String(other)), h("td", {}, clip(app.sentences[other].text, 110)),
+        h("td", { title: links.help }, links.method === "labels" ? "" : estimate({ value, low, high })));
+    return [["incoming", "Draws on"], ["outgoing", "Leads to"]].map(([direction, name]) =>
+      links[direction][index].length > 0 && [title(name, links.help), h("table", { class: "al-table" }, links[direction][index].map(line))]);
+  }
+
+  return { node, draw };
+}

@@ -1,0 +1,115 @@
+"""The two charts along a trace. Their data arrives by name, so a slider redraws them without rebuilding them."""
+
+from functools import cache
+from typing import Any
+
+import altair as alt
+
+from .palette import HARMS, HELPS, NEUTRAL
+
+_AXIS_WIDTH = 44  # the same for every chart, so that sentences line up
+
+
+@cache
+def specs() -> dict[str, Any]:
+    return {"importance": _finished(_importance(), 130), "answers": _finished(_answers(), 80)}
+
+
+def _x(field: str) -> alt.X:
+    scale = alt.Scale(domain=alt.ExprRef("[-0.5, sentences - 0.5]"), nice=False)
+    return alt.X(f"{field}:Q", scale=scale, title=None, axis=alt.Axis(tickMinStep=1, format="d", grid=False))
+
+
+def _y_axis(**options: Any) -> alt.Axis:
+    return alt.Axis(
+        minExtent=_AXIS_WIDTH, maxExtent=_AXIS_WIDTH, tickCount=4, domain=False, ticks=False, **options
+    )
+
+
+def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
+    """One clickable column per sentence, tinted when it is the selected one."""
+    return (
+        alt.Chart(alt.NamedData("scores"))
+        .transform_calculate(left="datum.index - 0.5", right="datum.index + 0.5")
+        .mark_rect(color=NEUTRAL, cursor="pointer", aria=False)
+        .encode(
+            _x("left"),
+            x2="right:Q",
+            tooltip=tooltip,
+            opacity=alt.when("datum.index === selected").then(alt.value(0.35)).otherwise(alt.value(0)),
+        )
+    )
+
+
+def _importance() -> alt.LayerChart:
+    base = alt.Chart(alt.NamedData("scores")).transform_filter("isValid(datum.value)")
+    y = alt.Y("value:Q", title=None, axis=_y_axis())
+    floor = (
+        base.transform_filter("isValid(datum.floor)")
+        .transform_calculate(
+            left="datum.index - 0.5", right="datum.index + 0.5", bottom="signed ? -datum.floor : 0"
+        )
+        .mark_rect(color=NEUTRAL, opacity=0.16, aria=False)
+        .encode(_x("left"), alt.Y("floor:Q"), x2="right:Q", y2="bottom:Q")
+    )
+    colour = f"datum.state === 'beyond noise' || datum.state === 'published' ? (datum.value < 0 ? '{HARMS}' : '{HELPS}') : '{NEUTRAL}'"
+    coloured = base.transform_calculate(
+        colour=colour,
+        inside=f"datum.state === 'not enough evidence' ? 'transparent' : ({colour})",
+        start="isValid(datum.low) ? datum.low : datum.value",
+        end="isValid(datum.high) ? datum.high : datum.value",
+        size="(datum.anchor ? 110 : 42) * clamp(45 / sentences, datum.anchor ? 0.7 : 0.25, 1)",
+        shape="datum.anchor ? 'diamond' : 'circle'",
+    )
+    stroke = alt.Stroke("colour:N", scale=None)
+    zero = alt.Chart(alt.InlineData([{"value": 0}])).mark_rule(color=NEUTRAL, aria=False).encode(y)
+    intervals = coloured.mark_rule(opacity=0.6, aria=False).encode(
+        _x("index"), alt.Y("start:Q"), stroke, y2="end:Q"
+    )
+    points = coloured.mark_point(opacity=1, strokeWidth=1.2).encode(
+        _x("index"),
+        y,
+        stroke,
+        alt.Fill("inside:N", scale=None),
+        alt.Size("size:Q", scale=None),
+        alt.Shape("shape:N", scale=None),
+    )
+    tooltip = [
+        alt.Tooltip("index:Q", title="sentence"),
+        alt.Tooltip("label:N", title="score"),
+        alt.Tooltip("state:N", title="reading"),
+    ]
+    return alt.layer(zero, floor, intervals, points, _columns(tooltip)).add_params(
+        alt.param("signed", value=True)
+    )
+
+
+def _answers() -> alt.LayerChart:
+    y = alt.Y(
+        "top:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=_y_axis(format="%", values=[0, 0.5, 1])
+    )
+    areas = (
+        alt.Chart(alt.NamedData("answers"))
+        .transform_calculate(bottom="datum.top - datum.share")
+        .mark_area(opacity=0.85, aria=False)
+        .encode(_x("x"), y, alt.Fill("colour:N", scale=None), y2="bottom:Q", detail="stretch:N")
+    )
+    tooltip = [alt.Tooltip("index:Q", title="sentence"), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
+    return alt.layer(areas, _columns(tooltip))
+
+
+def _finished(chart: alt.LayerChart, height: int) -> dict[str, Any]:
+    return (
+        chart.add_params(alt.param("selected", value=-1), alt.param("sentences", value=1))
+        .properties(
+            width=600,
+            height=height,
+            background="transparent",
+            padding={"left": 0, "right": 8, "top": 6, "bottom": 0},
+        )
+        .configure_axis(
+            labelColor=NEUTRAL, gridColor=NEUTRAL, gridOpacity=0.15, domainColor=NEUTRAL, tickColor=NEUTRAL
+        )
+        .configure_view(stroke=None)
+        .to_dict(validate=False)
+    )

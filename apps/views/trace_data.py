@@ -1,0 +1,142 @@
+"""What the explorer shows of a whole trace, as plain values for the browser."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.evidence import NO_ANSWER, trace_is_correct
+from ...core.scoring import accuracy_table
+from ..opened import Opened
+from ..output import records
+from . import wording
+from .markup import Html, tag, typeset
+from .palette import HELPS, NEUTRAL, answer_colours, category_colours
+from .settings import View
+
+Data = dict[str, Any]
+SMALL = 0.2  # an effect whose whole interval lies within this of zero counts as little or none
+_ANSWERS_SHOWN = 6
+
+
+def question_card(opened: Opened) -> Html:
+    manifest = opened.study.manifest
+    correct = {True: " (correct)", False: " (incorrect)", None: ""}[trace_is_correct(opened.study)]
+    counts = opened.evidence(None, None).rollouts["cut"].value_counts()
+    facts = {
+        "Model": manifest.model.name,
+        "Reference": manifest.reference,
+        "The trace answers": manifest.trace.answer and manifest.trace.answer + correct,
+        "Sentences": len(opened.texts),
+        "Rollouts per cut": " to ".join(map(str, sorted({counts.min(), counts.max()})))
+        if len(counts)
+        else None,
+    }
+    listed = (tag("span", f"{name} ", tag("b", value)) for name, value in facts.items() if value is not None)
+    question = tag("div", typeset(manifest.question), class_="al-question")
+    return tag("div", question, tag("div", *listed, class_="al-facts"), class_="al-card")
+
+
+def transcript(opened: Opened) -> Data:
+    labels: list[Data] = [{}] * len(opened.texts)
+    if opened.labels is not None:
+        labels = records(opened.labels[["category", "summary", "corrected"]])
+    sentences = [
+        {"text": text, "html": typeset(text), **label}
+        for text, label in zip(opened.texts, labels, strict=True)
+    ]
+    return {
+        "sentences": sentences,
+        "colours": category_colours(opened.categories),
+        "card": question_card(opened),
+    }
+
+
+def scores(opened: Opened, view: View) -> Data:
+    anchors = opened.anchors(view.outcome, view.rollouts)
+    methods = {}
+    for method in opened.methods:
+        table = opened.scores(
+            method, view.measure, view.outcome, view.rollouts, view.threshold, view.smoothing
+        )
+        methods[method] = table.round(4).assign(state=states(table), anchor=anchors["anchor"].fillna(False))
+    notices = wording.notices(opened.study, view.outcome)
+    return {
+        "methods": {method: records(table.reset_index()) for method, table in methods.items()},
+        "anchor_probability": [row["anchor_probability"] for row in records(anchors.round(3))],
+        "measure": view.measure,
+        "verdict": wording.verdict(anchors, opened.only_published),
+        "notices": notices,
+        "help": wording.HELP,
+        "answers": _answers(opened, view),
+    }
+
+
+def states(table: pd.DataFrame) -> "pd.Series[str]":
+    """Keeps "not enough evidence" apart from "little or no effect"."""
+    value, low, high, floor = (table[name] for name in ("value", "low", "high", "floor"))
+    beyond_noise = (value.abs() > floor + 1e-9) & ~((low < 0) & (high > 0))
+    cases = {
+        "not measured": value.isna(),
+        "published": floor.isna(),
+        "beyond noise": beyond_noise,
+        "little or no effect": (low >= -SMALL) & (high <= SMALL),
+    }
+    return pd.Series(np.select(list(cases.values()), list(cases), "not enough evidence"), index=table.index)
+
+
+def _answers(opened: Opened, view: View) -> Data:
+    """The share of each common answer at each cut. Cut i is drawn on the left edge of sentence i."""
+    evidence = opened.evidence(view.outcome, view.rollouts)
+    rollouts = evidence.rollouts
+    if rollouts.empty:
+        accuracy = accuracy_table(opened.study, evidence)["accuracy"]
+        names = ("yes", "no") if opened.study.manifest.settings.open_ended else ("correct", "incorrect")
+        shares = pd.DataFrame({names[0]: accuracy, names[1]: 1 - accuracy}).dropna()
+        colours = dict(zip(names, [HELPS, NEUTRAL], strict=True))
+    else:
+        success = rollouts.loc[rollouts["hit"], "group"].unique().tolist()
+        common = [
+            name for name in rollouts["group"].value_counts().index if name not in (*success, NO_ANSWER)
+        ]
+        common = common[: _ANSWERS_SHOWN - 1]
+        colours = dict.fromkeys(success, HELPS) | dict(zip(common, answer_colours(len(common)), strict=True))
+        colours |= {"(other answers)": NEUTRAL, NO_ANSWER: "#c9ced4"}
+        named = rollouts["group"].where(rollouts["group"].isin(list(colours)), "(other answers)")
+        shares = named.groupby(rollouts["cut"]).value_counts(normalize=True).unstack(fill_value=0.0)
+        colours = {name: colour for name, colour in colours.items() if name in shares}
+    # A new stretch after every gap, so that no area is drawn over cuts without rollouts.
+    stretch = (shares.index.to_series().diff() != 1).cumsum()
+    tops = shares[list(colours)].cumsum(axis=1)
+    rows = [
+        {"x": cut - 0.5, "answer": name, "colour": colour, "share": share, "top": top, "stretch": part}
+        for name, colour in colours.items()
+        for cut, share, top, part in zip(
+            shares.index.tolist(),
+            shares[name].round(4).tolist(),
+            tops[name].round(4).tolist(),
+            stretch.tolist(),
+            strict=True,
+        )
+    ]
+    return {"rows": rows, "colours": list(colours.items()) if rows else []}
+
+
+def graph(opened: Opened, threshold: float, method: str | None = None, top_k: int = 3) -> Data:
+    """Each sentence's strongest links, of either sign, as [other sentence, score, low, high]."""
+    method = method or next(iter(opened.link_methods), None)
+    if method is None:
+        has_rollouts = "rollouts" in opened.study.tables
+        return {
+            "missing": "No links yet. `anchorlab links STUDY` computes them."
+            if has_rollouts
+            else "This study has no links."
+        }
+    links = opened.links(method, threshold).round(4)
+    links = links[links["score"] != 0].sort_values("score", key=abs, ascending=False, kind="stable")
+    found: Data = {"method": method, "help": wording.LINK_HELP[method]}
+    for direction, own, other in [("incoming", "target", "source"), ("outgoing", "source", "target")]:
+        found[direction] = [[] for _ in opened.texts]
+        for row in records(links.groupby(own).head(top_k)):
+            found[direction][row[own]].append([row[other], row["score"], row["low"], row["high"]])
+    return found

@@ -1,0 +1,69 @@
+"""Adding to a study with the model and settings that made it: more rollouts, or a branch."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from .embeddings import Embed
+from .errors import AnchorlabError
+from .grouping import Judge, store_groups
+from .memoized import MemoizedSubject
+from .progress import Cancelled, Progress
+from .resampling import Place, Resampler
+from .similarity import replacement, similarities
+from .study import Study, Writer
+from .subject import Sampling
+
+
+@dataclass
+class Extension:
+    study: Study
+    writer: Writer
+    subject: MemoizedSubject
+    judge: Judge
+    progress: Progress
+
+    def top_up(self, wanted: set[Place], embed: Embed) -> None:
+        """Draws the rollouts and forced answers that are missing. If stopped, it keeps the complete cuts."""
+        resampler = self._resampler()
+        rollouts, forced = (
+            wanted - set(self.study.table(name, ["cut", "index"]).itertuples(index=False, name=None))
+            for name in ("rollouts", "forced")
+        )
+        try:
+            resampler.draw(rollouts, forced, self.progress)
+        except Cancelled:
+            self.progress.stop.clear()
+            self._store(resampler, embed)
+            raise
+        self._store(resampler, embed)
+
+    def branch(self, sentence: int, edit: str, count: int) -> None:
+        resampler = self._resampler()
+        resampler.branch(sentence, edit, count, self.progress)
+        held, new = self.study.table("branches"), resampler.rows("branch").assign(edit=edit)
+        store_groups(self.study, self.writer, self.judge, new["answer"].dropna())
+        rows = pd.concat([held, new]).drop_duplicates(["cut", "edit", "index"])
+        self.writer.write("branches", rows.sort_values(["cut", "edit", "index"]))
+
+    def _resampler(self) -> Resampler:
+        manifest, record = self.study.manifest, self.subject.record
+        if (manifest.model.fingerprint, manifest.model.dtype) != (record.fingerprint, record.dtype):
+            raise AnchorlabError(f"{record.name} does not have the weights that made {self.study.path}")
+        chosen = manifest.settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})
+        return Resampler(self.subject, manifest.trace, Sampling(**chosen), manifest.settings.open_ended)
+
+    def _store(self, resampler: Resampler, embed: Embed) -> None:
+        rollouts, forced = resampler.rows("rollout"), resampler.rows("forced")
+        rollouts["replacement"] = replacements = [replacement(text) for text in rollouts["text"]]
+        rollouts["similarity"] = similarities(
+            resampler.trace.texts, list(rollouts["cut"]), replacements, embed
+        )
+        # Groups go first, so that a reader never meets an answer without one.
+        answers = [*rollouts["answer"].dropna(), *forced["answer"].dropna()]
+        store_groups(self.study, self.writer, self.judge, answers)
+        for name, new in [("forced", forced), ("rollouts", rollouts)]:
+            if len(new):
+                self.writer.write(
+                    name, pd.concat([self.study.table(name), new]).sort_values(["cut", "index"])
+                )
