@@ -94,9 +94,9 @@ def ablate_heads(
             resampler = Resampler(
                 _SilencedSubject(instrument.local, heads, instrument.memo), trace, sampling, False
             )
-            drawn = resampler.draw([(0, index) for index in range(rollouts)], [], instrument.progress)[0]
+            resampler.draw([(0, index) for index in range(rollouts)], [], instrument.progress)
             described = pd.DataFrame([_head_set(experiment, condition, heads)])
-            parts.append(described.merge(drawn.sort_values("index"), how="cross"))
+            parts.append(described.merge(resampler.rows("rollout").sort_values("index"), how="cross"))
         rows = pd.concat(parts, ignore_index=True)
         groups = grouper(manifest.question, manifest.target, sorted(set(rows["answer"].dropna())))
         rows["correct"] = rows["answer"].isin(

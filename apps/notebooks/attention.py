@@ -1,0 +1,112 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+import marimo
+
+app = marimo.App(width="full", app_title="Attention · anchorlab")
+
+with app.setup:
+    import marimo as mo
+
+    from anchorlab.apps.views import page
+    from anchorlab.apps.views.job_panel import JobPanel
+    from anchorlab.apps.views.whitebox import scope, sections
+
+
+@app.cell
+def _():
+    get_name, set_name = mo.state(page.requested_study(), allow_self_loops=True)
+    return get_name, set_name
+
+
+@app.cell
+def _(get_name, set_name):
+    pickers = page.study_pickers(get_name(), set_name)
+    mo.vstack([page.header("attention", get_name()), page.row(*pickers)])
+    return
+
+
+@app.cell
+def _():
+    pooled = scope.pooling_control()
+    scoring = scope.scoring_controls()
+    page.row(pooled, *scoring.values())
+    return pooled, scoring
+
+
+@app.cell
+def _(get_name, job, pooled):
+    job.value  # the study is read again when a job has changed it
+    with page.explained():
+        shown = scope.open_scope(page.open_study(get_name()).study, pooled.value)
+    sections.provenance(shown)
+    return (shown,)
+
+
+@app.cell
+def _(panel, shown):
+    buttons = scope.measuring_buttons(shown.study, panel)
+    page.row(*buttons.values())
+    return
+
+
+@app.cell
+def _():
+    panel = JobPanel()
+    job = mo.ui.anywidget(panel)
+    job
+    return job, panel
+
+
+@app.cell
+def _(scoring, shown):
+    picker = sections.head_picker(shown, scoring.value)
+    sections.receivers(shown, scoring.value, picker)
+    return (picker,)
+
+
+@app.cell
+def _(picker, scoring, shown):
+    sections.head_matrix(shown, scoring.value, picker)
+    return
+
+
+@app.cell
+def _(picker, scoring, shown):
+    sections.vertical(shown, scoring.value, picker)
+    return
+
+
+@app.cell
+def _(shown):
+    sections.suppression(shown)
+    return
+
+
+@app.cell
+def _(scoring, shown):
+    sections.agreement(shown, scoring.value)
+    return
+
+
+@app.cell
+def _(shown):
+    sections.layers(shown)
+    return
+
+
+@app.cell
+def _(shown):
+    sections.patching(shown)
+    return
+
+
+@app.cell
+def _(shown):
+    sections.head_ablation(shown)
+    return
+
+
+if __name__ == "__main__":
+    app.run()
