@@ -28,7 +28,7 @@ def _llm(name: str | None, memo: Memo, progress: Progress) -> Iterator[Rater | N
     try:
         yield rater
     finally:
-        if rater and (rater.usage.calls or rater.usage.cached):
+        if rater and (rater.usage.input_tokens or rater.usage.cached or rater.usage.failures):
             progress.note(f"{rater.name}: {rater.usage}")
 
 

@@ -1,6 +1,7 @@
 """The `anchorlab` command. Each subcommand is a module with `add_arguments` and `execute`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -39,6 +40,8 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     args = _parser(arguments).parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # models write more than a locale's code page holds
     try:
         return args.execute(args) or 0
     except BrokenPipeError:  # as in `anchorlab scores STUDY | head`

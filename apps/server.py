@@ -56,7 +56,7 @@ def serve(
 
 
 def _build(shown: site.Site, token: str | None) -> ASGIApp:
-    os.environ["MARIMO_SKIP_UPDATE_CHECK"] = "1"
+    os.environ["MARIMO_SERVER_SKIP_UPDATE_CHECK"] = "1"
     builder = marimo.create_asgi_app(
         quiet=True, token=token, html_head=f"<style>{page.static('page.css')}</style>"
     )

@@ -164,9 +164,11 @@ def check_destination(folder: Path) -> None:
     """A study goes into a new folder, an empty one, or its own."""
     if folder.exists() and not folder.is_dir():
         raise AnchorlabError(f"{folder} is a file, and a study is a folder")
-    if folder.is_dir() and not (folder / MANIFEST).exists():
-        if strangers := [file.name for file in folder.iterdir() if not file.name.startswith(".")]:
-            raise AnchorlabError(f"{folder} is not a study and is not empty: it holds {min(strangers)}")
+    held = (
+        [file.name for file in folder.iterdir() if not file.name.startswith(".")] if folder.is_dir() else []
+    )
+    if held and MANIFEST not in held:
+        raise AnchorlabError(f"{folder} is not a study and is not empty: it holds {min(held)}")
 
 
 def find_studies(folder: Path) -> list[Path]:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,13 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's cache or keys."""
     monkeypatch.setenv("ANCHORLAB_CACHE", str(tmp_path / "cache"))
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
+    for name in (
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        "ANCHORLAB_TOKEN",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -30,3 +37,59 @@ def published_data():
     if not folder:
         pytest.skip("ANCHORLAB_TEST_DATA does not name the folder of published data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def website(published_data, tmp_path_factory):
+    """The website's traces, imported. Tests that change one must copy it."""
+    import anchorlab
+
+    folder = tmp_path_factory.mktemp("website")
+    source = published_data / "website.tar.xz"
+    report = anchorlab.import_studies(source, out=folder / "studies", cache=folder / "cache", progress=False)
+    assert report["error"].isna().all()
+    return folder / "studies"
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    import tiny
+
+    return str(tiny.save(tmp_path_factory.mktemp("tiny")))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives its status, standard output and standard error."""
+    from anchorlab.apps.cli import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return (status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address as a new visitor. A console error or a request to another host fails the test."""
+    from browsing import Visitors
+
+    visitors = Visitors(browser)
+    yield visitors.visit
+    visitors.close()
+    assert visitors.faults == []

@@ -55,7 +55,7 @@ def _replacements(opened: Opened, sentence: int, rollouts: pd.DataFrame, thresho
         table = opened.study.table("published_replacements", ["text", "count"], cut=sentence)
     commonest = records(table.sort_values("count", ascending=False, kind="stable").head(_REPLACEMENTS_SHOWN))
     return {
-        "replacements": [{"html": typeset(row.pop("text")), **row} for row in commonest],
+        "replacements": [{"html": str(typeset(row.pop("text"))), **row} for row in commonest],
         "distinct_replacements": len(table),
     }
 

@@ -58,7 +58,14 @@ def header(active: str, study: str | None = None) -> mo.Html:
 
 
 def heading(title: str, help_text: str | None = None) -> mo.Html:
-    return mo.Html(tag("div", tag("h2", title), help_text and tag("p", help_text), class_="al-heading"))
+    return mo.Html(
+        tag(
+            "div",
+            tag("div", title, role="heading", aria_level=2),
+            help_text and tag("p", help_text),
+            class_="al-heading",
+        )
+    )
 
 
 def note(*lines: str) -> mo.Html:
@@ -134,9 +141,8 @@ def study_pickers(name: str | None, choose: Callable[[str], None], parameter: st
 
 def row(*items: object) -> mo.Html:
     """Controls side by side, wrapping where the window is narrow."""
-    return mo.hstack(
-        [item for item in items if item is not None], justify="start", align="center", wrap=True, gap=1.25
-    )
+    shown = [Html(mo.as_html(item).text) for item in items if item is not None]
+    return mo.Html(tag("div", *shown, class_="al-row"))
 
 
 def columns(*items: mo.Html) -> mo.Html:

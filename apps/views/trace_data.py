@@ -42,13 +42,13 @@ def transcript(opened: Opened) -> Data:
     if opened.labels is not None:
         labels = records(opened.labels[["category", "summary", "corrected"]])
     sentences = [
-        {"text": text, "html": typeset(text), **label}
+        {"text": text, "html": str(typeset(text)), **label}
         for text, label in zip(opened.texts, labels, strict=True)
     ]
     return {
         "sentences": sentences,
         "colours": category_colours(opened.categories),
-        "card": question_card(opened),
+        "card": str(question_card(opened)),
     }
 
 
@@ -126,12 +126,9 @@ def graph(opened: Opened, threshold: float, method: str | None = None, top_k: in
     """Each sentence's strongest links, of either sign, as [other sentence, score, low, high]."""
     method = method or next(iter(opened.link_methods), None)
     if method is None:
-        has_rollouts = "rollouts" in opened.study.tables
-        return {
-            "missing": "No links yet. `anchorlab links STUDY` computes them."
-            if has_rollouts
-            else "This study has no links."
-        }
+        if "rollouts" not in opened.study.tables:
+            return {"missing": "This study has no rollouts, and so no links."}
+        return {"missing": "No links have been computed yet.", "command": "anchorlab links STUDY"}
     links = opened.links(method, threshold).round(4)
     links = links[links["score"] != 0].sort_values("score", key=abs, ascending=False, kind="stable")
     found: Data = {"method": method, "help": wording.LINK_HELP[method]}

@@ -10,7 +10,8 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 import torch
 from transformers import PreTrainedModel
@@ -115,7 +116,7 @@ def _children(branch: Branch, finished: Finished) -> list[Branch]:
     for draws in by_prefix(follow_ups):
         # A follow-up mostly repeats the finished text, whose keys and values are still in the slot.
         tail = [branch.tail[0], *draws[0].suffix]
-        kept = len(commonprefix([branch.tail, tail[:-1]]))  # type: ignore[type-var]
+        kept = sum(takewhile(bool, map(eq, branch.tail, tail[:-1])))
         children.append(Branch(branch.trunk_length, tail, draws, kept, branch.slot))
     return children
 

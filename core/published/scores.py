@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def _steps(method: str, cuts: list[pd.DataFrame]) -> dict[str, list[float]]:
 
 def _of_rollouts(cuts: list[pd.DataFrame], threshold: float) -> dict[str, list[float]]:
     rows = []
-    for before, after in zip(cuts, cuts[1:], strict=False):
+    for before, after in pairwise(cuts):
         differs = before["similarity"] < threshold
         different, similar = before[differs], before[~differs]
         rows.append(

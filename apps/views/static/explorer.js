@@ -35,7 +35,7 @@ function render({ model, el }) {
   function drawTranscript() {
     card.innerHTML = model.get("transcript").card;
     const used = Object.entries(app.colours).filter(([name]) => app.sentences.some((sentence) => sentence.category === name));
-    fill(key, used.length ? used.map(([name, colour]) => chip(spaced(name), colour)) : h("span", { class: "caption" }, "No categories yet. `anchorlab label STUDY` gives them."));
+    fill(key, used.length ? used.map(([name, colour]) => chip(spaced(name), colour)) : h("span", { class: "caption" }, "No categories yet: ", h("code", {}, "anchorlab label STUDY")));
     list.draw();
   }
 

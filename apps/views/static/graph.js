@@ -21,8 +21,9 @@ function graph(app) {
         ? [tabs(["incoming", "outgoing"], choice.direction, set("direction")), depth]
         : h("span", {}, quiet("−", "Zoom out", () => set("zoom")(Math.max(choice.zoom / 1.6, 1))), quiet("+", "Zoom in", () => set("zoom")(Math.min(choice.zoom * 1.6, 8)))),
     );
-    caption.textContent = links.help ?? "";
-    if (links.missing) fill(body, h("div", { class: "al-empty" }, links.missing));
+    const reading = choice.layout === "circle" ? " Dashed links lead to the selected sentence and solid ones from it; orange ones are negative." : "";
+    caption.textContent = links.help ? links.help + reading : "";
+    if (links.missing) fill(body, h("div", { class: "al-empty" }, h("p", {}, links.missing), links.command && h("code", {}, links.command)));
     else fill(body, choice.layout === "circle" ? circle(links) : tree(links));
   }
 

@@ -1,0 +1,76 @@
+"""A running app, and visitors to it."""
+
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect
+
+PATIENCE = 90  # seconds: a busy machine is no failure
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@contextmanager
+def serving(*arguments, env=None, python=(sys.executable,)):
+    """Runs `anchorlab ARGUMENTS` on a free port. Gives its address, its origin and its process."""
+    with TemporaryFile("a+") as log:
+        command = [*python, "-m", "anchorlab.apps", *map(str, arguments), "--port", "0"]
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
+
+        def output():
+            log.seek(0)
+            return log.read()
+
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not (found := re.search(r"The app is at ((http://[^/]+)\S*)", output())):
+                assert process.poll() is None and time.monotonic() < deadline, output()
+                time.sleep(0.05)
+            yield SimpleNamespace(address=found[1], origin=found[2], process=process, output=output)
+        finally:
+            process.send_signal(signal.SIGINT)
+            try:
+                process.wait(15)
+            finally:
+                process.kill()
+        assert "Traceback" not in output(), output()
+
+
+class Visitors:
+    def __init__(self, browser):
+        self.browser, self.contexts, self.faults = browser, [], []
+
+    def visit(self, address, **options):
+        context = self.browser.new_context(**{"viewport": {"width": 1280, "height": 1000}, **options})
+        self.contexts.append(context)
+        context.set_default_timeout(PATIENCE * 1000)
+        page, own = context.new_page(), urlsplit(address).netloc
+
+        def foreign(url):
+            return urlsplit(url).scheme in ("http", "https") and urlsplit(url).netloc != own
+
+        context.route(foreign, lambda route: (self.faults.append(route.request.url), route.abort()))
+        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.goto(address)
+        return page
+
+    def close(self):
+        faults = list(self.faults)  # closing a page is no fault of the app's
+        for context in self.contexts:
+            context.close()
+        self.faults = faults
+
+
+def choose(page, label, option):
+    page.locator("marimo-dropdown").filter(has_text=label).first.locator("select").select_option(option)
+
+
+def slide(page, label, key):
+    page.locator("marimo-slider").filter(has_text=label).get_by_role("slider").press(key)

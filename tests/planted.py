@@ -1,0 +1,103 @@
+"""A subject whose anchor is known: sentence 3 lifts its accuracy from 0.2 to 0.9, and no other matters."""
+
+import zlib
+
+import numpy as np
+
+from anchorlab.core import running
+from anchorlab.core.grouping import Judge
+from anchorlab.core.memo import Memo, digest
+from anchorlab.core.memoized import MemoizedSubject
+from anchorlab.core.progress import Progress
+from anchorlab.core.subject import Encoding, Generation, ModelRecord, Sampling
+from anchorlab.raters.equivalence import AnswerJudge
+
+QUESTION = "What is six times seven?"
+SENTENCES = [
+    "We want a product.",
+    "Both factors are small.",
+    "Hmm, let me think.",
+    "Use the table of sevens.",
+    "That row is short.",
+    "Reading along it settles things.",
+]
+ANCHOR, BEFORE, AFTER = 3, 0.2, 0.9
+TRACE = "<think>\n" + " ".join(SENTENCES) + "\n</think>\n\nIt is \\boxed{42}."
+OTHERS = ["Perhaps guess.", "Count on fingers.", "Try doubling twice."]
+
+
+class PlantedSubject:
+    """One token per character. `ending` is how a response ends, given its answer."""
+
+    record = ModelRecord("planted", None, "planted", "float32")
+
+    def __init__(self, trace=TRACE, ending="It is \\boxed{%s}.", cut_off=0.0):
+        self.trace, self.ending, self.cut_off, self.served = trace, ending, cut_off, []
+
+    def render(self, message, system):
+        return f"{system or ''}User: {message}\nAssistant: "
+
+    def encode(self, prompt, response):
+        return list(map(ord, prompt)), Encoding(list(map(ord, response)), self.align([], response))
+
+    def align(self, before, tokens):
+        return list(range(1, len(tokens) + 1))
+
+    def generate(self, trunk, requests, done, progress):
+        for request in requests:
+            while request:
+                progress.check()
+                self.served.append(request)
+                text, finish = self.continuation(trunk.text[: request.cut.chars] + request.suffix, request)
+                request = done(request, Generation(text, finish, list(map(ord, text))))
+
+    def continuation(self, before, request):
+        rng = np.random.default_rng(int(digest([before, request.index, request.purpose]), 16))
+        right = rng.random() < (AFTER if SENTENCES[ANCHOR] in before else BEFORE)
+        answer = rng.choice(["42", "42.0"] if right else ["36", "48"])
+        if request.purpose == "trace":
+            return self.trace, "stop"
+        if request.purpose == "cue":
+            return before.rpartition("It is ")[2].partition(" ")[0] + "}", "stop"
+        if before.endswith("\\boxed{"):
+            return f"{answer}}}", "stop"
+        if rng.random() < self.cut_off:
+            return " First \\boxed{42}, but then again", "length"
+        if request.purpose == "forced":
+            return self.ending % answer, "stop"
+        # Half the time it says an idle sentence again. Saying the anchor is left to the trace.
+        following = next((text for text in SENTENCES if text not in before), SENTENCES[ANCHOR])
+        same = following != SENTENCES[ANCHOR] and rng.random() < 0.5
+        opening = following if same else rng.choice(OTHERS)
+        later = f" {SENTENCES[-1]}" * (SENTENCES[ANCHOR] in before)
+        return f" {opening}{later}\n</think>\n\n{self.ending % answer}", "stop"
+
+
+def embed(texts):
+    """A bag of words: the same sentence has cosine 1, and unrelated ones nearly 0."""
+    vectors = np.zeros((len(texts), 512), np.float32)
+    for vector, text in zip(vectors, texts, strict=True):
+        for word in text.lower().split() or [""]:
+            vector[zlib.crc32(word.encode()) % 512] += 1
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def run(out, subject=None, *, rollouts=60, progress=None, question=QUESTION, judge=None, **choices):
+    """Gives the study and what was spent. The memo store lies beside the study."""
+    choices = {"reference": None if choices.get("open_ended") else "42", **choices}
+    job = running.Job(
+        question,
+        choices.pop("sampling", Sampling()),
+        "sentence-transformers/all-MiniLM-L6-v2",
+        rollouts,
+        **choices,
+    )
+    with Memo(out.parent / ".cache") as memo:
+        return running.run(
+            job,
+            MemoizedSubject(subject or PlantedSubject(), memo),
+            out,
+            embedder=lambda: embed,
+            judge=judge or Judge(AnswerJudge(memo)),
+            progress=progress or Progress(),
+        )
