@@ -106,9 +106,7 @@ def storage(layers: int = 48, heads: int = 40, count: int = 300) -> None:
         for depth_control in (False, True):
             started = time.perf_counter()
             internals.sentences(gap=16, depth_control=depth_control)
-            print(
-                f"rescoring at another gap, depth control {depth_control}: {time.perf_counter() - started:.2f} s"
-            )
+            print(f"another gap, depth control {depth_control}: {time.perf_counter() - started:.2f} s")
 
 
 if __name__ == "__main__":

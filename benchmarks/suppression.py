@@ -75,9 +75,7 @@ def main() -> None:
         results.append(np.concatenate(method(spans[:-1])))
         seconds.append(time.perf_counter() - started)
         print(f"{name}: {seconds[-1]:.1f} s", flush=True)
-    print(
-        f"{len(tokens)} tokens, {len(spans)} sentences: {seconds[0] / seconds[1]:.2f} times as fast (target {TARGET})"
-    )
+    print(f"{len(tokens)} tokens: {seconds[0] / seconds[1]:.2f} times as fast (target {TARGET})")
     print(f"largest difference in KL: {np.abs(results[0] - results[1]).max():.1e} nats")
 
 

@@ -87,7 +87,7 @@ def _table(internals: "Internals", name: str, scoring: "Scoring") -> "pd.DataFra
     import pandas as pd
 
     method = getattr(internals, name)
-    options = scoring if name in ("sentences", "heads", "agreement") else {}
+    options = dict(scoring) if name in ("sentences", "heads", "agreement") else {}
     if name in ("sentences", "suppression") and len(internals.studies) > 1:
         parts = {study: method(study, **options) for study in internals.studies}
         return pd.concat(parts, names=["study"]).reset_index(level=0).reset_index(drop=True)

@@ -47,8 +47,8 @@ class Hooked:
         self.device = model.device
         self.shape: tuple[int, int] = model.config.num_hidden_layers, model.config.num_attention_heads
         self.vocabulary_size: int = self._model.lm_head.out_features
-        body = self._model.base_model
-        for number, block in enumerate(body.h if hasattr(body, "h") else body.layers):
+        body: Any = self._model.base_model
+        for number, block in enumerate(getattr(body, "h", None) or body.layers):
             block.forward = partial(_enter, number, block.forward)
 
     @torch.inference_mode()

@@ -82,7 +82,7 @@ def spearman(first: pd.Series, second: pd.Series) -> Interval:
     if not abs(rho) < 1 - 1e-9:
         return Interval(rho, np.nan, np.nan, n)
     margin = Z * np.sqrt((1 + rho**2 / 2) / (n - 3))
-    return Interval(rho, *np.tanh(np.arctanh(rho) + np.array([-margin, margin])), n)
+    return Interval(rho, np.tanh(np.arctanh(rho) - margin), np.tanh(np.arctanh(rho) + margin), n)
 
 
 def split_half(first: pd.DataFrame, second: pd.DataFrame) -> Interval:

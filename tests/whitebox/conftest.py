@@ -56,8 +56,8 @@ def unmeasured(planted, tmp_path_factory):
 
     root = tmp_path_factory.mktemp("unmeasured")
     for number, key in enumerate(KEY_SENTENCES):
-        sentences = [*FILLER, *FILLER, "Check <b>it</b> <img src=x onerror=alert()>."]
-        sentences.insert(key, "It is 7 and 7 and 7 and 7 and 7 and 7 and 7.")
+        sentences = [*FILLER, *FILLER, "Check it."]
+        sentences.insert(key, "It is 7 and 7 and 7 and 7 and 7 and 7 and 7 <img src=x>.")
         question, trace = "Is it 8" + "?" * (number + 1), " ".join(sentences)
         options = {
             "rollouts": 0,

@@ -123,7 +123,8 @@ def test_suppression_equals_masking_in_every_layer(kind, device):
             return args, kwargs | {"attention_mask": mask}
 
         expected = kl_of_tokens(model, tokens, [(attention(block), hide) for block in blocks(model)])
-        assert not expected[: span.start + 1].any()  # which is why those tokens are never run again
+        # Which is why earlier tokens are never run again. Experts round by the size of their batch.
+        assert np.abs(expected[: span.start + 1]).max() <= (1e-10 if kind == "qwen3_moe" else 0)
         np.testing.assert_allclose(found, expected[span.stop :], rtol=2e-3, atol=1e-8)
         assert found.max() > 1e-4
 

@@ -223,13 +223,10 @@ def test_unmeasured_studies_give_empty_tables_and_null_scores(unmeasured):
 def test_reading_and_rescoring_need_no_torch(measured):
     script = (
         "import sys; from anchorlab.apps.cli import main; import anchorlab.apps.views.whitebox.sections;"
-        f"main(['attention', {str(measured)!r}, '--stored', '--gap', '2', '--depth-control', '--table', 'agreement']);"
-        "assert not {'torch', 'transformers'} & set(sys.modules)"
+        "main(sys.argv[1:]); assert not {'torch', 'transformers'} & set(sys.modules)"
     )
-    assert (
-        "suppression"
-        in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
-    )
+    arguments = ["attention", measured, "--stored", "--gap", "2", "--depth-control", "--table", "agreement"]
+    assert "suppression" in subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
 
 
 def test_the_command_measures_and_prints_json(corpus, capsys):

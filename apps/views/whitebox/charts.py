@@ -16,6 +16,8 @@ _SIZE = 400
 _BLUES = ["#f2f6fa", "#9cc3e4", HELPS, "#0b2f52"]
 _DIVERGING = [HARMS, "#f2f2f2", HELPS]
 
+Layered = alt.LayerChart | alt.FacetChart  # what alt.layer returns
+
 
 def _tooltip(value: str, *others: str) -> list[Any]:
     numbers = [alt.Tooltip(f"{value}{part}:Q", format=".3~g") for part in ("", "_low", "_high")]
@@ -47,10 +49,10 @@ def head_map(table: pd.DataFrame, value: str) -> alt.Chart:
 def binned(matrix: NDArray[np.floating]) -> tuple[NDArray[np.floating], int]:
     """Means of the measured cells in square blocks, and how many sentences a block spans."""
     step = math.ceil(len(matrix) / MOST_SIDE)
-    block = np.arange(len(matrix)) // step
-    return pd.DataFrame(matrix).stack().groupby(
-        [np.repeat(block, len(matrix)), np.tile(block, len(matrix))]
-    ).mean().unstack().to_numpy(), step
+    side = math.ceil(len(matrix) / step)
+    padded = np.pad(matrix, (0, side * step - len(matrix)), constant_values=np.nan)
+    blocks = np.ma.masked_invalid(padded).reshape(side, step, side, step)
+    return blocks.mean((1, 3)).filled(np.nan), step
 
 
 def sentence_matrix(
@@ -67,7 +69,7 @@ def sentence_matrix(
     ]
     labels = alt.InlineData([{"at": at, "text": _label(at, text)} for at, text in enumerate(texts)])
     places = alt.Scale(domain=list(range(0, len(matrix), step)))
-    ticks = places.domain[:: math.ceil(len(cells) / 20)]  # type: ignore[index]
+    ticks = places.domain[:: math.ceil(len(cells) / 20)]
     return (
         alt.Chart(alt.InlineData(records), background="transparent", width=_SIZE, height=_SIZE)
         .transform_flatten(["j", value])
@@ -91,10 +93,10 @@ def _label(index: int, text: str) -> str:
     return f"{index}: “{text[:120]}{'…' * (len(text) > 120)}”"
 
 
-def along_trace(table: pd.DataFrame, value: str, title: str, others: Sequence[str] = ()) -> alt.LayerChart:
+def along_trace(table: pd.DataFrame, value: str, title: str, others: Sequence[str] = ()) -> Layered:
     """`value` with its interval against the sentence's number, beside the columns `others`."""
     names = [value, *others]
-    table = table.assign(sentence=[_label(*pair) for pair in enumerate(table.pop("text"))])
+    table = table.drop(columns="text").assign(sentence=[_label(*pair) for pair in enumerate(table["text"])])
     x = alt.X(
         "index:Q",
         title="sentence",
@@ -111,7 +113,7 @@ def along_trace(table: pd.DataFrame, value: str, title: str, others: Sequence[st
     )
     colour = alt.Scale(domain=names, range=[HELPS, NEUTRAL, HARMS][: len(names)])
     lines = (
-        base.transform_fold(names, as_=["series", "shown"])
+        base.transform_fold([*names], as_=["series", "shown"])
         .mark_line(point=True)
         .encode(
             alt.Y("shown:Q", scale=y),
@@ -124,7 +126,7 @@ def along_trace(table: pd.DataFrame, value: str, title: str, others: Sequence[st
     return alt.layer(band, lines, background="transparent").properties(width=_SIZE + 60, height=260)
 
 
-def by_layer(table: pd.DataFrame, own: str, control: str, title: str) -> alt.LayerChart:
+def by_layer(table: pd.DataFrame, own: str, control: str, title: str) -> Layered:
     """One experiment of `layer_ablation`."""
 
     def side(column: str, name: str, n: str) -> pd.DataFrame:
@@ -150,7 +152,7 @@ def by_layer(table: pd.DataFrame, own: str, control: str, title: str) -> alt.Lay
     return alt.layer(band, line, background="transparent").properties(width=_SIZE + 60, height=220)
 
 
-def agreement(table: pd.DataFrame) -> alt.LayerChart:
+def agreement(table: pd.DataFrame) -> Layered:
     table = table.dropna(subset="spearman")
     base = alt.Chart(table.assign(pair=table["first"] + " and " + table["second"])).encode(
         alt.Y("pair:N", title=None, sort=None), tooltip=_tooltip("spearman", "pair", "n")

@@ -113,8 +113,9 @@ def head_matrix(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | Non
 
 
 def _picked(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart) -> tuple[int, int]:
-    if picker.selections and len(picker.value) == 1:
-        return int(picker.value["layer"].iloc[0]), int(picker.value["head"].iloc[0])
+    clicked: Any = picker.value
+    if picker.selections and len(clicked) == 1:
+        return int(clicked["layer"].iloc[0]), int(clicked["head"].iloc[0])
     return top_heads(scope.internals.heads(**scoring))[0]
 
 

@@ -4,8 +4,8 @@ from typing import TypedDict
 
 import pandas as pd
 
-from ....core.whitebox.intervals import Interval
 from ....core.whitebox.internals import Internals, top_heads
+from ....core.whitebox.intervals import Interval
 from ....core.whitebox.receivers import FEWEST_SCORES
 
 
