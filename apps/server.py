@@ -8,22 +8,20 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
-from urllib.parse import urlsplit
+from typing import NoReturn
 
 import marimo
 import uvicorn
-from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from ..core.errors import AnchorlabError
 from . import site
+from .guards import login_under, only_own_pages
 from .views import page
 from .views.explorer import script
 
 LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 2718
-_LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
 
 
 def serve(
@@ -36,7 +34,7 @@ def serve(
     open_browser: bool = False,
     first_page: str = "",
     first_study: str | None = None,
-) -> None:
+) -> NoReturn:
     if shown.folder.is_file():
         raise AnchorlabError(f"{shown.folder} is a file; the app opens a study or a folder of studies")
     if not re.fullmatch(r"(/[\w.~-]+)*", shown.base_url):
@@ -53,18 +51,24 @@ def serve(
         Thread(target=webbrowser.open, args=[address], daemon=True).start()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
+    # Python would wait forever for the threads of marimo's sessions. No write is ever left half done.
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def _build(shown: site.Site, token: str | None) -> ASGIApp:
     os.environ["MARIMO_SERVER_SKIP_UPDATE_CHECK"] = "1"
     builder = marimo.create_asgi_app(
-        quiet=True, token=token, html_head=f"<style>{page.static('page.css')}</style>"
+        asset_url=shown.base_url,  # one address for all pages, so that the browser fetches them once
+        quiet=True,
+        token=token,
+        html_head=f"<style>{page.static('page.css')}</style>",
     )
     for path in page.pages():
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"
         if notebook.exists():
             builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
-    return builder.build() if shown.read_only else _only_local(builder.build())
+    return only_own_pages(login_under(shown.base_url, builder.build()), only_local=not shown.read_only)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
@@ -75,18 +79,3 @@ def _listen(host: str, port: int | None) -> socket.socket:
         if port is None:
             return _listen(host, 0)
         raise AnchorlabError(f"cannot listen on {host}, port {port}: {error}") from error
-
-
-def _only_local(app: ASGIApp) -> ASGIApp:
-    """Any web page can send requests to a loopback port, and this app runs models and writes files."""
-
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
-            headers = Headers(scope=scope)
-            own = f"http://{headers.get('host', '')}"
-            if urlsplit(own).hostname not in _LOCAL_NAMES or headers.get("origin", own) != own:
-                refusal = PlainTextResponse("This app answers only its own pages, on localhost.", 403)
-                return await refusal(scope, receive, send)
-        return await app(scope, receive, send)
-
-    return guarded

@@ -101,7 +101,7 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
         return Entry(name, problem=name, error=str(error))
     if "contains_blackmail" in manifest.source:
         solution = f"blackmail: {solution}"
-    title = " ".join((manifest.source.get("nickname") or manifest.question).split())
+    title = " ".join(manifest.question.split())
     title = title if len(title) <= 60 else f"{title[:59]}…"
     problem = f"{path.name}: {title}" if manifest.trace.origin == "imported" else title
     return Entry(

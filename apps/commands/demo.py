@@ -9,10 +9,10 @@ from .app import add_browser_arguments, open_app
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # The model solves this about half the time. One that it always solved would have no anchors.
 QUESTION = (
-    "Mia has 50 dollars. She buys 3 notebooks that cost 4 dollars each and a backpack that costs 21 dollars. "
-    "How many dollars does she have left?"
+    "Mia buys 2 notebooks for $5 each and 4 pens for $2 each. She pays with a $30 gift card. "
+    "How much money is left on the card?"
 )
-ANSWER = 17
+ANSWER = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

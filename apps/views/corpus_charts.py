@@ -10,7 +10,7 @@ _SPACED = "replace(datum.label, /_/g, ' ')"
 
 def frequency(table: pd.DataFrame) -> alt.LayerChart:
     return _bars(table, alt.X("share:Q", title="share of sentences", axis=alt.Axis(format="%"))).properties(
-        width=320
+        width=600
     )
 
 
@@ -30,12 +30,12 @@ def positions(table: pd.DataFrame) -> alt.FacetChart:
     line = base.mark_line(point=True).encode(y="share:Q", tooltip=_tooltip("share"))
     facet = alt.Facet("category:N", title=None, sort=_order(table), header=alt.Header(labelExpr=_SPACED))
     return (
-        alt.layer(band, line, data=table).properties(width=130, height=80).facet(facet, columns=4, spacing=12)
+        alt.layer(band, line, data=table).properties(width=250, height=80).facet(facet, columns=4, spacing=12)
     )
 
 
 def importance(table: pd.DataFrame) -> alt.FacetChart:
-    return _by_score(_bars(table, alt.X("value:Q", title="size of the score")), table)
+    return _by_score(_bars(table, _size("value")), table)
 
 
 def by_correctness(table: pd.DataFrame) -> alt.FacetChart:
@@ -44,9 +44,7 @@ def by_correctness(table: pd.DataFrame) -> alt.FacetChart:
         "trace:N", scale=alt.Scale(domain=["correct", "incorrect"], range=[HELPS, HARMS]), title=None
     )
     base = alt.Chart(table).encode(_category(table), colour, yOffset="trace:N", tooltip=_tooltip("value"))
-    points = base.mark_point(filled=True, opacity=1, size=50).encode(
-        alt.X("value:Q", title="size of the score")
-    )
+    points = base.mark_point(filled=True, opacity=1, size=50).encode(_size("value"))
     return _by_score(
         alt.layer(base.mark_rule().encode(x="low:Q", x2="high:Q"), points).properties(height=alt.Step(13)),
         table,
@@ -57,7 +55,7 @@ def controlled(table: pd.DataFrame) -> alt.FacetChart:
     base = alt.Chart(table).encode(
         _category(table), tooltip=[*_tooltip("adjusted"), alt.Tooltip("unadjusted:Q", format=".3f")]
     )
-    before = base.mark_point(color=NEUTRAL, size=60).encode(alt.X("unadjusted:Q", title="size of the score"))
+    before = base.mark_point(color=NEUTRAL, size=60).encode(_size("unadjusted"))
     after = base.mark_point(filled=True, opacity=1, size=60).encode(_colour(table), x="adjusted:Q")
     interval = base.mark_rule(strokeWidth=1.5).encode(_colour(table), x="low:Q", x2="high:Q")
     return _by_score(alt.layer(before, interval, after).properties(height=alt.Step(24)), table)
@@ -72,7 +70,11 @@ def _bars(table: pd.DataFrame, x: alt.X) -> alt.LayerChart:
 def _by_score(chart: alt.LayerChart, table: pd.DataFrame) -> alt.FacetChart:
     header = alt.Header(labelExpr=_SPACED, labelFontSize=12)
     facet = alt.Facet("score:N", title=None, sort=table["score"].unique().tolist(), header=header)
-    return chart.properties(width=270).facet(facet, columns=3).resolve_scale(x="independent")
+    return chart.properties(width=290).facet(facet, columns=3).resolve_scale(x="independent")
+
+
+def _size(field: str) -> alt.X:
+    return alt.X(f"{field}:Q", title="size of the score", axis=alt.Axis(tickCount=4))
 
 
 def _order(table: pd.DataFrame) -> list[str]:

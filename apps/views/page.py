@@ -54,11 +54,11 @@ def header(active: str, study: str | None = None) -> mo.Html:
         for path, title in pages().items()
     ]
     mode = tag("small", "read-only") if site.current().read_only else None
-    return mo.Html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav"))
+    return html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav"))
 
 
 def heading(title: str, help_text: str | None = None) -> mo.Html:
-    return mo.Html(
+    return html(
         tag(
             "div",
             tag("div", title, role="heading", aria_level=2),
@@ -69,16 +69,16 @@ def heading(title: str, help_text: str | None = None) -> mo.Html:
 
 
 def note(*lines: str) -> mo.Html:
-    return mo.Html(tag("div", *(tag("p", line) for line in lines), class_="al-note"))
+    return html(tag("div", *(tag("p", line) for line in lines), class_="al-note"))
 
 
 def empty(message: str, command: str | None = None) -> mo.Html:
     """Says what is missing, and which command fills it."""
-    return mo.Html(tag("div", tag("p", message), command and tag("code", command), class_="al-empty"))
+    return html(tag("div", tag("p", message), command and tag("code", command), class_="al-empty"))
 
 
 def html(markup: Html) -> mo.Html:
-    return mo.Html(markup)
+    return mo.Html(str(markup))  # marimo sends a subclass of str as an empty object
 
 
 def requested_study() -> str | None:
@@ -142,11 +142,11 @@ def study_pickers(name: str | None, choose: Callable[[str], None], parameter: st
 def row(*items: object) -> mo.Html:
     """Controls side by side, wrapping where the window is narrow."""
     shown = [Html(mo.as_html(item).text) for item in items if item is not None]
-    return mo.Html(tag("div", *shown, class_="al-row"))
+    return html(tag("div", *shown, class_="al-row"))
 
 
 def columns(*items: mo.Html) -> mo.Html:
-    return mo.Html(tag("div", *(tag("div", Html(item.text)) for item in items), class_="al-columns"))
+    return html(tag("div", *(tag("div", Html(item.text)) for item in items), class_="al-columns"))
 
 
 def open_study(name: str | None) -> Opened:

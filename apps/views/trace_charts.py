@@ -27,23 +27,23 @@ def _y_axis(**options: Any) -> alt.Axis:
 
 
 def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
-    """One clickable column per sentence, tinted when it is the selected one."""
+    """One clickable column per sentence, framed when it is the selected one."""
     return (
         alt.Chart(alt.NamedData("scores"))
         .transform_calculate(left="datum.index - 0.5", right="datum.index + 0.5")
-        .mark_rect(color=NEUTRAL, cursor="pointer", aria=False)
+        .mark_rect(fill=HELPS, fillOpacity=0.1, stroke="currentColor", cursor="pointer", aria=False)
         .encode(
             _x("left"),
             x2="right:Q",
             tooltip=tooltip,
-            opacity=alt.when("datum.index === selected").then(alt.value(0.35)).otherwise(alt.value(0)),
+            opacity=alt.when("datum.index === selected").then(alt.value(0.6)).otherwise(alt.value(0)),
         )
     )
 
 
 def _importance() -> alt.LayerChart:
     base = alt.Chart(alt.NamedData("scores")).transform_filter("isValid(datum.value)")
-    y = alt.Y("value:Q", title=None, axis=_y_axis())
+    y = alt.Y("value:Q", title=None, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
     floor = (
         base.transform_filter("isValid(datum.floor)")
         .transform_calculate(
@@ -80,7 +80,7 @@ def _importance() -> alt.LayerChart:
         alt.Tooltip("state:N", title="reading"),
     ]
     return alt.layer(zero, floor, intervals, points, _columns(tooltip)).add_params(
-        alt.param("signed", value=True)
+        alt.param("signed", value=True), alt.param("extent", value=[-1, 1])
     )
 
 

@@ -49,12 +49,15 @@ function charts(app) {
     for (const method of shown) if (!panels.has(method)) panels.set(method, chartPanel(app, specs.importance, method));
     const nodes = shown.map((method) => panels.get(method).node);
     if (nodes.length !== stack.children.length || nodes[0] !== stack.firstChild) fill(stack, nodes);
+    // One scale for all methods, and never so narrow that noise looks large.
+    const ends = shown.flatMap((method) => methods[method]).flatMap((row) => [row.value, row.low, row.high, row.floor, app.signed ? -row.floor : 0]);
+    const extent = [Math.min(app.signed ? -0.5 : 0, ...ends), Math.max(0.5, ...ends)];
     for (const method of shown) {
       const panel = panels.get(method);
       const unmeasured = methods[method].every((row) => row.value == null) && " Not measured in this study.";
       fill(panel.caption, h("b", {}, `${spaced(method)} importance `), unmeasured || `${help[method]} ${help[measure]}`);
       const rows = methods[method].map((row) => ({ ...row, label: estimate(row, app.signed) }));
-      panel.show({ scores: rows }, { ...shared, signed: app.signed });
+      panel.show({ scores: rows }, { ...shared, signed: app.signed, extent });
     }
     drawAnswers(shared);
   }
