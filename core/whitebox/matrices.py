@@ -20,7 +20,7 @@ _PART_CELLS = 2**18  # a part is a Parquet row group: the least that can be read
 
 
 def compact(cells: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Rounds a large array in place to bfloat16's precision, 0.4%, which Parquet stores in 11 bits or so."""
+    """Rounds a large array in place to bfloat16's precision, 0.4%, which Parquet stores in about 13 bits."""
     if cells.size > EXACT_CELLS:
         for layer in cells:
             bits = layer.view(np.uint32)

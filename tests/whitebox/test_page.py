@@ -47,6 +47,13 @@ def test_a_gap_too_wide_for_the_trace_is_explained(measured, show):
     assert "needs 13 sentences" in sections.receivers(shown, scoring, None).text
 
 
+def test_the_clickable_map_has_no_column_of_nulls_which_marimo_would_garble(measured, show):
+    heads = show(measured, "q0", pooled=False).internals.heads()
+    assert heads["kurtosis_low"].isna().all() and charts.head_map(heads, "kurtosis").data.notna().all(
+        axis=None
+    )
+
+
 def test_a_long_traces_matrix_is_drawn_in_blocks_within_marimos_limit():
     matrix = np.random.default_rng(0).random((599, 599))
     chart = charts.sentence_matrix(matrix, ["A sentence."] * 599, "attention", "later", "earlier")

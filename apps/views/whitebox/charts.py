@@ -19,8 +19,9 @@ _DIVERGING = [HARMS, "#f2f2f2", HELPS]
 Layered = alt.LayerChart | alt.FacetChart  # what alt.layer returns
 
 
-def _tooltip(value: str, *others: str) -> list[Any]:
-    numbers = [alt.Tooltip(f"{value}{part}:Q", format=".3~g") for part in ("", "_low", "_high")]
+def _tooltip(table: pd.DataFrame, value: str, *others: str) -> list[Any]:
+    measured = table.filter([value, f"{value}_low", f"{value}_high"]).dropna(axis=1, how="all")
+    numbers = [alt.Tooltip(f"{name}:Q", format=".3~g") for name in measured]
     return [*(f"{name}:N" for name in others), *numbers]
 
 
@@ -31,14 +32,15 @@ def _symmetric(values: Any) -> alt.Scale:
 
 def head_map(table: pd.DataFrame, value: str) -> alt.Chart:
     """Layers across and heads down. Receivers are outlined; a head without a value is left blank."""
-    table = table.dropna(subset=value)
+    # One problem has no intervals, and mo.ui.altair_chart garbles the columns after one that is all null.
+    table = table.dropna(subset=value).dropna(axis=1, how="all")
     signed = value == "recovery"
     chart = alt.Chart(table, background="transparent").mark_rect(strokeWidth=1.5)
     chart = chart.encode(
-        alt.X("layer:O", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
+        alt.X("layer:O", axis=alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=4)),
         alt.Y("head:O", axis=alt.Axis(labelOverlap=True)),
         alt.Color(f"{value}:Q", scale=_symmetric(table[value]) if signed else alt.Scale(range=_BLUES)),
-        tooltip=_tooltip(value, "layer", "head", "n"),
+        tooltip=_tooltip(table, value, "layer", "head", "n"),
     )
     if "receiver" in table:
         outline = alt.when(alt.datum.receiver).then(alt.value(HARMS)).otherwise(alt.value(None))
@@ -114,13 +116,13 @@ def along_trace(table: pd.DataFrame, value: str, title: str, others: Sequence[st
     colour = alt.Scale(domain=names, range=[HELPS, NEUTRAL, HARMS][: len(names)])
     lines = (
         base.transform_fold([*names], as_=["series", "shown"])
-        .mark_line(point=True)
+        .mark_line(point={"size": 30 if len(table) < 60 else 5}, strokeWidth=2 if len(table) < 60 else 1)
         .encode(
             alt.Y("shown:Q", scale=y),
             alt.Color(
                 "series:N", scale=colour, legend=alt.Legend(title=None, orient="top") if others else None
             ),
-            tooltip=_tooltip(value, "sentence", f"{value}_n"),
+            tooltip=_tooltip(table, value, "sentence", f"{value}_n"),
         )
     )
     return alt.layer(band, lines, background="transparent").properties(width=_SIZE + 60, height=260)
@@ -134,7 +136,8 @@ def by_layer(table: pd.DataFrame, own: str, control: str, title: str) -> Layered
         return part.set_axis(["layer", "value", "value_low", "value_high", "n"], axis=1).assign(span=name)
 
     control_n = "control_n" if control == "control" else "control_flips_n"
-    base = alt.Chart(pd.concat([side(own, "ablated", "n"), side(control, "control", control_n)])).encode(
+    both = pd.concat([side(own, "ablated", "n"), side(control, "control", control_n)])
+    base = alt.Chart(both).encode(
         alt.X(
             "layer:Q",
             title="ablated at the input of layer",
@@ -148,14 +151,16 @@ def by_layer(table: pd.DataFrame, own: str, control: str, title: str) -> Layered
         ),
     )
     band = base.mark_area(opacity=0.15).encode(alt.Y("value_low:Q", title=title), y2="value_high:Q")
-    line = base.mark_line(point=True).encode(y="value:Q", tooltip=_tooltip("value", "span", "layer", "n"))
+    line = base.mark_line(point=True).encode(
+        y="value:Q", tooltip=_tooltip(both, "value", "span", "layer", "n")
+    )
     return alt.layer(band, line, background="transparent").properties(width=_SIZE + 60, height=220)
 
 
 def agreement(table: pd.DataFrame) -> Layered:
     table = table.dropna(subset="spearman")
     base = alt.Chart(table.assign(pair=table["first"] + " and " + table["second"])).encode(
-        alt.Y("pair:N", title=None, sort=None), tooltip=_tooltip("spearman", "pair", "n")
+        alt.Y("pair:N", title=None, sort=None), tooltip=_tooltip(table, "spearman", "pair", "n")
     )
     x = alt.X("spearman:Q", title="Spearman's correlation", scale=alt.Scale(domain=[-1, 1]))
     return alt.layer(

@@ -53,10 +53,15 @@ def _beside(*items: object) -> mo.Html:
 
 def _table(table: pd.DataFrame) -> mo.Html:
     shown = for_the_eye(table)
-    if "text" in shown:
-        shown["text"] = pd.Series([typeset(text) for text in shown["text"]], shown.index, dtype=object)
+    rows = [
+        [
+            typeset(cell) if name == "text" else tag("span", cell, style="white-space:nowrap")
+            for name, cell in row.items()
+        ]
+        for row in shown.to_dict("records")
+    ]
     header = [name.replace("_", " ") for name in shown.columns]
-    return page.html(tag("div", html_table(header, shown.itertuples(index=False)), class_="al-scroll"))
+    return page.html(tag("div", html_table(header, rows), class_="al-scroll"))
 
 
 def _highest(sentences: pd.DataFrame, score: str) -> mo.Html:
