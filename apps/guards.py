@@ -1,8 +1,10 @@
 """What stands between a request and the notebooks."""
 
+from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -26,10 +28,22 @@ def only_own_pages(app: ASGIApp, *, only_local: bool) -> ASGIApp:
     return guarded
 
 
-def login_under(base_url: str, app: ASGIApp) -> ASGIApp:
-    """marimo sends visitors without a token to the server's root, which a proxy may not forward."""
+def one_login(app: ASGIApp, base_url: str, pages: Collection[str]) -> ASGIApp:
+    """Makes the home page's login serve every page.
+
+    marimo keeps one signed cookie per notebook, and sends visitors without it to the server's root, which
+    a proxy may not forward.
+    """
+
+    def cookie_name(page: str) -> str:
+        return "_".join(filter(None, ["session", *base_url.split("/"), page]))
 
     async def corrected(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and (login := HTTPConnection(scope).cookies.get(cookie_name(""))):
+            MutableHeaders(scope=scope)["cookie"] = "; ".join(
+                f"{cookie_name(page)}={login}" for page in pages
+            )
+
         async def relay(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 
 from ..core.errors import AnchorlabError
 from . import site
-from .guards import login_under, only_own_pages
+from .guards import one_login, only_own_pages
 from .views import page
 from .views.explorer import script
 
@@ -66,9 +66,9 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
     )
     for path in page.pages():
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"
-        if notebook.exists():
-            builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
-    return only_own_pages(login_under(shown.base_url, builder.build()), only_local=not shown.read_only)
+        builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
+    app = one_login(builder.build(), shown.base_url, page.pages())
+    return only_own_pages(app, only_local=not shown.read_only)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

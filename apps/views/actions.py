@@ -61,7 +61,7 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
         progress.note(f"Labelling would make {calls} API calls.")
 
     elements: dict[str, Any] = {
-        "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL"),
+        "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL", debounce=False),
         "taxonomy": mo.ui.dropdown(
             ["reasoning", "safety"], value="reasoning", label="Taxonomy", allow_select_none=False
         ),
