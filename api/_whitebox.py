@@ -1,6 +1,7 @@
 """`look_inside`, wired to local models and the default judge of answers."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,7 @@ def look_inside(
     """
     wanted = {methods} if isinstance(methods, str) else set(methods)
     _check(wanted, mode, gap, k, sentence=sentence, rollouts=rollouts, max_tokens=max_tokens, seed=seed)
+    seed, max_tokens = int(seed), max_tokens and int(max_tokens)  # they go into keys, which numpy's cannot
     corpus = list(open_corpus(studies).values())
     most = max(len(study.manifest.trace.sentences) for study in corpus)
     if sentence is not None and sentence >= most:
@@ -111,7 +113,7 @@ def _check(methods: set[str], mode: str, gap: int, k: int, **numbers: int | None
     }
     for name, value in numbers.items():
         least, most = limits[name]
-        if value is not None and not (isinstance(value, int) and least <= value <= most):
+        if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
             raise AnchorlabError(
                 f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value}"
             )

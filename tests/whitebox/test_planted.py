@@ -96,7 +96,7 @@ def test_ablating_the_reasoning_flips_the_answer_only_up_to_the_planted_layer(me
 
 
 def test_only_the_planted_sentence_matters_and_earlier_ablations_are_kept(corpus):
-    for sentence in (3, 8, 3):
+    for sentence in np.array([3, 8, 3]):
         internals = look_inside(corpus / "q0", "layer_ablation", mode="zero", sentence=sentence, **QUIET)
     first_layer = internals.layer_ablation().query("layer == 0").set_index("sentence")
     assert first_layer["flips"].to_dict() == {3: 1, 8: 0}
@@ -292,3 +292,22 @@ def test_a_damaged_table_is_named(measured, tmp_path):
     file.write_bytes(file.read_bytes()[:500])
     with pytest.raises(AnchorlabError, match=r"sentence_attention\.parquet is damaged"):
         Internals(file.parent).sentences()
+
+
+@pytest.mark.parametrize("trace", ["Just one sentence.", "First add it. Then check it."])
+def test_a_very_short_trace_and_a_random_model_give_nulls_and_no_crash(tmp_path, capsys, trace):
+    study = run(
+        "What?",
+        tiny.save(tmp_path / "model"),
+        out=tmp_path / "study",
+        trace=trace,
+        rollouts=0,
+        max_tokens=4,
+        **QUIET,
+    )
+    assert main(["attention", str(study.path), "--suppression", "--ablate-layers"]) == 0
+    assert main(["heads", str(study.path), "--patch", "--top-k", "2"]) == 0
+    assert "Lower the gap" in capsys.readouterr().err
+    assert Internals(study).sentences()[["receiver", "suppression"]].isna().all(axis=None)
+    assert main(["heads", str(study.path), "--ablate"]) == 1
+    assert "needs 8 sentences" in capsys.readouterr().err
