@@ -23,7 +23,7 @@ from .core.published.sources import Found, find_traces
 from .core.study import MANIFEST
 
 Names = str | int | Iterable[str | int]
-_COUNTS = ["sentences", "rollouts", "forced", "failed_calls", "damaged_cuts"]
+_COUNTS = ["sentences", "rollouts", "forced", "failed_calls", "damaged_cuts", "missing_cuts"]
 
 
 def import_studies(
@@ -83,6 +83,9 @@ def _import(trace: Found, importer: Importer, folder: Path) -> dict[str, Any]:
         "forced": len(study.table("forced", ["cut"])),
         "failed_calls": importer.failed_calls,
         "damaged_cuts": rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].nunique(),
+        "missing_cuts": len(study.manifest.trace.sentences) - rollouts["cut"].nunique()
+        if len(rollouts)
+        else 0,
     }
 
 

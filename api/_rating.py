@@ -130,7 +130,11 @@ def rate(
     defaults to the question or the function's name. Where a rating failed, `value` is null.
     """
     study = as_study(study)
-    name = name or (outcome if isinstance(outcome, str) else getattr(outcome, "__name__", "outcome"))
+    name = name or (outcome if isinstance(outcome, str) else getattr(outcome, "__name__", "<lambda>"))
+    if name == "<lambda>":
+        raise AnchorlabError(
+            "this function has no name of its own: pass name=, so that it replaces no other outcome"
+        )
     with (
         Memo(cache) as memo,
         reporting(progress) as reporter,

@@ -16,7 +16,7 @@ from .core.memo import Memo
 from .core.progress import Progress
 from .core.published.scores import published_scores
 from .core.scores import check_threshold
-from .core.scoring import score_table
+from .core.scoring import only_published, score_table
 from .core.study import Study, StudyOrPath, Writer, as_study
 
 
@@ -36,11 +36,7 @@ def scores(
     """
     study = as_study(study)
     evidence = read_evidence(study, outcome).first(rollouts)
-    if (
-        evidence.rollouts.empty
-        and "published_scores" in study.tables
-        and (threshold != THRESHOLD or rollouts)
-    ):
+    if only_published(study, evidence) and (threshold != THRESHOLD or rollouts):
         raise AnchorlabError(f"{study.path} has only published scores, so threshold and rollouts are fixed")
     if not published:
         return score_table(study, evidence, threshold)

@@ -1,4 +1,4 @@
-"""Work that a button starts. It runs in a thread, one job at a time, and outlives the page that started it."""
+"""Work that a button starts. It runs in a thread, one job at a time, and outlives its page."""
 
 import time
 import traceback

@@ -1,4 +1,4 @@
-"""A study with what the views compute from it, each part once. It holds no visitor's choices and no rollout text."""
+"""A study and what the views compute from it, each part once. Visitors share it; it holds no rollout text."""
 
 from functools import cached_property, lru_cache
 
@@ -70,7 +70,7 @@ class Opened:
         threshold: float,
         smoothing: float,
     ) -> pd.DataFrame:
-        """value, low, high, floor, n_with and n_without. A setting that it does not use is no part of its key."""
+        """value, low, high, floor, n_with and n_without. Unused settings are no part of its key."""
         threshold = threshold if method.startswith("counterfactual") else 0
         return self._measured(
             method, measure, outcome, rollouts, threshold, smoothing if measure == "kl" else 0

@@ -76,7 +76,8 @@ def coverage() -> None:
             covered += np.outer(first[a], second[b]) * ((low - 1e-12 <= truth) & (truth <= high + 1e-12))
         middle = covered[np.ix_(middling, middling)]
         print(
-            f"  {n:3} against {other:3}: lowest {covered.min():.1%}; middling {middle.min():.1%} to {middle.max():.1%}"
+            f"  {n:3} against {other:3}: lowest {covered.min():.1%}; middling "
+            f"{middle.min():.1%} to {middle.max():.1%}"
         )
 
 

@@ -38,7 +38,8 @@ STOPWATCH = """(root, done) => {
         ? requestAnimationFrame(() => resolve(performance.now() - event.timeStamp)) : setTimeout(tick, 5);
       tick();
     };
-    for (const name of ['pointerdown', 'keydown']) document.addEventListener(name, start, {once: true, capture: true});
+    for (const name of ['pointerdown', 'keydown'])
+      document.addEventListener(name, start, {once: true, capture: true});
   });
 }"""
 
@@ -133,7 +134,8 @@ def crowd(browser: Browser, address: str, visitors: int, server: psutil.Process)
         page.locator(f".details[data-sentence='{number}']").wait_for()
     each = (server.memory_info().rss - before) / visitors
     print(
-        f"{visitors} visitors at once each kept their own selection, at {each / 1e6:.0f} MB each ({each / before:.0%} of the server)"
+        f"{visitors} visitors at once each kept their own selection, at {each / 1e6:.0f} "
+        f"MB each ({each / before:.0%} of the server)"
     )
 
 

@@ -28,9 +28,8 @@ SHAPES = {
     "smollm2-135m": ("llama", 576, 1536, 30, 9, 3, 49152),
     "qwen-1.5b": ("qwen2", 1536, 8960, 28, 12, 2, 151936),
 }
-STEP = (
-    "Next, crate {0} holds {1} melons and {2} of them are ripe, so {3} are not. "
-    "Wait, I should check that against crate {4} before going on.\n\n"
+OPENING = (
+    "Two trains leave towns 310 km apart at different times and speeds. Let me work out where they meet."
 )
 
 
@@ -39,7 +38,10 @@ def load(args: argparse.Namespace) -> tuple[PreTrainedModel, list[int]]:
     dtype = DTYPES[choose_dtype(args.dtype, device)]
     if args.random_weights:
         kind, *sizes = SHAPES[args.random_weights]
-        names = "hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads vocab_size"
+        names = (
+            "hidden_size intermediate_size num_hidden_layers "
+            "num_attention_heads num_key_value_heads vocab_size"
+        )
         config = AutoConfig.for_model(
             kind, **dict(zip(names.split(), sizes, strict=True)), max_position_embeddings=32768
         )
@@ -54,9 +56,12 @@ def load(args: argparse.Namespace) -> tuple[PreTrainedModel, list[int]]:
     from anchorlab.core.weights import model_folder
 
     folder = model_folder(args.model)
-    text = "".join(STEP.format(n, 20 + 3 * n, 7 + n, 13 + 2 * n, n - 1) for n in range(2, args.trace))
-    tokens = AutoTokenizer.from_pretrained(folder)(text[: 6 * args.trace]).input_ids[: args.trace]
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).to(device).eval(), tokens
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).to(device).eval()
+    opening = AutoTokenizer.from_pretrained(folder)(OPENING, return_tensors="pt").to(device)
+    # Hot, so that the trace does not repeat itself: rollouts of a predictable one would share most tokens.
+    torch.manual_seed(0)
+    lengths = {"min_length": args.trace, "max_length": args.trace}
+    return model, model.generate(**opening, do_sample=True, temperature=1.0, **lengths)[0].tolist()
 
 
 def ours(
@@ -123,7 +128,8 @@ def main() -> None:
     rate = loop(model, tokens, cuts, args.rollouts, args.length) / (time.perf_counter() - began)
     print(f"authors' loop: {rate:,.0f} tokens/s")
     print(
-        f"ratio: {delivered / seconds / rate:.1f} (target {TARGET}); by computed tokens alone {computed / seconds / rate:.1f}"
+        f"ratio: {delivered / seconds / rate:.1f} (target {TARGET}); by computed "
+        f"tokens alone {computed / seconds / rate:.1f}"
     )
 
 

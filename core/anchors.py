@@ -64,10 +64,10 @@ def _scan(hits: Counts, n: Counts) -> NDArray[np.float64]:
     cuts, hit_sums, sums = len(n), _running(hits), _running(n)
     # Stretches from the start find lasting jumps; those of 1, 2, 4, ... cuts find jumps that are undone.
     stretches = [(np.zeros(cuts - 1, int), np.arange(1, cuts))]
-    for width in 2 ** np.arange(int(np.log2(cuts))):
+    for width in (2**power for power in range(int(np.log2(cuts)))):
         starts = np.arange(0, cuts - width + 1, max(width // 2, 1))
         stretches.append((starts, starts + width))
-    starts, ends = map(np.concatenate, zip(*stretches, strict=True))
+    starts, ends = (np.concatenate(edges) for edges in zip(*stretches, strict=True))
     inside = sums[ends] - sums[starts]
     excess = hit_sums[:, ends] - hit_sums[:, starts] - inside * (hit_sums[0, -1] / sums[-1])
     return (excess**2 / np.maximum(inside * (sums[-1] - inside), 1)).max(1)

@@ -8,6 +8,7 @@ from .thinking import CLOSE, OPEN
 
 ANSWER_CUE = "The final answer is \\boxed{"
 
+_NO_WORDS = " \t\r\n*-_$`"
 _MAX_BOX = 1000
 _BOX_OR_BRACE = re.compile(r"(?P<box>\\+(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
@@ -75,9 +76,10 @@ def last_boxes(text: str) -> Box | None:
 def _marked(text: str) -> Iterator[tuple[int, str]]:
     if box := last_boxes(text):
         yield box.end, box.content
-    for pattern in (_TAG, _STATED):
-        for match in pattern.finditer(text):
-            yield match.start(), match["answer"].strip()
+    # An answer in prose that more lines follow may be a draft which they take back.
+    last_line = text.rfind("\n", 0, len(text.rstrip(_NO_WORDS))) + 1
+    for match in [*_TAG.finditer(text), *_STATED.finditer(text, last_line)]:
+        yield match.start(), match["answer"].strip()
 
 
 def marked_answer(response: str, thinking: bool = False) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .agreement import compare_labels
-from .categories import PAPER_CATEGORIES, LabelSet, find_label_set, label_sets, labels
+from .categories import PAPER_CATEGORIES, categories, find_label_set, label_sets
 from .errors import AnchorlabError
 from .study import Study
 
@@ -53,7 +53,7 @@ def _order(rows: pd.DataFrame) -> list[str]:
 
 def _categories(study: Study, name: str) -> "pd.Series[str]":
     """A rater is audited on what it said itself, so its labels come without corrections."""
-    label_set: LabelSet | None = find_label_set(study, None if name == CORRECTED else name)
+    label_set = find_label_set(study, None if name == CORRECTED else name)
     if label_set is None:
         raise AnchorlabError(f"{study.path} has no labels")
-    return labels(study, label_set, corrected=name == CORRECTED)["category"]
+    return categories(study, label_set, corrected=name == CORRECTED)

@@ -45,6 +45,11 @@ def find_label_set(study: Study, name: str | None = None) -> LabelSet | None:
     raise AnchorlabError(f"{study.path} has no labels by {name!r}: {held}")
 
 
+def published_label_set(study: Study) -> LabelSet | None:
+    """The labels that came with an import, or else those in force."""
+    return next((held for held in label_sets(study) if held.rater == PUBLISHED), find_label_set(study))
+
+
 def labels(study: Study, label_set: LabelSet, *, corrected: bool = True) -> pd.DataFrame:
     """One row per sentence. `corrected` is also the column that marks the user's own labels."""
     table = study.table("labels")
@@ -55,13 +60,10 @@ def labels(study: Study, label_set: LabelSet, *, corrected: bool = True) -> pd.D
     return table.assign(category=own.astype("str").fillna(table["category"]), corrected=own.notna())
 
 
-def sentence_table(study: Study, rater: str | None = None) -> pd.DataFrame:
-    """index, text and category."""
-    texts, label_set = study.manifest.trace.texts, find_label_set(study, rater)
-    category = (
-        labels(study, label_set)["category"] if label_set else pd.Series([None] * len(texts), dtype="str")
-    )
-    return pd.DataFrame({"index": range(len(texts)), "text": texts, "category": category})
+def categories(study: Study, label_set: LabelSet | None, *, corrected: bool = True) -> "pd.Series[str]":
+    if label_set is None:
+        return pd.Series([None] * len(study.manifest.trace.sentences), dtype="str")
+    return labels(study, label_set, corrected=corrected)["category"]
 
 
 def category_names(study: Study, taxonomy: str) -> list[str]:
@@ -82,7 +84,9 @@ def store_labels(
         others = held[held["taxonomy"] != label_set.taxonomy]
         writer.write_parts("categories", [others, new.assign(taxonomy=label_set.taxonomy)])
     held = study.table("labels")
-    writer.write_parts("labels", [held[~_in_set(held, label_set)], rows.assign(**label_set._asdict())])
+    parts = [held[~_in_set(held, label_set)], rows.assign(**label_set._asdict())]
+    # A set with failed calls is kept, but does not displace the labels in force.
+    writer.write_parts("labels", parts[::-1] if "error" in rows and rows["error"].notna().any() else parts)
 
 
 def _in_set(table: pd.DataFrame, label_set: LabelSet) -> "pd.Series[bool]":

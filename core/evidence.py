@@ -1,6 +1,6 @@
 """The outcomes that scores are computed from, read from a study without any rollout's text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ class Evidence:
     rollouts: pd.DataFrame
     forced: pd.DataFrame
     has_target: bool  # without one, distributions can be compared but nothing is a hit
+    outcome: str | None = None  # None stands for the answer
 
     @property
     def most_rollouts(self) -> int:
@@ -34,7 +35,7 @@ class Evidence:
         if count < 1:
             raise AnchorlabError(f"rollouts must be at least 1, not {count}")
         rollouts, forced = (table.groupby("cut").head(count) for table in (self.rollouts, self.forced))
-        return Evidence(self.num_sentences, rollouts, forced, self.has_target)
+        return replace(self, rollouts=rollouts, forced=forced)
 
     def tally(self, table: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Hits and trials at each cut."""
@@ -53,11 +54,19 @@ def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
 def answer_groups(study: Study) -> "pd.Series[str]":
     """Each answer's group, with the user's corrections."""
     judged = study.table("answers").set_index("answer")["group"]
-    groups = judged.copy()
-    for answer, same_as in corrections(study, "answer").items():
-        alone = answer == same_as or same_as == study.manifest.target
-        groups[answer] = same_as if alone else judged.get(same_as, same_as)
-    return groups
+    if not (corrected := corrections(study, "answer")):
+        return judged
+    # An answer follows the one that it is the same as, wherever a correction takes that one.
+    same_as = dict(judged.items()) | corrected
+
+    def group(answer: str) -> str:
+        chain = []
+        while answer not in chain and answer != study.manifest.target:
+            chain.append(answer)
+            answer = same_as.get(answer, answer)
+        return min(chain[chain.index(answer) :]) if answer in chain else answer
+
+    return pd.Series(map(group, judged.index), judged.index, dtype="str")
 
 
 def trace_is_correct(study: Study) -> bool | None:
@@ -87,14 +96,25 @@ def _of_answers(study: Study) -> Evidence:
 
 def _of_outcome(study: Study, outcome: str) -> Evidence:
     rated = ratings(study, outcome)
-    rated = rated[rated["value"].notna() | ~rated["answered"]]  # a failed rating is no evidence
+    # A failed rating is no evidence. Only answered rollouts can fail, so as large a share of the unanswered
+    # ones goes with them, or failures would pull accuracy down.
+    cuts, answered, succeeded = [rated["table"], rated["cut"]], rated["answered"], rated["value"].notna()
+    kept = (
+        succeeded.groupby(cuts).transform("sum") / answered.groupby(cuts).transform("sum").astype(float)
+    ).fillna(1)
+    unanswered = (~answered).groupby(cuts)
+    rated = rated[
+        succeeded | (~answered & (unanswered.cumsum() <= (kept * unanswered.transform("sum")).round()))
+    ]
     group = rated["value"].map({True: "yes", False: "no"}).astype("str").fillna(NO_ANSWER)
     rated = rated[["table", "cut", "index"]].assign(group=group, hit=group == "yes")
 
     def read(name: str, *extra: str) -> pd.DataFrame:
         return _usable(study, name, *extra).merge(rated[rated["table"] == name], on=["cut", "index"])
 
-    return Evidence(len(study.manifest.trace.sentences), read("rollouts", "similarity"), read("forced"), True)
+    return Evidence(
+        len(study.manifest.trace.sentences), read("rollouts", "similarity"), read("forced"), True, outcome
+    )
 
 
 def _usable(study: Study, name: str, *columns: str) -> pd.DataFrame:

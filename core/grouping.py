@@ -33,7 +33,7 @@ def store_groups(
 
     manifest = study.manifest
     known = set(study.table("answers")["answer"])
-    answers = known | set(new_answers) | ({manifest.trace.answer} - {None})
+    answers = known | set(new_answers) | set(filter(None, [manifest.trace.answer]))
     if answers and (again or judge.rater or answers != known):
         groups = pd.DataFrame(judge.group(manifest.question, manifest.target, sorted(answers)))
         writer.write("answers", groups.assign(rater=judge.rater))

@@ -20,6 +20,9 @@ class Progress:
     def advance(self, units: float = 1) -> None:
         """Part of the current stage is done."""
 
+    def drew(self, tokens: int) -> None:
+        """Generations that are still going have grown by so many tokens in all."""
+
     def text(self, piece: str) -> None:
         """More of the trace has been written."""
 

@@ -15,7 +15,7 @@ from .tracing import answer_sampling, cue_request, cued_answer
 
 Place = tuple[int, int]  # cut, rollout index
 _OPEN_ENDED_CUE = "Final response:\n"
-_FORCED_COST = 0.05  # of a rollout, for the progress bar
+_ANSWER_COST = 8  # tokens, for the progress bar
 
 
 def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
@@ -24,6 +24,31 @@ def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
     if open_ended:
         return cue.removesuffix(ANSWER_CUE) + ("" if trace.thinking else _OPEN_ENDED_CUE)
     return cue
+
+
+class _Meter(Progress):
+    """Rollouts finish in waves. Counting their tokens meanwhile steadies the time left."""
+
+    def __init__(self, outer: Progress, total: float) -> None:
+        super().__init__(outer.stop)
+        self._outer, self._total = outer, total
+        self._finished = self._in_flight = self._shown = 0.0
+        outer.start("Resampling", total)
+
+    def note(self, message: str) -> None:
+        self._outer.note(message)
+
+    def drew(self, tokens: int) -> None:
+        self._in_flight += tokens
+        self.finished(0, 0)
+
+    def finished(self, expected: float, drawn: int) -> None:
+        self._finished += expected
+        self._in_flight = max(self._in_flight - drawn, 0)
+        # The last rollouts may run longer than expected, and the bar is full only once they have ended.
+        done = min(self._finished + self._in_flight, (self._finished + 3 * self._total) / 4)
+        self._outer.advance(max(done - self._shown, 0))
+        self._shown = max(done, self._shown)
 
 
 class Resampler:
@@ -55,7 +80,7 @@ class Resampler:
         )
 
     def rows(self, purpose: str) -> pd.DataFrame:
-        """Only of cuts that are complete: the first rollouts to finish are the short ones, a biased sample."""
+        """Only of cuts that are complete: the first rollouts to finish are short, a biased sample."""
         rows = [row for row in self._rows[purpose] if not self._unfinished[purpose, row["cut"]]]
         return pd.DataFrame(
             rows, columns=["cut", "index", "text", "finish", "num_tokens", "answer", "answer_cued"]
@@ -70,12 +95,12 @@ class Resampler:
             self._unfinished[purpose, row["cut"]] -= 1
 
         def done(request: Request, generation: Generation) -> Request | None:
+            meter.finished(self._cost(request), len(generation.tokens) + 1)
             if request.purpose == "cue":
                 for purpose, row in awaiting_cue.pop(request):
                     keep(purpose, row | {"answer": cued_answer(generation)})
                 return None
             row, cue = self._record(request, generation)
-            progress.advance(self._cost(request))
             if cue is None:
                 keep(request.purpose, row)
                 return None
@@ -85,8 +110,8 @@ class Resampler:
 
         if requests:
             self._unfinished.update((request.purpose, self._cut_number[request.cut]) for request in requests)
-            progress.start("Resampling", sum(map(self._cost, requests)))
-            self.subject.generate(self.trace.trunk, requests, done, progress)
+            meter = _Meter(progress, sum(map(self._cost, requests)))
+            self.subject.generate(self.trace.trunk, requests, done, meter)
 
     def _forced_request(self, cut: int, index: int) -> Request:
         sampling = self.sampling if self.open_ended else answer_sampling(self.sampling)
@@ -115,8 +140,14 @@ class Resampler:
         return row | {"answer_cued": True}, cue_request(request.cut, suffix, self.sampling)
 
     def _cost(self, request: Request) -> float:
-        """A rollout is about as long as the rest of the trace, which makes the time left honest."""
-        whole = len(self.trace.response)
+        """In tokens. A rollout is about as long as the rest of the trace."""
+        if request.purpose == "cue":
+            return 0
         if request.purpose == "forced" and not self.open_ended:
-            return _FORCED_COST
-        return _FORCED_COST + 1 - (request.cut.chars - len(self.trace.prompt)) / whole
+            return _ANSWER_COST
+        rest = (
+            len(self.trace.prompt_tokens or ())
+            + len(self.trace.response_tokens or ())
+            - (request.cut.tokens or 0)
+        )
+        return _ANSWER_COST + min(rest, self.sampling.max_tokens)

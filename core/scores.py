@@ -51,7 +51,7 @@ class Sides:
         )
 
     def _distributions(self) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-        """Per sentence, the counts of each answer group on both sides, in an order that names do not decide."""
+        """Per sentence, the counts of each answer group on both sides, in an order that ignores names."""
         groups = pd.Index(pd.concat([self.having["group"], self.lacking["group"]]).unique())
         counts = np.zeros((2, self.evidence.num_sentences + 1, len(groups)), np.int32)
         for side, table in zip(counts, (self.having, self.lacking), strict=True):

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .categories import sentence_table
+from .categories import categories, find_label_set
 from .evidence import Evidence
 from .links import read_matches, return_scores
 from .published.stand_in import stand_in
@@ -11,11 +11,14 @@ from .study import Study
 
 
 def only_published(study: Study, evidence: Evidence) -> bool:
-    return evidence.rollouts.empty and "published_scores" in study.tables
+    return evidence.outcome is None and evidence.rollouts.empty and "published_scores" in study.tables
 
 
-def score_table(study: Study, evidence: Evidence, threshold: float, rater: str | None = None) -> pd.DataFrame:
-    table = join(sentence_table(study, rater), all_scores(evidence, threshold))
+def score_table(study: Study, evidence: Evidence, threshold: float) -> pd.DataFrame:
+    sentences = pd.DataFrame(
+        {"text": study.manifest.trace.texts, "category": categories(study, find_label_set(study))}
+    )
+    table = join(sentences.reset_index(), all_scores(evidence, threshold))
     if "matches" in study.tables:
         table = join(table, return_scores(read_matches(study, evidence), evidence, threshold))
     if published := only_published(study, evidence):

@@ -28,7 +28,8 @@ _PROTECTED = re.compile(
 )
 _CLOSERS = r"""["'”’)\]*_」』）】》]*"""
 _ENDING = re.compile(
-    rf"(?:(?<![.!?…])(?P<latin>[.!?…]++){_CLOSERS}(?=\s)|[。！？｡]+{_CLOSERS}|(?=\n))(?P<breaks>(?:[ \t\r]*+\n)*+)"
+    rf"(?:(?<![.!?…])(?P<latin>[.!?…]++){_CLOSERS}(?=\s)|[。！？｡]+{_CLOSERS}|(?=\n))"
+    r"(?P<breaks>(?:[ \t\r]*+\n)*+)"
 )
 _NEVER_LAST = re.compile(
     r"\b(?:mr|mrs|ms|dr|prof|st|mt|vs|cf|viz|e\.g|i\.e|approx|resp|w\.r\.t|s\.t)$", re.IGNORECASE

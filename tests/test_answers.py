@@ -28,7 +28,7 @@ from anchorlab.core.answers import ANSWER_CUE, answer_cue, box_content, marked_a
         (r"\boxed{4}, or rather <answer>5</answer>", "5"),
         ("9 * 2 = 18\n#### 1,018", "1,018"),
         ("The answer is -3.5.", "-3.5"),
-        ("**Answer:** (B)\nThanks.", "(B)"),
+        ("**Answer:** (B)\n", "(B)"),
         ("So the answer is **no**.", "no"),
         (r"A step gives \boxed{3}. The final answer is $1,200$. That was fun.", "1,200"),
         ("The answer is 4.\nSorry: \\boxed{5}", "5"),
@@ -104,3 +104,8 @@ def test_the_cue_opens_a_box_outside_the_think_tags(response, thinking, lead):
     cue = answer_cue(response, thinking)
     assert cue == lead + ANSWER_CUE
     assert marked_answer(response + cue + "7}", thinking) == "7"
+
+
+def test_an_answer_in_prose_counts_only_on_the_last_line():
+    assert marked_answer("Maybe the answer is 5.\nNo wait, recount. So we get 7 apples.") is None
+    assert marked_answer("We get 7 apples.\nSo the answer is 7.\n\n---\n") == "7"

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import planted
@@ -94,3 +96,20 @@ def test_a_corpus_without_labels_says_what_to_do(tmp_path):
     planted.run(tmp_path / "study", rollouts=0)
     with pytest.raises(anchorlab.AnchorlabError, match="anchorlab label"):
         anchorlab.Corpus(tmp_path).frequency()
+
+
+def test_the_published_recipe_keeps_the_sources_labels(website, tmp_path):
+    study = shutil.copytree(next(website.glob("*qwen*/correct*/problem_2236")), tmp_path / "study")
+    before = anchorlab.Corpus(study, published=True).importance()
+    anchorlab.label(study, rater="rules", progress=False)
+    assert anchorlab.Corpus(study, published=True).importance().equals(before)
+    assert not anchorlab.Corpus(study, published=True, rater="rules").importance().equals(before)
+
+
+def test_different_outcomes_are_not_pooled(tmp_path):
+    planted.run(tmp_path / "answers", rollouts=1)
+    anchorlab.rate(
+        planted.run(tmp_path / "open", rollouts=1, open_ended=True)[0], str.islower, progress=False
+    )
+    with pytest.raises(anchorlab.AnchorlabError, match="differ in outcome"):
+        anchorlab.Corpus(tmp_path).sentences()

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import json
 import os
@@ -124,6 +125,10 @@ def test_a_second_import_adds_what_was_missing(study, source, tmp_path, embedded
     shutil.move(source / FOLDER / "problem_1" / "chunk_2", tmp_path / "late")
     anchorlab.import_studies(source, out=tmp_path / "again", progress=False)
     assert anchorlab.scores(tmp_path / "again" / NAME)["resampling"][1:3].isna().all()
+    assert anchorlab.scores(tmp_path / "again" / NAME, published=True)["accuracy"][1:3].tolist() == [
+        0.2,
+        0.123,
+    ]
     shutil.move(tmp_path / "late", source / FOLDER / "problem_1" / "chunk_2")
     anchorlab.import_studies(source, out=tmp_path / "again", progress=False)
     assert_same(Study(tmp_path / "again" / NAME), study)
@@ -151,7 +156,7 @@ def test_a_broken_trace_is_named_and_the_rest_arrive(cli, tmp_path, file, conten
 
 
 def test_a_source_without_traces_is_an_error(tmp_path):
-    (tmp_path / "notes.txt").write_text("Nothing here.")
+    (tmp_path / "notes.txt").write_bytes(gzip.compress(b"An archive, cut short." * 100)[:40])
     for source, cause in [
         (tmp_path, "holds no trace"),
         (tmp_path / "notes.txt", "not a folder"),
@@ -188,7 +193,10 @@ def test_the_hub_is_asked_only_for_the_files_needed(tmp_path):
             pass
 
     # The hub's client reads its address once, so it gets a process of its own.
-    code = "import sys, planted, anchorlab._importing as i, anchorlab.apps.cli as c; i.Embedder = lambda memo: planted.embed; sys.exit(c.main())"
+    code = (
+        "import sys, planted, anchorlab._importing as i, anchorlab.apps.cli as c; i.Embedder = "
+        "lambda memo: planted.embed; sys.exit(c.main())"
+    )
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         Thread(target=hub.serve_forever, daemon=True).start()
         env = os.environ | {
@@ -243,4 +251,5 @@ def test_the_websites_gaps_are_null_not_zero(website):
     assert failed["resampling"].isna().sum() >= 162
     blackmail = anchorlab.scores(website / "deepseek-r1/no_base_solution/scenario_0")
     assert blackmail["text"][22] == "2." and pd.isna(blackmail["resampling"][22])
-    assert blackmail["forced"].isna().all() and blackmail["resampling"].notna().sum() > 40
+    assert blackmail["forced"].isna().all() and blackmail["resampling"][:22].notna().all()
+    assert blackmail["resampling"][22:].isna().all()  # the source's scores there are one row late

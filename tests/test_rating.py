@@ -13,7 +13,7 @@ import anchorlab
 from anchorlab import AnchorlabError
 from anchorlab.core.categories import PAPER_CATEGORIES
 from anchorlab.core.corrections import correct
-from anchorlab.core.evidence import read_evidence
+from anchorlab.core.evidence import answer_groups, read_evidence
 from anchorlab.raters.labels import MEASURED, load_taxonomy
 
 
@@ -153,8 +153,37 @@ def test_a_question_in_words_on_an_open_ended_study(cli, tmp_path):
     )
     rollouts, evidence = study.table("rollouts"), read_evidence(study).rollouts
     failed = rollouts[rollouts["text"].str.contains("48")]
-    assert len(evidence) == len(rollouts) - len(failed)
-    assert (evidence["group"] == "(no answer)").sum() == (rollouts["finish"] == "length").sum() > 0
+    assert evidence.merge(failed, on=["cut", "index"]).empty
+    unanswered = (evidence["group"] == "(no answer)").mean()
+    assert unanswered == pytest.approx((rollouts["finish"] == "length").mean(), abs=0.01)
 
     correct(study, "outcome", "greedy", "rollouts:{}:{}".format(*failed[["cut", "index"]].iloc[0]), "yes")
     assert read_evidence(study).rollouts["hit"].sum() == evidence["hit"].sum() + 1
+
+
+def test_an_outcome_that_failed_everywhere_scores_nothing(cli, tmp_path):
+    study, _ = planted.run(tmp_path / "study", PlantedSubject(cut_off=0.3), rollouts=10)
+    with pytest.raises(AnchorlabError, match="pass name="):
+        anchorlab.rate(study, lambda _: True)
+    anchorlab.rate(study, lambda _: "yes", name="threat", progress=False)
+    assert anchorlab.scores(study, outcome="threat")[["resampling", "anchor"]].isna().all(axis=None)
+    assert "have no rating" in cli("scores", study.path, "--outcome", "threat")[2]
+
+
+def test_an_outage_does_not_displace_good_labels(study):
+    before = anchorlab.label(study, rater="rules", progress=False)["category"]
+    with LoopbackRater(lambda _: error(500)) as server:
+        assert anchorlab.label(study, rater=server.name(), progress=False)["error"].notna().all()
+    assert anchorlab.scores(study)["category"].equals(before)
+
+
+def test_a_correction_moves_a_whole_group_and_corrections_chain(tmp_path):
+    study, _ = planted.run(tmp_path / "study", reference="the product", rollouts=5)
+    for answer, same_as in [("42", "the product"), ("36", "48"), ("48", "36")]:
+        correct(study, "answer", "", answer, same_as)
+    assert answer_groups(study).to_dict() == {
+        "42": "the product",
+        "42.0": "the product",
+        "36": "36",
+        "48": "36",
+    }

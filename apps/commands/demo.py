@@ -35,7 +35,7 @@ def execute(args: argparse.Namespace) -> None:
         MODEL,
         out=Path(args.out, "demo"),
         answer=ANSWER,
-        rollouts=40,
+        rollouts=20,
         max_tokens=256,
         cache=args.cache,
     )

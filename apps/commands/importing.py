@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from typing import Any
 
 from ..output import add_format, show
 
@@ -10,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="PATH", help="a folder, a tar archive, Parquet shards, or hf://OWNER/NAME")
     add("--out", required=True, metavar="DIR", help="gets one study per trace")
-    some = {"action": "extend", "nargs": "+", "default": []}
+    some: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     add("--problem", metavar="ID", help="only these, such as 4682; required for hf://", **some)
     add("--model", metavar="NAME", help="only these, such as deepseek-r1-distill-qwen-14b", **some)
     add("--solution", metavar="KIND", help="only correct, or only incorrect", **some)

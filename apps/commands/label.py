@@ -46,7 +46,8 @@ def execute(args: argparse.Namespace) -> int:
         )
     if len(errors := table["error"].dropna()):
         print(
-            f"anchorlab: {len(errors)} sentences have no label; running again retries them ({errors.iloc[0]})",
+            f"anchorlab: {len(errors)} sentences have no label; running "
+            f"again retries them ({errors.iloc[0]})",
             file=sys.stderr,
         )
     return int(len(errors) > 0)

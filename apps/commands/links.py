@@ -24,4 +24,7 @@ def execute(args: argparse.Namespace) -> None:
     from ..._scoring import links
 
     table = links(args.study, threshold=args.threshold, cache=args.cache)
-    show(table.nlargest(_SHOWN, "score") if args.format == "table" else table, args.format)
+    show(
+        table.loc[table["score"].abs().nlargest(_SHOWN).index] if args.format == "table" else table,
+        args.format,
+    )

@@ -70,7 +70,7 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     }
     if "rollouts" in study.tables:
         elements["links"] = _button("Compute links", panel, lambda progress: links(study, progress=progress))
-    controls = mo.ui.dictionary(elements)
+    controls: Any = mo.ui.dictionary(elements)
     return controls
 
 
@@ -80,7 +80,8 @@ def sentence_actions(
     """`chosen` is the explorer's value: its selected sentence, and the rollout being read."""
     if site.current().read_only:
         return mo.ui.dictionary({})
-    study, sentence, elements = opened.study, chosen["selected"], {}
+    study, sentence = opened.study, chosen["selected"]
+    elements: dict[str, Any] = {}
 
     def correction(label: str, options: list[str], value: str | None, *key: Any) -> mo.ui.dropdown:
         def change(picked: Any) -> None:
@@ -127,7 +128,7 @@ def sentence_actions(
         elements["top_up"] = _button("Top up this sentence", panel, sampling(edited=False))
         elements["branch"] = _button("Branch from the edit", panel, sampling(edited=True))
         elements["edit"] = mo.ui.text_area(opened.texts[sentence], rows=2, full_width=True, debounce=False)
-    controls = mo.ui.dictionary(elements)
+    controls: Any = mo.ui.dictionary(elements)
     return controls
 
 
@@ -172,7 +173,10 @@ def _branches(opened: Opened, sentence: int) -> list[mo.Html]:
             [f"{row.hits} of {row.n}", f"{row.original_hits} of {row.original_n}"] if counted else ["-", "-"]
         )
         rows.append([typeset(row.edit), *shares, estimate(row.value, row.low, row.high), read])
-    warning = "An edit is off-policy: the model might never have written it, and may react to that as well as to what it says."
+    warning = (
+        "An edit is off-policy: the model might never have written it, and may "
+        "react to that as well as to what it says."
+    )
     header = ["Edit", "Right after the edit", "Right after the original", "Change", "Answers"]
     return [
         page.heading(f"Branches from sentence {sentence} (off-policy)", warning),

@@ -110,9 +110,7 @@ def confusion_chart(cells: pd.DataFrame, first: str, second: str) -> alt.LayerCh
         alt.Opacity("count:Q", scale=alt.Scale(type="sqrt", range=[0, 0.7]), legend=None)
     )
     counts = base.transform_filter("datum.count > 0").mark_text(color="currentColor").encode(text="count:Q")
-    return alt.layer(shades, counts).properties(
-        width=alt.Step(34), height=alt.Step(34), background="transparent"
-    )
+    return (shades + counts).properties(width=alt.Step(34), height=alt.Step(34), background="transparent")
 
 
 def answer_table(opened: Opened) -> mo.Html:
@@ -155,7 +153,7 @@ def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     others = {name: name for name in [*filter(None, [target]), *answer_groups(study)]} | {
         "(no other answer)": ""
     }
-    controls = mo.ui.dictionary(
+    controls: Any = mo.ui.dictionary(
         {
             "answer": mo.ui.dropdown(answers, value=answers[0], label="The answer", allow_select_none=False),
             "same_as": mo.ui.dropdown(

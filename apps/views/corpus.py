@@ -19,7 +19,8 @@ _FIGURES = {
     "positions": ("Where in a trace it occurs", "Its share of the sentences in each tenth of the traces."),
     "importance": (
         "Importance by category",
-        "The size of a score, whatever its sign, per trace and then averaged. Noise adds to every bar, and most where the answer is open.",
+        "The size of a score, whatever its sign, per trace and then averaged. Noise adds to "
+        "every bar, and most where the answer is open.",
     ),
     "by_correctness": (
         "Correct against incorrect traces",
@@ -27,7 +28,8 @@ _FIGURES = {
     ),
     "controlled": (
         "Once position and prior answer entropy are controlled for",
-        "Hollow: the mean over sentences. Filled: the mean at average position and entropy, by least squares.",
+        "Hollow: the mean over sentences. Filled: the mean at average "
+        "position and entropy, by least squares.",
     ),
 }
 
@@ -52,10 +54,14 @@ def corpus_page(model: str, published: bool) -> mo.Html:
     with page.explained():
         tables = _tables(site.current(), model, published, site.current().stamp())
     sentences = tables["sentences"]
-    recipe = "The published recipe drops sentences once the answer has settled, omits three categories, and takes each trace's median."
+    recipe = (
+        "The published recipe drops sentences once the answer has settled, omits three "
+        "categories, and takes each trace's median."
+    )
     parts: list[object] = [
         page.note(
-            f"{sentences['study'].nunique()} traces of {sentences['problem'].nunique()} problems. Intervals are 95%, from resampling problems; one problem gives none.",
+            f"{sentences['study'].nunique()} traces of {sentences['problem'].nunique()} problems. "
+            "Intervals are 95%, from resampling problems; one problem gives none.",
             *[recipe] * published,
             *corpus_notices(sentences),
         )
@@ -96,7 +102,10 @@ def _titled(title: str, explanation: str, name: str, table: pd.DataFrame) -> mo.
 
 def _explained(table: pd.DataFrame) -> mo.Html:
     cells = table.assign(
-        cell=[estimate(*row, sign="") for row in table[["r_squared", "low", "high"]].to_numpy()]
+        cell=[
+            estimate(value, low, high, sign="")
+            for value, low, high in table[["r_squared", "low", "high"]].to_numpy()
+        ]
     )
     rows = [[score.replace("_", " "), *group["cell"]] for score, group in cells.groupby("score", sort=False)]
     return page.html(html_table(["Score", *cells["term"].unique()], rows))

@@ -46,7 +46,7 @@ def by_correctness(table: pd.DataFrame) -> alt.FacetChart:
     base = alt.Chart(table).encode(_category(table), colour, yOffset="trace:N", tooltip=_tooltip("value"))
     points = base.mark_point(filled=True, opacity=1, size=50).encode(_size("value"))
     return _by_score(
-        alt.layer(base.mark_rule().encode(x="low:Q", x2="high:Q"), points).properties(height=alt.Step(13)),
+        (base.mark_rule().encode(x="low:Q", x2="high:Q") + points).properties(height=alt.Step(13)),
         table,
     )
 
@@ -58,13 +58,13 @@ def controlled(table: pd.DataFrame) -> alt.FacetChart:
     before = base.mark_point(color=NEUTRAL, size=60).encode(_size("unadjusted"))
     after = base.mark_point(filled=True, opacity=1, size=60).encode(_colour(table), x="adjusted:Q")
     interval = base.mark_rule(strokeWidth=1.5).encode(_colour(table), x="low:Q", x2="high:Q")
-    return _by_score(alt.layer(before, interval, after).properties(height=alt.Step(24)), table)
+    return _by_score((before + interval + after).properties(height=alt.Step(24)), table)
 
 
 def _bars(table: pd.DataFrame, x: alt.X) -> alt.LayerChart:
     base = alt.Chart(table).encode(_category(table), tooltip=_tooltip(x.shorthand.removesuffix(":Q")))
     interval = base.mark_rule(color=NEUTRAL, strokeWidth=2).encode(x="low:Q", x2="high:Q")
-    return alt.layer(base.mark_bar().encode(x, _colour(table)), interval).properties(height=alt.Step(24))
+    return (base.mark_bar().encode(x, _colour(table)) + interval).properties(height=alt.Step(24))
 
 
 def _by_score(chart: alt.LayerChart, table: pd.DataFrame) -> alt.FacetChart:

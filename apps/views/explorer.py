@@ -29,7 +29,8 @@ def _script() -> str:
     from vl_convert import javascript_bundle
 
     ours = "\n".join(static(f"{part}.js") for part in _PARTS)
-    return f"(() => {{\n{javascript_bundle()}\n}})();\n{ours}"
+    vega = javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    return f"(() => {{\n{vega}\n}})();\n{ours}"
 
 
 def styles() -> str:
@@ -52,7 +53,7 @@ class Explorer(anywidget.AnyWidget):
     evidence = traitlets.Dict().tag(sync=True)
     rollout = traitlets.Dict().tag(sync=True)
     selected = traitlets.Int(-1).tag(sync=True)
-    wanted = traitlets.List().tag(sync=True)  # sentence, side and index of the rollout to read
+    wanted = traitlets.List[Any]().tag(sync=True)  # sentence, side and index of the rollout to read
 
     def __init__(self, opened: Opened, sentence: object = None, *, compact: bool = False) -> None:
         self._esm, self._css = script(), styles()

@@ -17,9 +17,11 @@ _MOST_CHARS = 3000  # of each
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data:">
+ content="default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval';
+ style-src 'unsafe-inline'; img-src data:">
 <link rel="icon" href="data:,"><title>{title}</title>
-<style>:root{{color-scheme:light dark}}body{{font:15px/1.45 system-ui,sans-serif;max-width:1500px;margin:16px auto;padding:0 20px}}
+<style>:root{{color-scheme:light dark}}
+body{{font:15px/1.45 system-ui,sans-serif;max-width:1500px;margin:16px auto;padding:0 20px}}
 {styles}</style></head>
 <body><div id="explorer"></div><script type="application/json" id="data">{data}</script>
 <script type="module">{script}</script></body></html>
@@ -29,7 +31,8 @@ _PAGE = """<!doctype html>
 def export_page(opened: Opened, view: View) -> str:
     scores = trace_data.scores(opened, view)
     scores["notices"] += [
-        f"Similarity threshold {view.threshold:g}. Exported by anchorlab, with {_SAMPLES} rollouts of each cut to read."
+        f"Similarity threshold {view.threshold:g}. Exported by anchorlab, with "
+        f"{_SAMPLES} rollouts of each cut to read."
     ]
     evidence = [evidence_data.evidence_of(opened, view, sentence) for sentence in range(len(opened.texts))]
     data = {

@@ -90,7 +90,10 @@ def run_form(panel: JobPanel) -> mo.ui.dictionary:
 
 
 def form_layout(form: mo.ui.dictionary) -> mo.Html:
-    advice = "Run writes one trace, of at most the token limit. You then see what resampling it costs, before that starts."
+    advice = (
+        "Run writes one trace, of at most the token limit. You then see what "
+        "resampling it costs, before that starts."
+    )
     more = page.row(*(form[name] for name in ("temperature", "top_p", "seed", "system")))
     return mo.vstack(
         [
@@ -122,7 +125,10 @@ def next_step(panel: JobPanel) -> tuple[mo.Html | None, mo.ui.button | None]:
         if name
         else tag("span", f"Saved in {study.path}")
     )
-    quote = f"{cost.rollouts:,} rollouts to draw: about {cost.tokens:,} tokens, and at most {cost.most_tokens:,}, plus a short forced answer for each."
+    quote = (
+        f"{cost.rollouts:,} rollouts to draw: about {cost.tokens:,} tokens, and at most "
+        f"{cost.most_tokens:,}, plus a short forced answer for each."
+    )
     sentences = tag(
         "div",
         *(tag("p", tag("small", f"{index}  "), typeset(text)) for index, text in enumerate(texts)),

@@ -1,4 +1,4 @@
-"""One set of colours for every view: Okabe and Ito's, which colour-blind readers can tell apart, then Tol's."""
+"""One set of colours for every view: Okabe and Ito's, safe for colour-blind readers, then Tol's."""
 
 from collections.abc import Iterable
 from itertools import cycle

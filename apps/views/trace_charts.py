@@ -1,4 +1,4 @@
-"""The two charts along a trace. Their data arrives by name, so a slider redraws them without rebuilding them."""
+"""The two charts along a trace. Their data arrives by name, so a slider need not rebuild them."""
 
 from functools import cache
 from typing import Any
@@ -52,7 +52,10 @@ def _importance() -> alt.LayerChart:
         .mark_rect(color=NEUTRAL, opacity=0.16, aria=False)
         .encode(_x("left"), alt.Y("floor:Q"), x2="right:Q", y2="bottom:Q")
     )
-    colour = f"datum.state === 'beyond noise' || datum.state === 'published' ? (datum.value < 0 ? '{HARMS}' : '{HELPS}') : '{NEUTRAL}'"
+    colour = (
+        "datum.state === 'beyond noise' || datum.state === 'published' ? (datum.value < "
+        f"0 ? '{HARMS}' : '{HELPS}') : '{NEUTRAL}'"
+    )
     coloured = base.transform_calculate(
         colour=colour,
         inside=f"datum.state === 'not enough evidence' ? 'transparent' : ({colour})",
@@ -79,7 +82,7 @@ def _importance() -> alt.LayerChart:
         alt.Tooltip("label:N", title="score"),
         alt.Tooltip("state:N", title="reading"),
     ]
-    return alt.layer(zero, floor, intervals, points, _columns(tooltip)).add_params(
+    return (zero + floor + intervals + points + _columns(tooltip)).add_params(
         alt.param("signed", value=True), alt.param("extent", value=[-1, 1])
     )
 
@@ -95,7 +98,7 @@ def _answers() -> alt.LayerChart:
         .encode(_x("x"), y, alt.Fill("colour:N", scale=None), y2="bottom:Q", detail="stretch:N")
     )
     tooltip = [alt.Tooltip("index:Q", title="sentence"), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
-    return alt.layer(areas, _columns(tooltip))
+    return areas + _columns(tooltip)
 
 
 def _finished(chart: alt.LayerChart, height: int) -> dict[str, Any]:

@@ -4,31 +4,59 @@ import pandas as pd
 
 from ..._rating import label_notice
 from ...core.categories import find_label_set
-from ...core.outcomes import outcome_in_force
+from ...core.outcomes import outcome_in_force, ratings
 from ...core.study import Study
 
 HELP = {
     "resampling": "Rollouts that start after the sentence, against rollouts that start before it.",
-    "counterfactual": "Rollouts that start after the sentence, against those that said something else in its place.",
+    "counterfactual": (
+        "Rollouts that start after the sentence, against those that said something else in its place."
+    ),
     "forced": "Answers forced right after the sentence, against answers forced right before it.",
-    "counterfactual_plus": "Rollouts that start after the sentence, against those in which it never comes back.",
+    "counterfactual_plus": (
+        "Rollouts that start after the sentence, against those in which it never comes back."
+    ),
     "accuracy": "The change in accuracy: positive if the sentence helps, negative if it harms.",
     "distance": "The share of answers that would have to change: 0 for the same mix, 1 for none in common.",
-    "kl": "KL divergence of the answers, in nats. It is biased upward and has no interval: compare it with the noise floor.",
-    "anchor": "Accuracy changes here, allowing for how many sentences were tested. Under 5% of traces in which nothing matters get one.",
-    "beyond noise": "Beyond what chance gives, if this were the only sentence tested. One in twenty idle sentences gets this far.",
+    "kl": (
+        "KL divergence of the answers, in nats. It is biased upward and has no "
+        "interval: compare it with the noise floor."
+    ),
+    "anchor": (
+        "Accuracy changes here, allowing for how many sentences were tested. Under 5% of "
+        "traces in which nothing matters get one."
+    ),
+    "beyond noise": (
+        "Beyond what chance gives, if this were the only sentence tested. One in "
+        "twenty idle sentences gets this far."
+    ),
     "little or no effect": "The whole 95% interval lies within 0.2 of zero.",
     "not enough evidence": "Within the noise, but the effect could be large. More rollouts would tell.",
     "not measured": "One side has no rollouts, or there is no outcome to count.",
     "published": "As the source published it. Without its rollouts there is no interval.",
-    "noise floor": "Shuffling the rollouts between the two sides gives more than this at most 5% of the time.",
-    "similarity": "Cosine between the replacement and the sentence. Below the threshold, it counts as different.",
-    "resilience": "In how many rounds of resampling the sentence's content is expected to come back before it stays away.",
+    "noise floor": (
+        "Shuffling the rollouts between the two sides gives more than this at most 5% of the time."
+    ),
+    "similarity": (
+        "Cosine between the replacement and the sentence. Below the threshold, it counts as different."
+    ),
+    "resilience": (
+        "In how many rounds of resampling the sentence's content is expected "
+        "to come back before it stays away."
+    ),
 }
 LINK_HELP = {
-    "resampling": "How much likelier the later sentence's content is in rollouts that start after the earlier one than before it.",
-    "suppression": "Log KL of the later sentence's predictions when attention to the earlier one is masked, less its mean over all earlier ones.",
-    "labels": "The earlier sentences that the labeller said a sentence depends on: a judgement, not a measurement.",
+    "resampling": (
+        "How much likelier the later sentence's content is in rollouts that start "
+        "after the earlier one than before it."
+    ),
+    "suppression": (
+        "Log KL of the later sentence's predictions when attention to the earlier one is "
+        "masked, less its mean over all earlier ones."
+    ),
+    "labels": (
+        "The earlier sentences that the labeller said a sentence depends on: a judgement, not a measurement."
+    ),
 }
 
 
@@ -40,7 +68,10 @@ def estimate(value: float, low: float, high: float, sign: str = "+") -> str:
 
 def verdict(table: pd.DataFrame, published: bool) -> str:
     if published:
-        return "These are the source's published scores. Without rollouts, there are no intervals or anchor verdicts."
+        return (
+            "These are the source's published scores. Without rollouts, there "
+            "are no intervals or anchor verdicts."
+        )
     anchors = table.index[table["anchor"].fillna(False)].tolist()
     if anchors:
         listed = ", ".join(map(str, anchors))
@@ -68,8 +99,19 @@ def notices(study: Study, outcome: str | None) -> list[str]:
     rollouts = study.table("rollouts", ["cut", "prefix_damaged"])
     if damaged := rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].unique().tolist():
         lines += [
-            f"Rollouts at cuts {', '.join(map(str, damaged))} are left out: the source damaged their prefixes."
+            f"Rollouts at cuts {', '.join(map(str, damaged))} are left out: "
+            "the source damaged their prefixes."
         ]
+    held = set(rollouts["cut"])
+    if held and (missing := [cut for cut in range(len(study.manifest.trace.sentences)) if cut not in held]):
+        lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {missing[0]}."]
+    if outcome := outcome_in_force(study, outcome):
+        rated = ratings(study, outcome).query("table == 'rollouts'")
+        if unrated := len(rollouts) - int((rated["value"].notna() | ~rated["answered"]).sum()):
+            lines += [
+                f"{unrated} of {len(rollouts)} rollouts have no rating and are "
+                "left out; rate again to add them."
+            ]
     if (label_set := find_label_set(study)) and (notice := label_notice(label_set.rater)):
         lines += [notice]
     return lines
@@ -80,6 +122,19 @@ def corpus_notices(sentences: pd.DataFrame) -> list[str]:
     lines = [notice for notice in map(label_notice, raters) if notice]
     if len(raters) > 1:
         lines += [f"These studies were labelled by different raters: {', '.join(raters)}."]
-    if unlabelled := sentences.loc[sentences["rater"].isna(), "study"].nunique():
-        lines += [f"{unlabelled} of {sentences['study'].nunique()} studies have no labels and are left out."]
+    studies = sentences["study"].nunique()
+    if len(unlabelled := sentences[sentences["category"].isna()]):
+        lines += [
+            f"Left out for want of a label: {len(unlabelled):,} sentences, in "
+            f"{unlabelled['study'].nunique()} of {studies} studies."
+        ]
+    if stored := sentences.loc[sentences["published"], "study"].nunique():
+        lines += [
+            f"{stored} of {studies} studies have no rollouts, and give the "
+            "scores that their source published."
+        ]
+    if (sentences["model"] == "unknown").any():
+        lines += [
+            "Studies imported from outside the authors' layout name no model, and are pooled as unknown."
+        ]
     return lines

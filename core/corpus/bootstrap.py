@@ -1,4 +1,4 @@
-"""Intervals from resampling problems. Sentences of one trace, and traces of one problem, are not independent."""
+"""Intervals from resampling problems: a trace's sentences, and a problem's traces, are not independent."""
 
 import numpy as np
 import pandas as pd

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from ..categories import find_label_set, sentence_table
+from ..categories import PUBLISHED as SOURCE
+from ..categories import categories, find_label_set, published_label_set
 from ..defaults import THRESHOLD
+from ..errors import AnchorlabError
 from ..evidence import Evidence, read_evidence, trace_is_correct
 from ..memo import digest
 from ..published.scores import published_scores
 from ..scores import METHODS
-from ..scoring import accuracy_table, score_table
+from ..scoring import accuracy_table, only_published, score_table
 from ..study import Study
 
 OURS = [f"{method}{measure}" for measure in ("", "_distance") for method in METHODS]
@@ -21,7 +23,14 @@ PUBLISHED = [f"{method}_importance_{measure}" for measure in ("kl", "accuracy") 
 
 def sentence_rows(studies: Sequence[Study], published: bool, rater: str | None = None) -> pd.DataFrame:
     """With `published`, the scores and accuracy are by the authors' definitions."""
-    return pd.concat([_rows(study, published, rater) for study in studies], ignore_index=True)
+    rows = pd.concat([_rows(study, published, rater) for study in studies], ignore_index=True)
+    for column, advice in [("taxonomy", "label them alike"), ("outcome", "keep them in separate folders")]:
+        for model, used in rows.dropna(subset=column).groupby("model")[column].unique().items():
+            if len(used) > 1:
+                raise AnchorlabError(
+                    f"the studies of {model} differ in {column} ({used[0]}, {used[1]}): {advice}"
+                )
+    return rows
 
 
 def _rows(study: Study, published: bool, rater: str | None) -> pd.DataFrame:
@@ -35,16 +44,20 @@ def _rows(study: Study, published: bool, rater: str | None) -> pd.DataFrame:
     else:
         scores = score_table(study, evidence, THRESHOLD)[OURS].assign(accuracy=accuracy)
         correct = trace_is_correct(study)
-    label_set = find_label_set(study, rater)
+    label_set = published_label_set(study) if published and rater is None else find_label_set(study, rater)
+    as_it_came = published and label_set is not None and label_set.rater == SOURCE
     about = {
         "study": str(study.path),
         "model": manifest.model.name,
         "problem": digest(manifest.question)[:12],
         "correct": pd.Series([correct] * size, dtype="boolean"),
         "rater": label_set.rater if label_set else None,
+        "taxonomy": label_set.taxonomy if label_set else None,
+        "outcome": evidence.outcome or ("(the source's)" if manifest.settings.open_ended else "(the answer)"),
+        "published": only_published(study, evidence),
         "index": range(size),
         "position": (np.arange(size) + 0.5) / size,
-        "category": sentence_table(study, rater)["category"],
+        "category": categories(study, label_set, corrected=not as_it_came),
         "entropy": _entropy(evidence, accuracy),
     }
     return pd.concat([pd.DataFrame(about), scores.astype(float)], axis=1)

@@ -60,11 +60,11 @@ class Corpus:
         return _ordered(mean_table(self._per_trace(), ["model", "score", "category", "correct"], "value"))
 
     def controlled(self) -> pd.DataFrame:
-        """Per score and category, the mean size as it is and at average position and prior answer entropy."""
+        """Per score and category, the mean size, raw and at average position and prior entropy."""
         return _ordered(self._per_score(adjusted_means, ["category", "unadjusted", "adjusted"]))
 
     def explained(self) -> pd.DataFrame:
-        """The share of variance in a score's size that position, prior answer entropy and category explain."""
+        """The share of variance in a score's size that position, prior entropy and category explain."""
         return self._per_score(variance_explained, ["term", "r_squared"])
 
     def _labelled(self) -> pd.DataFrame:

@@ -34,7 +34,7 @@ class PlainSampler:
     def _batch(
         self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress
     ) -> list[Draw]:
-        follow_ups = []
+        follow_ups: list[Draw | None] = []
 
         def steer(_: Tensor, logits: Tensor) -> Tensor:
             progress.check()

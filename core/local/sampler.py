@@ -66,6 +66,7 @@ class TrunkSampler:
             self.computed_tokens += len(running)
             advance(logits, [running[row].draws for row in ready])
 
+            progress.drew(sum(len(running[row].draws) for row in ready))
             for branch in running:
                 branch.fed += 1
             running = [child for branch in running for child in _children(branch, finished)]

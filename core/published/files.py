@@ -1,6 +1,6 @@
 """One trace's files, as checked records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -76,7 +76,7 @@ class Impacts(_Record):
 
 
 Replacements = dict[Annotated[int, Field(ge=0)], list[str | None]]
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class TraceFiles:
@@ -165,7 +165,8 @@ def _locate(chunks: Sequence[str], response: str) -> list[tuple[int, int]]:
 
 def _without_gaps(labelled: list[Labelled], solution: Solution) -> list[str]:
     """A sentence that the labelled list skips keeps its number, which the other files use."""
-    response, chunks = solution.solution, []
+    response = solution.solution
+    chunks: list[str] = []
     end = reasoning_span(solution.prompt, response)[0]
     for row, span in zip(labelled, _locate([row.chunk for row in labelled], response), strict=True):
         if row.chunk_idx > len(chunks):

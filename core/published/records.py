@@ -49,7 +49,8 @@ def rollout_rows(
     rollouts: Sequence[Rollout], cut: int, forced: bool, trace: Trace, chunks: list[str]
 ) -> pd.DataFrame:
     """Without the failed calls, so that indices are the same in releases with and without them."""
-    prefix, rows = trace.prefix(cut), []
+    prefix = trace.prefix(cut)
+    rows: list[dict[str, object]] = []
     # The authors' prefixes lack every earlier occurrence of the sentence, too.
     stated = {rollout.prefix_without_chunk for rollout in rollouts}
     damaged = {text: text is not None and not _begins(text, "".join(chunks[:cut]), forced) for text in stated}

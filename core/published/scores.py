@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from ..categories import PUBLISHED, find_label_set, label_sets, labels
+from ..categories import PUBLISHED, labels, published_label_set
 from ..evidence import answer_groups
 from ..scores import check_threshold
 from ..study import Study
@@ -25,11 +26,17 @@ _ORDER = (
 def published_scores(study: Study, threshold: float, rollouts: int | None = None) -> pd.DataFrame:
     check_threshold(threshold)
     fields = stored_scores(study)
-    drawn, forced = (_answered(study, name, rollouts) for name in ("rollouts", "forced"))
-    if any(map(len, drawn)):
-        fields = fields.assign(**_of_rollouts(drawn, threshold))
-    if any(map(len, forced)):
-        fields = fields.assign(**_steps("forced", forced))
+    for name, compute in [
+        ("rollouts", partial(_of_rollouts, threshold=threshold)),
+        ("forced", partial(_steps, "forced")),
+    ]:
+        cuts = _answered(study, name, rollouts)
+        held = pd.Series([len(cut) > 0 for cut in cuts])
+        for field, values in compute(cuts).items() if held.any() else ():
+            # A cut that was not imported must not turn a stored score into the authors' 0 for "no rollouts".
+            known = held & held.shift(-1, fill_value=True) if "importance" in field else held
+            computed = pd.Series(values)
+            fields[field] = computed.where(known, fields.get(field, computed)).fillna(computed)
     order = [field for field in _ORDER if field in fields] + [
         field for field in fields if field not in _ORDER
     ]
@@ -111,10 +118,10 @@ def _of_rollouts(cuts: list[pd.DataFrame], threshold: float) -> dict[str, list[f
 def _sentences(study: Study) -> pd.DataFrame:
     source, texts = study.table("published_sentences"), study.manifest.trace.texts
     table = pd.DataFrame({"chunk": source["text"] if len(source) else texts, "chunk_idx": range(len(texts))})
-    came_labelled = any(held.rater == PUBLISHED for held in label_sets(study))
-    label_set = find_label_set(study, PUBLISHED if came_labelled else None)
+    label_set = published_label_set(study)
     if label_set is None:
         return table.assign(function_tags=[[] for _ in texts], depends_on=[[] for _ in texts], summary=None)
+    came_labelled = label_set.rater == PUBLISHED
     rows = labels(study, label_set, corrected=not came_labelled)
     tags = source["tags"] if came_labelled else [[name] for name in rows["category"].fillna("unknown")]
     return table.assign(

@@ -1,8 +1,11 @@
 """The forms that published traces come in: a folder, an archive of one, Parquet shards, or the hub."""
 
+import gzip
+import lzma
 import os
 import re
 import tarfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -41,16 +44,16 @@ def find_traces(source: str, choice: Choice, revision: str | None = None) -> Ite
         raise AnchorlabError(f"{source} does not exist; a dataset on the hub is named {HUB}OWNER/NAME")
     elif path.suffix.lower() == ".parquet":
         yield _in_shards([path], choice)
-    elif tarfile.is_tarfile(path):
+    else:
         with TemporaryDirectory() as unpacked:
             try:
                 with tarfile.open(path) as archive:
                     archive.extractall(unpacked, filter="data")
-            except (tarfile.TarError, EOFError, OSError) as error:
-                raise AnchorlabError(f"cannot unpack {source}: {first_line(error)}") from error
+            except (tarfile.TarError, lzma.LZMAError, zlib.error, gzip.BadGzipFile, EOFError) as error:
+                raise AnchorlabError(
+                    f"{source} is not a folder, a Parquet file or a whole tar archive"
+                ) from error
             yield _in_folder(Path(unpacked), choice, root=Path(unpacked))
-    else:
-        raise AnchorlabError(f"{source} is not a folder, a tar archive or a Parquet file")
 
 
 def _chosen(files: Iterable[PurePosixPath], choice: Choice) -> list[Place]:

@@ -25,7 +25,10 @@ def stand_in(study: Study) -> pd.DataFrame:
         drawn = ~((accuracy == 0) & (different == 0) & empty)
     else:
         drawn = (stored.filter(regex="^(?!forced)").fillna(0) != 0).any(axis=1)
-    both = drawn & drawn.shift(-1, fill_value=False)
+    # After a skipped sentence, the source has put scores on the wrong rows.
+    misplaced = (accuracy.shift(-1) - accuracy - resampling).abs() > 0.01
+    shifted = misplaced.any() & accuracy.isna().cummax()
+    both = drawn & drawn.shift(-1, fill_value=False) & ~shifted
     return pd.DataFrame(
         {
             "accuracy": accuracy.where(drawn),
