@@ -18,7 +18,6 @@ from ..core.errors import AnchorlabError
 from . import site
 from .guards import one_login, only_own_pages
 from .views import page
-from .views.explorer import script
 
 LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 2718
@@ -42,7 +41,7 @@ def serve(
     listener = _listen(host, port)
     site.set_current(shown)
     app = _build(shown, token)
-    Thread(target=script, daemon=True).start()  # takes a second, which the first visitor need not wait for
+    Thread(target=_warm_up, daemon=True).start()
 
     path = page.url(first_page, first_study, **({"access_token": token} if token and show_token else {}))
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{path}"
@@ -69,6 +68,13 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
         builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
     app = one_login(builder.build(), shown.base_url, page.pages())
     return only_own_pages(app, only_local=not shown.read_only)
+
+
+def _warm_up() -> None:
+    """What the first visitor to a trace would otherwise wait for."""
+    from .views.explorer import specs
+
+    specs()
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -43,21 +43,24 @@ def difference_interval(
     return p - q, low, high
 
 
-@lru_cache(maxsize=50_000)
 def difference(hits: int, n: int, other_hits: int, other_n: int) -> Estimate:
-    """The difference of two proportions, with its interval and the exact permutation floor."""
-    if not (n and other_n):
-        return UNMEASURED
+    """The difference of two proportions, with its interval and its floor."""
     value, low, high = map(float, difference_interval(hits, n, other_hits, other_n))
+    return Estimate(value, low, high, difference_floor(hits + other_hits, n, other_n))
 
-    total = hits + other_hits
+
+@lru_cache(maxsize=50_000)
+def difference_floor(total: int, n: int, other_n: int) -> float:
+    """Exact, over every way of dealing `total` hits between the two sets."""
+    if not (n and other_n):
+        return np.nan
     shuffled = np.arange(max(total - other_n, 0), min(total, n) + 1)  # hits that could fall in the first set
     k = shuffled[:-1]
     log_odds = np.log((total - k) * (n - k)) - np.log((k + 1) * (other_n - total + k + 1))
     log_chance = np.concatenate([[0], log_odds.cumsum()])  # hypergeometric, up to a constant
     gaps = np.abs(shuffled / n - (total - shuffled) / other_n)
-    floor = np.quantile(gaps, 0.95, weights=np.exp(log_chance - log_chance.max()), method="inverted_cdf")
-    return Estimate(value, low, high, float(floor))
+    weights = np.exp(log_chance - log_chance.max())
+    return float(np.quantile(gaps, 0.95, weights=weights, method="inverted_cdf"))
 
 
 @lru_cache(maxsize=50_000)

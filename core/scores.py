@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .anchors import find_anchors
-from .contrasts import UNMEASURED, difference, distance, divergence, wilson
+from .contrasts import difference_floor, difference_interval, distance, divergence, wilson
 from .defaults import THRESHOLD
 from .errors import AnchorlabError
 from .evidence import Evidence
@@ -36,11 +36,11 @@ class Sides:
         return pd.DataFrame({"n_with": n[1:], "n_without": other_n[:-1]})
 
     def effects(self) -> pd.DataFrame:
-        (hits, n), (other_hits, other_n) = self.evidence.tally(self.having), self.evidence.tally(self.lacking)
-        counts = zip(hits[1:].tolist(), n[1:].tolist(), other_hits.tolist(), other_n.tolist(), strict=False)
-        return pd.DataFrame(
-            [difference(*four) if self.evidence.has_target else UNMEASURED for four in counts]
-        )
+        hits, n = (counts[1:] * self.evidence.has_target for counts in self.evidence.tally(self.having))
+        other_hits, other_n = (counts[:-1] for counts in self.evidence.tally(self.lacking))
+        value, low, high = difference_interval(hits, n, other_hits, other_n)
+        floor = list(map(difference_floor, (hits + other_hits).tolist(), n.tolist(), other_n.tolist()))
+        return pd.DataFrame({"value": value, "low": low, "high": high, "floor": floor})
 
     def distances(self) -> pd.DataFrame:
         return pd.DataFrame([distance(*pair) for pair in self._distributions()])

@@ -4,6 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
+from ..views import vega
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -26,6 +28,7 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def open_app(folder: str, args: argparse.Namespace, study: str | None = None) -> None:
+    vega.bundle()
     from ...core.study import MANIFEST
     from ..server import serve
     from ..site import Site

@@ -6,6 +6,7 @@ import secrets
 from pathlib import Path
 
 from ...core.errors import AnchorlabError
+from ..views import vega
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
+    vega.bundle()
     from ..server import serve
     from ..site import Site
 

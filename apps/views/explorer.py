@@ -1,7 +1,6 @@
 """The explorer: charts, transcript, graph and evidence in one widget, so that a click links them at once."""
 
 from functools import cache
-from threading import Lock
 from typing import Any
 
 import anywidget
@@ -9,28 +8,19 @@ import marimo as mo
 import traitlets
 
 from ..opened import Opened
-from . import evidence_data, trace_data
+from . import evidence_data, trace_data, vega
 from .page import static
 from .settings import View
 from .trace_charts import specs
 
 _PARTS = ("dom", "charts", "transcript", "graph", "details", "explorer")
-_building = Lock()
-
-
-def script() -> str:
-    """A module whose default export renders the explorer. Vega is inside it, so it needs no network."""
-    with _building:
-        return _script()
 
 
 @cache
-def _script() -> str:
-    from vl_convert import javascript_bundle
-
+def script() -> str:
+    """A module whose default export renders the explorer."""
     ours = "\n".join(static(f"{part}.js") for part in _PARTS)
-    vega = javascript_bundle("window.vegaEmbed = vegaEmbed;")
-    return f"(() => {{\n{vega}\n}})();\n{ours}"
+    return f"(() => {{\n{vega.bundle().result().decode()}\n}})();\n{ours}"
 
 
 def styles() -> str:
