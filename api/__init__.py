@@ -13,19 +13,23 @@ if TYPE_CHECKING:
     from ._rating import judge, label, rate
     from ._running import run
     from ._scoring import links, scores
+    from ._whitebox import look_inside
     from .core.corpus.tables import Corpus
     from .core.errors import AnchorlabError
     from .core.study import Study
+    from .core.whitebox.internals import Internals
 
 __all__ = [
     "AnchorlabError",
     "Corpus",
+    "Internals",
     "Study",
     "audit",
     "import_studies",
     "judge",
     "label",
     "links",
+    "look_inside",
     "rate",
     "run",
     "run_problems",
@@ -35,12 +39,14 @@ __all__ = [
 _HOMES = {
     "AnchorlabError": ".core.errors",
     "Corpus": ".core.corpus.tables",
+    "Internals": ".core.whitebox.internals",
     "Study": ".core.study",
     "audit": "._auditing",
     "import_studies": "._importing",
     "judge": "._rating",
     "label": "._rating",
     "links": "._scoring",
+    "look_inside": "._whitebox",
     "rate": "._rating",
     "run": "._running",
     "run_problems": "._problems",

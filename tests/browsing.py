@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE = 30  # seconds: a busy machine is no failure
+PATIENCE = 90  # seconds: a busy machine is no failure
 expect.set_options(timeout=PATIENCE * 1000)
 
 

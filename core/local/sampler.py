@@ -59,6 +59,8 @@ class TrunkSampler:
             progress.check()
             running += _admit(tokens, waiting, capacity, capacity - sum(len(b.draws) for b in running))
             running = _seat(running, tails, block)
+            unfinished = sum(len(branch.draws) for branch in running) + sum(map(len, waiting))
+            tails.reserve(max(branch.fed for branch in running) + 1, unfinished)
 
             step = Step(trunk, tails, [b.trunk_length for b in running], [b.fed for b in running], block)
             ready = [row for row, branch in enumerate(running) if branch.fed + 1 == len(branch.tail)]

@@ -18,13 +18,13 @@ class Tails:
         # Each [keys and values, slots, key heads, tokens, head size]. Zeros, since a masked NaN is NaN.
         self.layers = [t.new_zeros(2, num_slots, t.shape[1], 0, t.shape[3]) for t in trunk.layers]
 
-    def reserve(self, length: int) -> None:
-        """Grows as needed: most rollouts end far short of the token limit."""
+    def reserve(self, length: int, num_slots: int) -> None:
+        """Grows as needed, and then only the first `num_slots`: most rollouts end far short of the limit."""
         held = self.layers[0].shape[3]
         if length > held:
             more = max(length, min(2 * held + 32, self.longest)) - held
             for number, layer in enumerate(self.layers):
-                self.layers[number] = torch.nn.functional.pad(layer, (0, 0, 0, more))
+                self.layers[number] = torch.nn.functional.pad(layer[:, :num_slots], (0, 0, 0, more))
 
     def copy(self, sources: list[int], targets: list[int], length: int) -> None:
         source, target = torch.tensor([sources, targets], device=self.layers[0].device)
@@ -51,7 +51,6 @@ class Step:
         ]
         self._masks: dict[int | None, tuple[Tensor, Tensor]] = {}
         self.positions = self._trunk_lengths + self._fed
-        tails.reserve(max(fed) + 1)
 
     def __call__(self, layer: Layer) -> Tensor:
         key_heads, num_rows, size = layer.key.shape
