@@ -1,14 +1,15 @@
 """A subject model behind the memo store."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from .memo import Memo, digest, memo_key
 from .progress import Progress
-from .subject import Cut, Encoding, Generation, OnDone, Request, Subject, Trunk
+from .subject import Cut, Encoding, Generation, OnDone, Query, Request, Subject, Trunk
 
 
 class MemoizedSubject:
@@ -37,9 +38,7 @@ class MemoizedSubject:
         return list(self.memo.recall(key, lambda: self.subject.align(before, tokens)))
 
     def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
-        @cache
-        def prefix(cut: Cut) -> str:
-            return digest([trunk.text[: cut.chars], trunk.tokens and trunk.tokens[: cut.tokens]])
+        prefix = cache(partial(_prefix_digest, trunk))
 
         def key(request: Request) -> str:
             return self.key(
@@ -66,3 +65,25 @@ class MemoizedSubject:
 
         if missing := [request for request in map(unserved, requests) if request]:
             self.subject.generate(trunk, missing, store, progress)
+
+    def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
+        prefix = cache(partial(_prefix_digest, trunk))
+        keys = {
+            query: self.key(
+                "score",
+                dtype=self.record.dtype,
+                prefix=prefix(query.cut),
+                suffix=query.suffix,
+                continuation=query.continuation,
+            )
+            for query in queries
+        }
+        scores = {query: self.memo.get(key) for query, key in keys.items()}
+        if missing := [query for query, score in scores.items() if score is None]:
+            scores.update(zip(missing, self.subject.score(trunk, missing, progress), strict=True))
+            self.memo.set_bytes({keys[query]: json.dumps(scores[query]).encode() for query in missing})
+        return [scores[query] for query in queries]
+
+
+def _prefix_digest(trunk: Trunk, cut: Cut) -> str:
+    return digest([trunk.text[: cut.chars], trunk.tokens and trunk.tokens[: cut.tokens]])

@@ -73,6 +73,18 @@ class Generation(NamedTuple):
 OnDone = Callable[[Request, Generation], Request | None]
 
 
+class Query(NamedTuple):
+    """How likely is `continuation` after the trunk's prefix at `cut`, followed by `suffix`?"""
+
+    cut: Cut
+    suffix: str
+    continuation: str  # never empty
+
+
+class Unavailable(AnchorlabError):
+    """The subject cannot give what was asked of it, such as log-probabilities. The message says why."""
+
+
 class ModelRecord(NamedTuple):
     name: str
     revision: str | None
@@ -100,4 +112,11 @@ class Subject(Protocol):
         """Calls `done` as each request finishes, in any order, and serves what `done` returns too.
 
         A request's random stream depends on that request alone, never on the rest of the batch.
+        """
+
+    def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
+        """The natural log-probability of each continuation, before any temperature or top-p.
+
+        Where the subject can see them, longer tokens that begin with the continuation's last token count
+        too, so that "7}" also covers "7}." Raises `Unavailable` if it has no log-probabilities to give.
         """

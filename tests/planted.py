@@ -9,7 +9,7 @@ from anchorlab.core.grouping import Judge
 from anchorlab.core.memo import Memo, digest
 from anchorlab.core.memoized import MemoizedSubject
 from anchorlab.core.progress import Progress
-from anchorlab.core.subject import Encoding, Generation, ModelRecord, Sampling
+from anchorlab.core.subject import Encoding, Generation, ModelRecord, Sampling, Unavailable
 from anchorlab.raters.equivalence import AnswerJudge
 
 QUESTION = "What is six times seven?"
@@ -50,6 +50,9 @@ class PlantedSubject:
                 self.served.append(request)
                 text, finish = self.continuation(trunk.text[: request.cut.chars] + request.suffix, request)
                 request = done(request, Generation(text, finish, list(map(ord, text))))
+
+    def score(self, trunk, queries, progress):
+        raise Unavailable("this subject gives no log-probabilities")
 
     def continuation(self, before, request):
         rng = np.random.default_rng(int(digest([before, request.index, request.purpose]), 16))

@@ -11,7 +11,7 @@ from ..answers import box_content
 from ..errors import AnchorlabError, first_line
 from ..memo import digest
 from ..progress import Progress
-from ..subject import Encoding, Generation, ModelRecord, OnDone, Request, Trunk
+from ..subject import Encoding, Generation, ModelRecord, OnDone, Query, Request, Trunk, Unavailable
 from .draws import Draw
 from .machine import free_memory, pack_weights
 from .model import LocalModel
@@ -28,6 +28,7 @@ class LocalSubject:
             raise AnchorlabError(f"the memory budget must be a positive number of GiB, not {memory_gib}")
         self.model, self._memory_gib = model, memory_gib
         self._sampler: TrunkSampler | PlainSampler | None = None
+        self._extended: dict[int, list[int]] = {}
 
     @property
     def record(self) -> ModelRecord:
@@ -96,6 +97,36 @@ class LocalSubject:
 
         if draws := [draw for draw in map(start, requests) if draw]:
             sampler.sample(tokens, draws, finished, progress)
+
+    def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
+        from .likelihood import Path, plain_scores, trunk_scores
+        from .sampler import TrunkSampler
+
+        if trunk.tokens is None:
+            raise AnchorlabError("a local model cannot score a trace that it has not tokenized")
+        codec = self.model.tokens
+        encode = cache(lambda text: tuple(codec.of_continuation(text).tokens) if text else ())
+        paths = []
+        for query in queries:
+            cut, suffix, scored = query.cut.tokens or 0, encode(query.suffix), encode(query.continuation)
+            if cut + len(suffix) + len(scored) > self.model.context_length:
+                raise Unavailable(f"the trace and its answer do not fit the context of {self.record.name}")
+            paths.append(Path(cut, suffix, scored, self._extensions(scored[-1])))
+        if not paths:
+            return []
+        sampler = self._load(progress)
+        scores = trunk_scores if isinstance(sampler, TrunkSampler) else plain_scores
+        return scores(sampler.model, trunk.tokens, paths, progress)
+
+    def _extensions(self, token: int) -> list[int]:
+        """The token, and every longer one that begins with it."""
+        if token not in self._extended:
+            tokenizer = self.model.tokens.tokenizer
+            start = str(tokenizer.convert_ids_to_tokens(token))
+            self._extended[token] = sorted(
+                other for piece, other in tokenizer.get_vocab().items() if piece.startswith(start)
+            )
+        return self._extended[token]
 
     def _load(self, progress: Progress) -> "TrunkSampler | PlainSampler":
         # These import most of transformers, which a fully cached run never pays for.
