@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ._running import Options, runner
+from ._running import Options, study_runner
 from .core.defaults import EMBEDDER
 from .core.embeddings import Embedder
 from .core.errors import AnchorlabError
@@ -16,14 +16,8 @@ from .core.study import Study, Writer
 
 @contextmanager
 def _extension(study: Study, progress: Progress) -> Iterator[Extension]:
-    model = study.manifest.model
-    if model.fingerprint is None:
-        raise AnchorlabError(f"{study.path} was imported, so its model cannot be sampled here")
-    progress.start(f"Loading {model.name}")
-    with (
-        runner(model.name, Options(dtype=model.dtype, progress=progress)) as ready,
-        Writer.open(study.path) as writer,
-    ):
+    progress.start(f"Loading {study.manifest.model.name}")
+    with study_runner(study, Options(progress=progress)) as ready, Writer.open(study.path) as writer:
         check_judge(study, ready.judge)
         yield Extension(study, writer, ready.subject, ready.judge, progress)
 

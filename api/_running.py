@@ -1,16 +1,18 @@
-"""`run`, wired to local models, the default embedder and the default judge of answers."""
+"""`run`, wired to a subject, the default embedder and the default judge of answers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from ._rating import answer_judge
+from ._subjects import SubjectOptions, open_subject, own_options
 from ._terminal import reporting
 from .core import defaults, running
 from .core.embeddings import Embedder
+from .core.extending import check_subject
 from .core.grouping import Judge
 from .core.memo import Memo
 from .core.memoized import MemoizedSubject
@@ -20,12 +22,12 @@ from .core.study import Study, check_destination
 from .core.subject import Sampling
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+    from transformers import PreTrainedModel
 
 Folder = str | PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class Options(SubjectOptions, total=False):
     """The keywords that `run` and `run_problems` share. docs/running.md describes them."""
 
     rollouts: int
@@ -38,10 +40,6 @@ class Options(TypedDict, total=False):
     open_ended: bool
     embedder: str
     rater: str | None
-    tokenizer: "PreTrainedTokenizerBase | None"
-    device: str | None
-    dtype: str | None
-    memory_gib: float | None
     cache: Folder | None
     progress: bool | Progress
 
@@ -89,17 +87,20 @@ class Runner:
 
 @contextmanager
 def runner(model: "Folder | PreTrainedModel", options: Options) -> Iterator[Runner]:
-    from .core.local.model import LocalModel
-    from .core.local.subject import LocalSubject
-
     with (
         Memo(options.get("cache")) as memo,
         reporting(options.get("progress", True)) as progress,
         answer_judge(options.get("rater"), memo, progress) as judge,
     ):
-        tokenizer, device, dtype = options.get("tokenizer"), options.get("device"), options.get("dtype")
-        local = LocalModel(model, memo, tokenizer=tokenizer, device=device, dtype=dtype)
-        yield Runner(MemoizedSubject(LocalSubject(local, options.get("memory_gib")), memo), judge, progress)
+        yield Runner(open_subject(model, memo, options), judge, progress)
+
+
+@contextmanager
+def study_runner(study: Study, options: Options) -> Iterator[Runner]:
+    """The subject that made a study, local or on a server. Any other weights are refused."""
+    with runner(study.manifest.model.name, {**options, **own_options(study, options)}) as ready:
+        check_subject(study, ready.subject)
+        yield ready
 
 
 def run_job(
@@ -122,11 +123,12 @@ def run(
 ) -> Study:
     """Has `model` reason about `question`, resamples it from every sentence, and saves a study in `out`.
 
-    `model` is a hub name, a folder or a loaded transformers model. `trace` is the text of a response
-    to study instead of a new one. Without `answer`, success means reaching the trace's own answer.
+    `model` is a hub name, a folder or a loaded transformers model; with `base_url`, it is the name that an
+    OpenAI-compatible server knows it by. `trace` is the text of a response to study instead of a new one.
+    Without `answer`, success means reaching the trace's own answer.
 
     Options: rollouts (per cut; calling again with more tops up the same study), max_tokens, temperature,
     top_p, seed, system, template, open_ended, embedder, rater, tokenizer, device, dtype, memory_gib,
-    cache and progress.
+    base_url, concurrency, cache and progress.
     """
     return run_job(make_job(question, answer, trace, options), model, out, options)[0]

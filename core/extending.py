@@ -15,6 +15,14 @@ from .study import Study, Writer
 from .subject import Sampling
 
 
+def check_subject(study: Study, subject: MemoizedSubject) -> None:
+    """Refuses a subject other than the one that made the study."""
+    model, record = study.manifest.model, subject.record
+    if (model.fingerprint, model.dtype) != (record.fingerprint, record.dtype):
+        part = "tokenizer" if model.server else "weights"
+        raise AnchorlabError(f"{record.name} does not have the {part} that made {study.path}")
+
+
 @dataclass
 class Extension:
     study: Study
@@ -47,9 +55,8 @@ class Extension:
         self.writer.write("branches", rows.sort_values(["cut", "edit", "index"]))
 
     def _resampler(self) -> Resampler:
-        manifest, record = self.study.manifest, self.subject.record
-        if (manifest.model.fingerprint, manifest.model.dtype) != (record.fingerprint, record.dtype):
-            raise AnchorlabError(f"{record.name} does not have the weights that made {self.study.path}")
+        check_subject(self.study, self.subject)
+        manifest = self.study.manifest
         chosen = manifest.settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})
         return Resampler(self.subject, manifest.trace, Sampling(**chosen), manifest.settings.open_ended)
 

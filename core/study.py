@@ -24,6 +24,17 @@ _LOCK = ".lock"
 _PARTIAL = ".partial"
 
 
+class Server(BaseModel):
+    """Where a model was served. Nothing contacts `url` unless the user names it too."""
+
+    model_config = ConfigDict(frozen=True)
+
+    url: str
+    tokenizer: str
+    signature: tuple[str, ...] = ()  # greedy continuations of fixed prompts, standing in for the weights
+    caveats: tuple[str, ...] = ()  # what the checks could not rule out
+
+
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -31,6 +42,7 @@ class Model(BaseModel):
     revision: str | None = None
     fingerprint: str | None = None
     dtype: str | None = None
+    server: Server | None = None
 
 
 class Settings(BaseModel):

@@ -1,0 +1,1 @@
+"""Subjects behind an OpenAI-compatible completions server."""
