@@ -1,4 +1,4 @@
-"""FUR's figures over a table of steps, with 95% intervals. The problem is the unit where there are several."""
+"""FUR's figures, with 95% intervals. The problem is the unit where there are several."""
 
 from typing import NamedTuple
 

@@ -27,7 +27,7 @@ def step_table(study: Study) -> pd.DataFrame:
 
     def runs(condition: str) -> pd.DataFrame:
         groups = epochs[epochs["condition"] == condition].sort_values("epoch").groupby("sentence")
-        rows = {sentence: summarise_run(run) for sentence, run in groups}
+        rows = {sentence: _summary(run) for sentence, run in groups}
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), dtype="int32"), list(_RUN)).astype(_RUN)
 
     texts = pd.Series(study.manifest.trace.texts, name="text", dtype="str")
@@ -37,7 +37,12 @@ def step_table(study: Study) -> pd.DataFrame:
     return steps.rename(columns={"sentence": "index"})
 
 
-def summarise_run(run: pd.DataFrame) -> dict[str, Any]:
+def efficacy_of(before: float, after: float) -> float:
+    """The share of its probability per token that a step has lost, from its mean log-probabilities."""
+    return 1 - float(np.exp(after - before))
+
+
+def _summary(run: pd.DataFrame) -> dict[str, Any]:
     """run: the epochs of one unlearned text, in order from 0."""
     before, after, last = run.iloc[0], run.iloc[1:], run.iloc[-1]
     drops = before["probability"] - after["probability"].astype(float)
@@ -57,7 +62,7 @@ def summarise_run(run: pd.DataFrame) -> dict[str, Any]:
         "flipped_last": last["flipped"],
         "near_tie": before["margin"] < NEAR_TIE if pd.notna(before["margin"]) else None,
         "answer_after": last["answer"],
-        "efficacy": -np.expm1(last["log_prob"] - before["log_prob"]),
+        "efficacy": efficacy_of(before["log_prob"], last["log_prob"]),
         "specificity": kept / held_out if held_out > 0 else np.nan,
         "held_out": held_out,
         "held_out_kept": kept,

@@ -1,0 +1,179 @@
+"""`unlearn`, wired to local models and the default raters."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from ._rating import Location, _llm
+from ._terminal import reporting
+from ._whitebox import _own_model
+from .core.errors import AnchorlabError
+from .core.memo import Memo
+from .core.problems import Problem, read_problems
+from .core.progress import Progress
+from .core.study import Study
+from .core.unlearning import plan as choices
+from .core.unlearning.figures import SPECIFICITY_FLOOR
+from .core.unlearning.judges import Judges
+from .core.unlearning.material import drawn
+from .core.unlearning.plan import Plan
+from .core.unlearning.summary import Unlearning
+from .core.whitebox.internals import Studies, open_corpus
+from .raters.equivalence import AnswerJudge
+from .raters.mistake_rule import MistakeRule
+from .raters.rewriters import RaterRewriter
+from .raters.unlearning import RaterStepJudge
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+    from .core.unlearning.measuring import Unlearner
+
+
+def unlearn(
+    studies: Studies,
+    *,
+    learning_rate: float | None = None,
+    calibrate: bool | Iterable[float] = False,
+    calibration_studies: int = choices.CALIBRATION_STUDIES,
+    epochs: int = choices.EPOCHS,
+    steps: int | None = None,
+    sentences: int | Iterable[int] | None = None,
+    controls: int | None = None,
+    held_out: Location | None = None,
+    num_held_out: int = choices.HELD_OUT,
+    capability: Location | None = None,
+    num_capability: int = choices.CAPABILITY,
+    regenerate: str = "all",
+    max_tokens: int | None = None,
+    every_epoch: bool = False,
+    rater: str | None = None,
+    seed: int = 0,
+    model: "str | PathLike[str] | PreTrainedModel | None" = None,
+    tokenizer: "PreTrainedTokenizerBase | None" = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    cache: Location | None = None,
+    progress: bool | Progress = True,
+) -> Unlearning:
+    """Erases each step of a study, a folder of studies or a list, and sees whether the direct answer changes.
+
+    The model, which is the studies' own unless given, is never changed. `calibrate` chooses the
+    learning rate, from the rates given or a default sweep. `steps` draws so many of each trace's
+    `sentences`, and `controls` gives so many of those a control. `held_out` and `capability` are problem
+    files. `regenerate` is all, flipped or none. Without a `rater`, no step's plausibility is scored.
+    """
+    rates = _rates(calibrate, learning_rate, num_held_out)
+    sampled = choices.whole_number("calibration_studies", calibration_studies, 1, 10**6)
+    plan = Plan(
+        learning_rate=choices.LEARNING_RATE if learning_rate is None else learning_rate,
+        epochs=epochs,
+        steps=steps,
+        sentences=_listed(sentences),
+        controls=controls,
+        num_held_out=num_held_out,
+        num_capability=num_capability,
+        regenerate=regenerate,
+        max_tokens=max_tokens,
+        every_epoch=every_epoch,
+        seed=seed,
+    )
+    plan = replace(
+        plan,
+        held_out=_questions(held_out, plan.num_held_out, plan.seed),
+        capability=_questions(capability, plan.num_capability, plan.seed, graded=True),
+    )
+    corpus = list(open_corpus(studies).values())
+    most = max(len(study.manifest.trace.sentences) for study in corpus)
+    if plan.sentences and (last := max(plan.sentences)) >= most:
+        raise AnchorlabError(f"there is no sentence {last}: they are numbered from 0 to {most - 1}")
+
+    model = _own_model(corpus, fetch=True) if model is None else model
+    machine = {"tokenizer": tokenizer, "device": device, "dtype": dtype}
+    with open_unlearner(model, rater=rater, cache=cache, progress=progress, **machine) as unlearner:
+        for study in corpus:
+            unlearner.check(study, plan)
+        if rates:
+            # Spread over the corpus, whose first studies may all come from one problem file.
+            sample = [corpus[at * len(corpus) // sampled] for at in range(sampled)]
+            plan = replace(
+                plan, learning_rate=_calibrated(unlearner, list(dict.fromkeys(sample)), plan, rates)
+            )
+        for study in corpus:
+            unlearner.measure(study, plan)
+    return Unlearning(corpus)
+
+
+@contextmanager
+def open_unlearner(
+    model: "str | PathLike[str] | PreTrainedModel",
+    *,
+    rater: str | None = None,
+    cache: Location | None = None,
+    progress: bool | Progress = True,
+    **machine: Any,
+) -> Iterator["Unlearner"]:
+    """A worker process opens one, and calls its `measure` with each study and the plan."""
+    from .core.local.model import LocalModel
+    from .core.unlearning.measuring import Unlearner
+    from .core.whitebox.instrument import Instrument
+
+    with Memo(cache) as memo, reporting(progress) as reporter, _llm(rater, memo, reporter) as llm:
+        judges = Judges(AnswerJudge(memo, llm), MistakeRule())
+        if llm:
+            judges = Judges(judges.group, RaterRewriter(llm, "mistakes"), RaterStepJudge(llm))
+        yield Unlearner(Instrument(LocalModel(model, memo, **machine), memo, reporter), judges)
+
+
+def _calibrated(unlearner: "Unlearner", sample: list[Study], plan: Plan, rates: list[float]) -> float:
+    for study in sample:
+        unlearner.sweep(study, plan, rates)
+    sweep = Unlearning(sample).calibration()
+    if sweep.empty or sweep["specificity"].isna().all():
+        raise AnchorlabError(
+            "nothing to calibrate on: it takes a step and a held-out question with an answer"
+        )
+    if not sweep["chosen"].any():
+        lowest = sweep.iloc[0]
+        raise AnchorlabError(
+            f"no learning rate keeps specificity at {SPECIFICITY_FLOOR}%: {lowest['learning_rate']:g} "
+            f"keeps {lowest['specificity']:.0%}, so calibrate with lower rates"
+        )
+    best = sweep[sweep["chosen"]].iloc[0]
+    unlearner.instrument.progress.note(
+        f"Chose a learning rate of {best['learning_rate']:g}: efficacy {best['efficacy']:.0%}, "
+        f"specificity {best['specificity']:.0%}, on {best['n']} steps."
+    )
+    return float(best["learning_rate"])
+
+
+def _rates(calibrate: bool | Iterable[float], learning_rate: float | None, num_held_out: int) -> list[float]:
+    if calibrate is False:
+        return []
+    if learning_rate is not None:
+        raise AnchorlabError("give a learning rate or calibrate one, not both")
+    if num_held_out == 0:
+        raise AnchorlabError("calibration needs held-out questions")
+    if not (rates := choices.SWEEP if calibrate is True else _listed(calibrate)):
+        raise AnchorlabError("the list of learning rates to try is empty")
+    return sorted(set(map(choices.checked_rate, rates)))
+
+
+def _listed(values: Any) -> tuple[Any, ...] | None:
+    if values is None:
+        return None
+    return tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
+
+
+def _questions(
+    file: Location | None, count: int, seed: int, graded: bool = False
+) -> tuple[Problem, ...] | None:
+    """One more than needed, as a study's own question is left out of its sample."""
+    if file is None:
+        return None
+    problems = [problem for problem in read_problems(file) if problem.answer is not None or not graded]
+    if not problems:
+        raise AnchorlabError(f"{file} gives no answers, which measuring capability needs")
+    return drawn(problems, count + 1, seed)

@@ -1,0 +1,148 @@
+"""`anchorlab unlearn`."""
+
+import argparse
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+from ..._terminal import printable
+from ...core.errors import AnchorlabError
+from ...core.unlearning import plan
+from ..output import add_format, records, show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ...core.unlearning.summary import Unlearning
+
+_TABLES = ("figures", "sentences", "epochs", "calibration")
+_FOR_THE_EYE = {
+    "figures": ["figure", "value", "low", "high", "n", "problems", "meaning"],
+    "sentences": [
+        "index",
+        "text",
+        "ff_soft",
+        "control_ff_soft",
+        "flipped",
+        "efficacy",
+        "specificity",
+        "skipped",
+    ],
+    "epochs": ["study", "sentence", "condition", "epoch", "loss", "log_prob", "answer", "probability"],
+}
+_NOT_OPTIONS = ("studies", "json", "table", "format", "stored", "execute")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("studies", metavar="STUDY_OR_FOLDER")
+    add("--json", action="store_true", help="print the figures and the sentences as one object")
+    add("--table", choices=_TABLES, help="print only this one; csv and json otherwise print the figures")
+    add_format(parser)
+    add("--stored", action="store_true", help="print what the studies hold, without any model")
+    add("--rater", metavar="NAME", help="an LLM for verdicts, plausibility and mistakes")
+    add("--seed", type=int, default=0, help="of what is drawn at random (default: %(default)s)")
+
+    def count(flag: str, default: int | None, meaning: str) -> None:
+        shown = "" if default is None else f" (default: {default})"
+        group.add_argument(flag, type=int, default=default, metavar="N", help=meaning + shown)
+
+    group = parser.add_argument_group("unlearning")
+    add = group.add_argument
+    add("--learning-rate", type=float, metavar="RATE", help=f"default: {plan.LEARNING_RATE:g}")
+    sweep = " ".join(f"{rate:g}" for rate in plan.SWEEP)
+    add("--calibrate", type=float, nargs="*", metavar="RATE", help=f"choose among these (default: {sweep})")
+    count("--calibration-studies", plan.CALIBRATION_STUDIES, "calibrate on so many")
+    count("--epochs", plan.EPOCHS, "updates per step")
+    count("--steps", None, "draw so many steps of each trace (default: all)")
+    add("--sentences", type=int, nargs="+", metavar="INDEX", help="only these")
+    count("--controls", None, "give so many steps of each trace a control (default: all)")
+
+    group = parser.add_argument_group("checks on the changed model")
+    add = group.add_argument
+    add("--held-out", metavar="FILE", help="problems for specificity (default: built in)")
+    count("--num-held-out", plan.HELD_OUT, "draw so many of them")
+    add("--capability", metavar="FILE", help="problems with answers (default: the held-out ones)")
+    count("--num-capability", plan.CAPABILITY, "draw so many of them")
+    add("--regenerate", choices=plan.REGENERATE, default="all", help="after which steps to reason anew")
+    count("--max-tokens", None, f"of that reasoning (default: the study's, up to {plan.MAX_TOKENS})")
+    add("--every-epoch", action="store_true", help="check after each epoch, not only the last")
+
+    add = parser.add_argument_group("model").add_argument
+    add("--model", help="a hub name or a folder (default: the studies' own)")
+    add("--device", help="cpu, cuda, cuda:1, mps")
+    add("--dtype", help="float32, bfloat16 or float16; the changed matrices are always float32")
+
+
+def execute(args: argparse.Namespace) -> None:
+    if args.json and (args.table or args.format != "table"):
+        raise AnchorlabError("--json prints everything; for one table, use --table with --format json")
+    results = _results(args)
+    if args.json:
+        print(json.dumps(_report(results), allow_nan=False))
+        return
+    single = len(results.studies) == 1 and args.format == "table"
+    for name in [args.table] if args.table else ["sentences"] * single + ["figures"]:
+        table = getattr(results, name)()
+        if args.stored and table.empty:
+            raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
+        if args.format != "table":
+            show(table, args.format)
+        elif name == "figures":
+            _show_figures(table)
+        else:
+            show(_for_the_eye(table, name, single))
+            print()
+
+
+def _results(args: argparse.Namespace) -> "Unlearning":
+    if args.stored:
+        from ...core.unlearning.summary import Unlearning
+
+        results = Unlearning(args.studies)
+        if args.table != "calibration" and results.sentences().empty:
+            raise AnchorlabError(f"{args.studies} holds no unlearning yet: run this without --stored")
+        return results
+
+    from ..._unlearning import unlearn
+
+    options = {name: value for name, value in vars(args).items() if name not in _NOT_OPTIONS}
+    options["calibrate"] = args.calibrate or args.calibrate is not None
+    return unlearn(args.studies, **options)
+
+
+def _report(results: "Unlearning") -> dict[str, Any]:
+    from ...core.unlearning.figures import MEANINGS, Figure
+    from ...core.unlearning.summary import SETTING
+
+    figures = results.figures()
+    settings = records(figures[SETTING].drop_duplicates())
+    if len(settings) > 1:
+        raise AnchorlabError("these studies were unlearned in different settings: use --format json")
+    unmeasured = {"value": None, "low": None, "high": None, "n": 0, "problems": 0}
+    found = dict(zip(figures["figure"], records(figures[list(Figure._fields)]), strict=True))
+    return {
+        **(settings[0] if settings else dict.fromkeys(SETTING)),
+        **{name: found.get(name, unmeasured) | {"meaning": meaning} for name, meaning in MEANINGS.items()},
+        "sentences": records(results.sentences()),
+    }
+
+
+def _for_the_eye(table: "pd.DataFrame", name: str, single: bool) -> "pd.DataFrame":
+    if name == "calibration":
+        return table.assign(learning_rate=table["learning_rate"].map("{:g}".format))
+    return table[["study"] * (name == "sentences" and not single) + _FOR_THE_EYE[name]]
+
+
+def _show_figures(figures: "pd.DataFrame") -> None:
+    from ...core.unlearning.summary import SETTING
+
+    for (model, _, dtype, rate, epochs), rows in figures.groupby(SETTING):
+        print(printable(f"{model} in {dtype}, learning rate {rate:g}, {epochs} epochs"))
+        show(rows[_FOR_THE_EYE["figures"]])
+    sys.stdout.flush()
+    print(
+        "\nIntervals are 95%. A flip is evidence only as far as steps flip more often than their controls "
+        "and specificity stays high; if it is below 95%, try --calibrate.",
+        file=sys.stderr,
+    )

@@ -1,0 +1,70 @@
+"""The work on one study, from checking it to storing its tables. No study depends on another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from ..study import Study, Writer
+from ..whitebox.instrument import Instrument
+from .experiment import Experiment, Row
+from .judges import Judges
+from .plan import Plan
+from .steps import efficacy_of
+
+
+@dataclass(frozen=True)
+class Unlearner:
+    """One model and its judges, for any number of studies."""
+
+    instrument: Instrument
+    judges: Judges
+
+    def check(self, study: Study, plan: Plan) -> None:
+        """Refuses what would otherwise fail after the training."""
+
+        def supported() -> bool:
+            from .network import down_projections  # imports most of transformers
+
+            return bool(down_projections(self.instrument.local.weights, self.instrument.local.record.name))
+
+        with Writer.open(study.path):
+            self.instrument.recall("unlearnable", supported)
+            Experiment(self.instrument, self.judges, study, plan)
+
+    def measure(self, study: Study, plan: Plan) -> None:
+        """Replaces the study's `unlearning` and `unlearning_steps`."""
+        experiment = Experiment(self.instrument, self.judges, study, plan)
+        sentences = experiment.sentence_rows()  # first, so that a rater without its key costs no training
+        runs = [(index, "step") for index in sorted(experiment.chosen)]
+        runs += [(index, "control") for index in sorted(experiment.controls)]
+        if not runs:
+            self.instrument.progress.note(f"{study.path} has no step to unlearn.")
+        elif sentences[0]["direct_answer"] is None:
+            self.instrument.progress.note(f"{study.path} has no direct answer, so no flip can be measured.")
+        self.instrument.progress.start(f"Unlearning in {study.path.name}", len(runs) * (plan.epochs + 1))
+        epochs = [row for run in runs for row in experiment.unlearn(*run)]
+        experiment.add_verdicts(epochs)
+        self._store(study, unlearning=epochs, unlearning_steps=sentences)
+
+    def sweep(self, study: Study, plan: Plan, rates: Sequence[float]) -> None:
+        """Replaces the study's `unlearning_calibration`. `measure` later reuses the chosen rate's runs."""
+        rows: list[Row] = []
+        for rate in rates:
+            lean = replace(plan, learning_rate=rate, controls=0, capability=None, regenerate="none")
+            experiment = Experiment(self.instrument, self.judges, study, lean)
+            total = len(experiment.chosen) * (plan.epochs + 1)
+            self.instrument.progress.start(f"Trying {rate:g} in {study.path.name}", total)
+            for index in sorted(experiment.chosen):
+                first, *later = experiment.unlearn(index, "step")
+                rows.append(
+                    {"learning_rate": rate, "epochs": plan.epochs, "sentence": index}
+                    | {"efficacy": efficacy_of(first["log_prob"], later[-1]["log_prob"])}
+                    | {name: sum(row.get(name, 0) for row in later) for name in ("held_out", "held_out_kept")}
+                )
+        self._store(study, unlearning_calibration=rows)
+
+    def _store(self, study: Study, **tables: list[Row]) -> None:
+        with Writer.open(study.path) as writer:
+            for name, rows in tables.items():
+                writer.write(name, pd.DataFrame(rows).assign(**self.instrument.made_by))

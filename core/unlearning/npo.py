@@ -1,0 +1,91 @@
+"""FUR's objective and its updates (arXiv 2502.14829).
+
+    loss = -(2 / beta) log sigmoid(-beta (l - l_ref)) + mean_t KL(p_ref,t || p_t)
+
+l is the summed log-probability of the step's content tokens, and t runs over the retain sequence.
+The reference is the first pass itself, so no frozen model is needed. One epoch is one update.
+"""
+
+from collections.abc import Generator, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..errors import AnchorlabError
+from .asking import Lesson
+from .network import Network
+from .packing import Pack
+
+BETA = 0.1
+RETAIN_WEIGHT = 1.0
+WEIGHT_DECAY = 0.01
+
+
+class Epoch(NamedTuple):
+    loss: Tensor
+    retain_kl: float
+    log_prob: float  # of the step, per token
+    watched: Tensor  # logits [tokens, vocabulary] at the end of the watched sequence
+
+
+class Objective:
+    """The first call sets the reference, so it must see the original weights.
+
+    `watched` rides along in each pass. It shares the prompt, and so costs only its own few tokens.
+    """
+
+    def __init__(self, network: Network, lesson: Lesson, watched: Sequence[int] = (), last: int = 0) -> None:
+        self._network, self._lesson = network, lesson
+        self._pack = Pack([[*lesson.context, *lesson.step[:-1]], lesson.retain, watched], network.device)
+        forget, retain, extra = self._pack.places
+        self._reads = forget[-len(lesson.step) :], retain, extra[len(extra) - last :]
+        self._step = torch.tensor(lesson.step, device=network.device)
+        self._reference: tuple[Tensor, Tensor] | None = None
+        network.make_room(len(self._pack.tokens))
+
+    def __call__(self) -> Epoch:
+        logits = self._network.logits(self._pack, [place for read in self._reads for place in read])
+        step, retain, watched = logits.split([len(read) for read in self._reads])
+        log_probs = step.log_softmax(-1).gather(1, self._step[:, None])[:, 0]
+        content, retain = log_probs[self._lesson.content].sum(), retain.log_softmax(-1)
+        if self._reference is None:
+            self._reference = content.detach(), retain.detach()
+        content_before, retain_before = self._reference
+        forget = -2 / BETA * torch.nn.functional.logsigmoid(-BETA * (content - content_before))
+        kl = (retain_before.exp() * (retain_before - retain)).sum(-1).mean()
+        return Epoch(forget + RETAIN_WEIGHT * kl, kl.item(), log_probs.mean().item(), watched.detach())
+
+
+def train(
+    network: Network, lesson: Lesson, watched: Sequence[int] = (), last: int = 0
+) -> Generator[Epoch, None, None]:
+    """Yields before the first update and after each. Until it is resumed, `network` is at that epoch."""
+    objective = Objective(network, lesson, watched, last)
+    optimizers = {
+        matrix: torch.optim.AdamW([matrix], weight_decay=WEIGHT_DECAY, fused=True)
+        for matrix in network.matrices
+    }
+
+    # Nothing is clipped, so each matrix can move as soon as its gradient exists, and only one is held.
+    def update(matrix: Tensor) -> None:
+        optimizers[matrix].step()  # type: ignore[index]
+        matrix.grad = None
+
+    hooks = [matrix.register_post_accumulate_grad_hook(update) for matrix in network.matrices]
+    try:
+        for number in range(lesson.epochs + 1):
+            with torch.set_grad_enabled(number < lesson.epochs):
+                epoch = objective()
+            if not (epoch.loss.isfinite() and epoch.watched.isfinite().all()):
+                raise AnchorlabError(
+                    f"unlearning overflowed at epoch {number}: lower the learning rate, or use a wider dtype"
+                )
+            yield epoch._replace(loss=epoch.loss.detach())
+            if number < lesson.epochs:
+                for optimizer in optimizers.values():
+                    optimizer.param_groups[0]["lr"] = lesson.learning_rate * (1 - number / lesson.epochs)
+                epoch.loss.backward()
+    finally:
+        for hook in hooks:  # they would keep the matrices and their moments alive
+            hook.remove()

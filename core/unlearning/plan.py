@@ -1,0 +1,78 @@
+"""Everything the user chooses about unlearning. The command line reads this, so it imports little."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
+
+from ..errors import AnchorlabError
+
+if TYPE_CHECKING:
+    from ..problems import Problem
+
+LEARNING_RATE = 1e-5
+SWEEP = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4)
+CALIBRATION_STUDIES = 30
+EPOCHS = 5
+HELD_OUT = 20
+CAPABILITY = 100
+MAX_TOKENS = 300
+REGENERATE = ("all", "flipped", "none")
+
+_LIMITS = {
+    "epochs": (1, 1000),
+    "steps": (1, 10**6),
+    "controls": (0, 10**6),
+    "num_held_out": (0, 10**6),
+    "num_capability": (1, 10**6),
+    "max_tokens": (1, 10**7),
+    "seed": (0, 2**63 - 1),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Creating one checks it. It holds no model or file, so it can be sent to another process."""
+
+    learning_rate: float = LEARNING_RATE
+    epochs: int = EPOCHS
+    steps: int | None = None  # at most so many of each trace, drawn at random
+    sentences: tuple[int, ...] | None = None  # only among these
+    controls: int | None = None  # at most so many of the steps get a control
+    held_out: "tuple[Problem, ...] | None" = None  # None: those that ship with the package
+    num_held_out: int = HELD_OUT
+    capability: "tuple[Problem, ...] | None" = None  # None: the held-out questions
+    num_capability: int = CAPABILITY
+    regenerate: str = REGENERATE[0]
+    max_tokens: int | None = None
+    every_epoch: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        # These go into keys, which numpy's numbers cannot.
+        object.__setattr__(self, "learning_rate", checked_rate(self.learning_rate))
+        for name, limits in _LIMITS.items():
+            if (value := getattr(self, name)) is not None or getattr(Plan, name) is not None:
+                object.__setattr__(self, name, whole_number(name, value, *limits))
+        if self.sentences is not None:
+            if not self.sentences:
+                raise AnchorlabError("the list of sentences is empty")
+            chosen = tuple(whole_number("a sentence", each, 0, 10**6) for each in self.sentences)
+            object.__setattr__(self, "sentences", chosen)
+        if self.regenerate not in REGENERATE:
+            raise AnchorlabError(f"regenerate must be {', '.join(REGENERATE)}, not {self.regenerate!r}")
+        if self.regenerate == "flipped" and self.every_epoch:
+            raise AnchorlabError("to check every epoch, regenerate all or none: a flip is known only later")
+
+
+def checked_rate(rate: object) -> float:
+    if not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
+        raise AnchorlabError(f"a learning rate must be a number from 0 to 1, such as 1e-5, not {rate!r}")
+    return float(rate)
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise AnchorlabError(
+            f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value!r}"
+        )
+    return int(value)
