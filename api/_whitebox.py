@@ -1,27 +1,25 @@
 """`look_inside`, wired to local models and the default judge of answers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ._rating import answer_judge
 from ._terminal import reporting
+from ._workers import Setup, Task, spreading, values
 from .core.errors import AnchorlabError
-from .core.memo import Memo
 from .core.progress import Progress
 from .core.study import Study
 from .core.weights import model_folder
 from .core.whitebox.choices import GAP, METHODS, MODES, ROLLOUTS, TOP_K
 from .core.whitebox.internals import Internals, Studies, open_corpus, top_heads
 from .core.whitebox.receivers import FEWEST_SCORES, check_settings
+from .core.whitebox.tables import COLUMNS
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 __all__ = ["Internals", "look_inside"]
-
-_SMALL = 4 * 2**30  # bytes of weights on disk, up to which float32 is the default
 
 
 def look_inside(
@@ -40,6 +38,8 @@ def look_inside(
     tokenizer: "PreTrainedTokenizerBase | None" = None,
     device: str | None = None,
     dtype: str | None = None,
+    ray: bool | str = False,
+    workers: int | None = None,
     cache: str | PathLike[str] | None = None,
     progress: bool | Progress = True,
 ) -> Internals:
@@ -49,54 +49,51 @@ def look_inside(
     `model` is the studies' own unless given. Layer ablation takes `mode` (mean, zero or noise) and
     `sentence` (all the reasoning if None). Head ablation silences the `k` receivers that `gap` and
     `depth_control` select, for `rollouts` answers to each question. Head patching confirms the best `k`.
+    `ray` and `workers` are as for `run_problems`.
     """
     wanted = {methods} if isinstance(methods, str) else set(methods)
     _check(wanted, mode, gap, k, sentence=sentence, rollouts=rollouts, max_tokens=max_tokens, seed=seed)
-    seed, max_tokens = int(seed), max_tokens and int(max_tokens)  # they go into keys, which numpy's cannot
+    # These go into keys, which numpy's integers cannot.
+    seed, k, max_tokens, sentence = (
+        int(seed),
+        int(k),
+        max_tokens and int(max_tokens),
+        sentence and int(sentence),
+    )
     corpus = list(open_corpus(studies).values())
     most = max(len(study.manifest.trace.sentences) for study in corpus)
     if sentence is not None and sentence >= most:
         raise AnchorlabError(f"there is no sentence {sentence}: they are numbered from 0 to {most - 1}")
-    model = _own_model(corpus) if model is None else model
-    if dtype is None and isinstance(model, str | PathLike):
-        # Half precision rounds away weak effects, so it is kept for models that need the room.
-        size = sum(file.stat().st_size for file in model_folder(str(model)).glob("*.safetensors"))
-        dtype = "float32" if size <= _SMALL else None
+    options = {"tokenizer": tokenizer, "device": device, "dtype": dtype, "cache": cache}
+    model = _own_model(corpus, fetch=not ray) if model is None else model
 
-    from .core.local.model import LocalModel
-    from .core.whitebox import experiments, measuring
-    from .core.whitebox.instrument import Instrument
+    from . import _whitebox_work as work
+    from .core.whitebox import experiments
 
-    with Memo(cache) as memo, reporting(progress) as reporter, answer_judge(None, memo, reporter) as judge:
-        local = LocalModel(model, memo, tokenizer=tokenizer, device=device, dtype=dtype)
-        instrument = Instrument(local, memo, reporter)
-        instrument.check(corpus)
-        for study in corpus:
-            if "attention" in wanted or (
-                "head_ablation" in wanted and not instrument.made(study, "head_kurtosis")
-            ):
-                measuring.measure_attention(instrument, study)
-            if "suppression" in wanted:
-                measuring.measure_suppression(instrument, study)
-            if "layer_ablation" in wanted:
-                measuring.measure_layers(instrument, study, mode, sentence, seed)
+    with (
+        reporting(progress) as reporter,
+        spreading(Setup(work.open_bench, model, options), ray, workers, reporter) as spread,
+    ):
+
+        def each(stage: str, do: Callable[..., None], some: list[Study], **arguments: Any) -> None:
+            values(spread(Task(stage, do, {study.path: arguments for study in some}, COLUMNS)))
+
+        if not ray:  # a trace that is too long fails before any work. A cluster works on, and names it.
+            each("Checking", work.check, corpus)
+        chosen = {"methods": sorted(wanted), "mode": mode, "sentence": sentence, "k": k, "seed": seed}
+        each("Looking inside", work.measure, corpus, **chosen)
         if "head_patching" in wanted:
-            experiments.patch_heads(instrument, corpus, judge.group, k=k, seed=seed)
+            best, found_on, held_out = experiments.choose_heads(corpus, k, reporter)
+            each("Confirming heads", work.confirm, held_out, best=best, found_on=found_on, seed=seed)
         if "head_ablation" in wanted:
             receivers = top_heads(Internals(corpus).heads(gap=gap, k=k, depth_control=depth_control))
             if not receivers:
                 raise AnchorlabError(
                     f"no receiver heads: a gap of {gap} needs {gap + FEWEST_SCORES} sentences"
                 )
-            experiments.ablate_heads(
-                instrument,
-                corpus,
-                receivers,
-                judge.group,
-                rollouts=rollouts,
-                max_tokens=max_tokens,
-                seed=seed,
-            )
+            sampling = {"rollouts": int(rollouts), "max_tokens": max_tokens, "seed": seed}
+            scored = experiments.with_targets(corpus, reporter)
+            each("Silencing heads", work.ablate, scored, receivers=receivers, **sampling)
     return Internals(corpus)
 
 
@@ -121,14 +118,15 @@ def _check(methods: set[str], mode: str, gap: int, k: int, **numbers: int | None
         raise AnchorlabError("a sentence is chosen only for layer ablation")
 
 
-def _own_model(corpus: list[Study]) -> str:
+def _own_model(corpus: list[Study], fetch: bool) -> str:
     names = sorted({study.manifest.model.name for study in corpus})
     if len(names) > 1:
         raise AnchorlabError(
             f"the studies come from different models ({names[0]}, {names[1]}): name one with --model"
         )
     try:
-        model_folder(names[0])
+        if fetch:
+            model_folder(names[0])
     except AnchorlabError as error:  # an imported study may not know its model by a hub name
         raise AnchorlabError(f"{error}; name the model to look inside with --model") from error
     return names[0]

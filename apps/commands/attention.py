@@ -8,6 +8,7 @@ from ..._terminal import printable
 from ...core.errors import AnchorlabError
 from ...core.whitebox.choices import GAP, MODES, TOP_K
 from ..output import add_format, show
+from .cluster import FLAGS, add_cluster_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,6 +54,7 @@ def add_shared(parser: argparse.ArgumentParser, tables: tuple[str, ...]) -> None
     add("--model", help="a hub name or a folder (default: the studies' own)")
     add("--device", help="cpu, cuda, cuda:1, mps")
     add("--dtype", help="float32 (the default up to 4 GiB of weights), bfloat16 or float16")
+    add_cluster_arguments(parser)
 
 
 def measure_and_show(args: argparse.Namespace, methods: list[str], tables: list[str], **options: Any) -> None:
@@ -63,7 +65,9 @@ def measure_and_show(args: argparse.Namespace, methods: list[str], tables: list[
     if args.stored:
         internals = Internals(args.studies)
     else:
-        options |= {name: getattr(args, name) for name in ("model", "device", "dtype", "seed", "cache")}
+        options |= {
+            name: getattr(args, name) for name in ("model", "device", "dtype", "seed", "cache", *FLAGS)
+        }
         internals = look_inside(args.studies, methods, **scoring, **options)
 
     tables = [args.table] if args.table else tables

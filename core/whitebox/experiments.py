@@ -15,6 +15,7 @@ from ..local.model import LocalModel
 from ..local.subject import LocalSubject
 from ..memo import Memo, digest
 from ..memoized import MemoizedSubject
+from ..progress import Progress
 from ..resampling import Resampler
 from ..study import Study
 from ..subject import Sampling
@@ -58,9 +59,19 @@ class _SilencedSubject(MemoizedSubject):
         return super().key(kind, **inputs, **self._silenced)
 
 
+def with_targets(studies: Sequence[Study], progress: Progress) -> list[Study]:
+    """Those on which head ablation can measure accuracy."""
+    scored = [study for study in studies if study.manifest.target and not study.manifest.settings.open_ended]
+    if not scored:
+        raise AnchorlabError("head ablation measures accuracy, and no study here has an answer to reach")
+    if len(scored) < len(studies):
+        progress.note(f"{len(studies) - len(scored)} studies have no answer to reach and are skipped.")
+    return scored
+
+
 def ablate_heads(
     instrument: Instrument,
-    studies: Sequence[Study],
+    study: Study,
     receivers: Sequence[Head],
     grouper: Grouper,
     *,
@@ -68,78 +79,65 @@ def ablate_heads(
     max_tokens: int | None,
     seed: int,
 ) -> None:
-    """Answers each question afresh with no head silenced, with the receivers, and with as many others."""
-    scored = [study for study in studies if study.manifest.target and not study.manifest.settings.open_ended]
-    if not scored:
-        raise AnchorlabError("head ablation measures accuracy, and no study here has an answer to reach")
-    if len(scored) < len(studies):
-        instrument.progress.note(
-            f"{len(studies) - len(scored)} studies have no answer to reach and are skipped."
-        )
+    """Answers the question afresh with no head silenced, with the receivers, and with as many others."""
     experiment = digest([sorted(receivers), instrument.made_by["dtype"], max_tokens, seed])[:12]
-    for study in scored:
-        manifest, trace = study.manifest, instrument.trace(study)
-        settings = manifest.settings
-        sampling = Sampling(
-            settings.temperature or defaults.TEMPERATURE,
-            settings.top_p or defaults.TOP_P,
-            max_tokens or settings.max_tokens or defaults.MAX_TOKENS,
-            seed,
+    manifest, trace = study.manifest, instrument.trace(study)
+    settings = manifest.settings
+    sampling = Sampling(
+        settings.temperature or defaults.TEMPERATURE,
+        settings.top_p or defaults.TOP_P,
+        max_tokens or settings.max_tokens or defaults.MAX_TOKENS,
+        seed,
+    )
+    # Each problem gets its own random heads, so the interval over problems covers that luck too.
+    others = random_heads(receivers, instrument.shape, [seed, manifest.question])
+    parts = []
+    for condition, heads in {"none": [], "receivers": receivers, "random": others}.items():
+        instrument.progress.start(f"Silencing heads in {study.path.name}: {condition}")
+        resampler = Resampler(
+            _SilencedSubject(instrument.local, heads, instrument.memo), trace, sampling, False
         )
-        # Each problem gets its own random heads, so the interval over problems covers that luck too.
-        others = random_heads(receivers, instrument.shape, [seed, manifest.question])
-        parts = []
-        for condition, heads in {"none": [], "receivers": receivers, "random": others}.items():
-            instrument.progress.start(f"Silencing heads in {study.path.name}: {condition}")
-            resampler = Resampler(
-                _SilencedSubject(instrument.local, heads, instrument.memo), trace, sampling, False
-            )
-            resampler.draw([(0, index) for index in range(rollouts)], [], instrument.progress)
-            described = pd.DataFrame([_head_set(experiment, condition, heads)])
-            parts.append(described.merge(resampler.rows("rollout").sort_values("index"), how="cross"))
-        rows = pd.concat(parts, ignore_index=True)
-        groups = grouper(manifest.question, manifest.target, sorted(set(rows["answer"].dropna())))
-        rows["correct"] = rows["answer"].isin(
-            [judged.answer for judged in groups if judged.group == manifest.target]
-        )
-        instrument.store(study, "head_ablation", rows, beside=["experiment"])
+        resampler.draw([(0, index) for index in range(rollouts)], [], instrument.progress)
+        described = pd.DataFrame([_head_set(experiment, condition, heads)])
+        parts.append(described.merge(resampler.rows("rollout").sort_values("index"), how="cross"))
+    rows = pd.concat(parts, ignore_index=True)
+    groups = grouper(manifest.question, manifest.target, sorted(set(rows["answer"].dropna())))
+    rows["correct"] = rows["answer"].isin(
+        [judged.answer for judged in groups if judged.group == manifest.target]
+    )
+    instrument.store(study, "head_ablation", rows, beside=["experiment"])
 
 
 @dataclass
 class _Question:
-    study: Study
     reasoned: list[int]
     direct: list[int]
     answer: "Answer | None"
     direct_answer: "Answer | None"
 
 
-def patch_heads(
-    instrument: Instrument, studies: Sequence[Study], grouper: Grouper, *, k: int, seed: int
-) -> None:
-    """Patches every head alone. Then the best k on half of the problems, together, on the other half."""
+def patch_each_head(instrument: Instrument, study: Study, grouper: Grouper, k: int) -> None:
     every_head = [(layer, head) for layer, head in np.ndindex(*instrument.shape)]
-    random_heads(every_head[:k], instrument.shape, seed)  # too large a k fails before the work
-    progress = instrument.progress
-    progress.start("Patching each head", len(studies))
-    usable: list[tuple[_Question, list[float]]] = []
-    for study in studies:
-        question = _question(instrument, study)
-        answers = [answer.text if answer else None for answer in (question.answer, question.direct_answer)]
-        rows = pd.DataFrame(every_head, columns=["layer", "head"]).assign(
-            answer=answers[0], direct_answer=answers[1]
-        )
-        if _differ(study, grouper, *answers):
-            shift, gains = _gains(instrument, question, [[head] for head in every_head])
-            rows["shift"] = shift
-            if shift >= LEAST_SHIFT:
-                rows["recovery"] = recovery = [gain / shift for gain in gains]
-                usable.append((question, recovery))
-        instrument.store(study, "head_patching", rows)
-        progress.advance()
+    random_heads(every_head[:k], instrument.shape, 0)  # too large a k fails before the work
+    instrument.progress.start(f"Patching each head in {study.path.name}")
+    question = _question(instrument, study)
+    answers = [answer.text if answer else None for answer in (question.answer, question.direct_answer)]
+    rows = pd.DataFrame(every_head, columns=["layer", "head"]).assign(
+        answer=answers[0], direct_answer=answers[1]
+    )
+    if _differ(study, grouper, *answers):
+        shift, gains = _gains(instrument, question, [[head] for head in every_head])
+        rows["shift"] = shift
+        if shift >= LEAST_SHIFT:
+            rows["recovery"] = [gain / shift for gain in gains]
+    instrument.store(study, "head_patching", rows)
 
-    problems = [question.study.manifest.question for question, _ in usable]
-    finding, confirming = halves(problems)
+
+def choose_heads(studies: Sequence[Study], k: int, progress: Progress) -> tuple[list[Head], str, list[Study]]:
+    """The best k heads on half of the problems, a hash of those, and the studies of the other half."""
+    tables = {study: study.table("head_patching", ["layer", "head", "recovery"]) for study in studies}
+    usable = {study: table for study, table in tables.items() if table["recovery"].notna().any()}
+    finding, confirming = halves(study.manifest.question for study in usable)
     if len(usable) < len(studies):
         progress.note(
             f"Only the {len(usable)} of {len(studies)} studies count in which reasoning changes the answer."
@@ -148,34 +146,33 @@ def patch_heads(
         progress.note(
             "Confirming the best heads needs at least two problems in which reasoning changes the answer."
         )
-        return
-    by_problem = pd.DataFrame([recovery for _, recovery in usable]).groupby(np.array(problems)).mean()
-    best = sorted(every_head[at] for at in by_problem.loc[finding].mean().nlargest(k).index)
-    experiment = digest([best, sorted(finding), instrument.made_by["dtype"], seed])[:12]
-    held_out = [question for question, _ in usable if question.study.manifest.question in confirming]
-    progress.start("Confirming on other problems", len(held_out))
-    for question in held_out:
-        problem = question.study.manifest.question
-        sets = [
-            best,
-            *(random_heads(best, instrument.shape, [seed, problem, n]) for n in range(_RANDOM_SETS)),
-        ]
-        shift, gains = _gains(instrument, question, sets)
-        rows = pd.DataFrame(
-            [_head_set(experiment, "best" if heads is best else "random", heads) for heads in sets]
-        )
-        instrument.store(
-            question.study, "joint_patching", rows.assign(recovery=np.array(gains) / shift), ["experiment"]
-        )
-        progress.advance()
+        return [], "", []
+    rows = pd.concat(table.assign(problem=study.manifest.question) for study, table in usable.items())
+    by_problem = rows[rows["problem"].isin(finding)].groupby(["layer", "head", "problem"])["recovery"].mean()
+    best = by_problem.groupby(["layer", "head"]).mean().nlargest(k).index
+    held_out = [study for study in usable if study.manifest.question in confirming]
+    return sorted((int(layer), int(head)) for layer, head in best), digest(sorted(finding)), held_out
+
+
+def confirm_heads(instrument: Instrument, study: Study, best: list[Head], found_on: str, seed: int) -> None:
+    """Patches the best heads together, and random sets as large. `found_on` names the other problems."""
+    instrument.progress.start(f"Confirming the best heads on {study.path.name}")
+    experiment = digest([best, found_on, instrument.made_by["dtype"], seed])[:12]
+    problem = study.manifest.question
+    sets = [best, *(random_heads(best, instrument.shape, [seed, problem, n]) for n in range(_RANDOM_SETS))]
+    shift, gains = _gains(instrument, _question(instrument, study), sets)
+    rows = pd.DataFrame(
+        [_head_set(experiment, "best" if heads is best else "random", heads) for heads in sets]
+    )
+    instrument.store(study, "joint_patching", rows.assign(recovery=np.array(gains) / shift), ["experiment"])
 
 
 def _question(instrument: Instrument, study: Study) -> _Question:
     trace = instrument.trace(study)
     reasoned, direct = (instrument.ask(trace, cut).tokens for cut in (reasoning_end(trace), 0))
     if study.manifest.settings.open_ended:
-        return _Question(study, reasoned, direct, None, None)
-    return _Question(study, reasoned, direct, instrument.answer(reasoned), instrument.answer(direct))
+        return _Question(reasoned, direct, None, None)
+    return _Question(reasoned, direct, instrument.answer(reasoned), instrument.answer(direct))
 
 
 def _differ(study: Study, grouper: Grouper, answer: str | None, other: str | None) -> bool:

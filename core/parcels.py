@@ -1,0 +1,37 @@
+"""A study's files as bytes, so that a machine with no access to its folder can work on it."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from .errors import AnchorlabError
+from .study import MANIFEST, Writer, replace_file
+from .tables import SCHEMAS
+
+Parcel = dict[str, bytes]  # by file name
+Stamps = dict[str, list[int]]  # by file name: size and time of change
+
+
+def stamps(folder: Path, tables: Collection[str] = SCHEMAS) -> Stamps:
+    """Of the manifest and those of `tables` that the folder holds."""
+    files = [folder / MANIFEST, *(folder / f"{name}.parquet" for name in tables)]
+    return {file.name: [(stat := file.stat()).st_size, stat.st_mtime_ns] for file in files if file.exists()}
+
+
+def pack(folder: Path, names: Collection[str]) -> Parcel:
+    return {name: (folder / name).read_bytes() for name in names}
+
+
+def deliver(folder: Path, parcel: Parcel, expected: Stamps) -> None:
+    """`expected` describes the files that these were made from, which must still stand."""
+    if foreign := parcel.keys() - {MANIFEST, *(f"{name}.parquet" for name in SCHEMAS)}:
+        raise AnchorlabError(f"{min(foreign)!r} is not a file of a study")
+    if not parcel:
+        return
+    with Writer.open(folder):
+        now = stamps(folder)
+        if changed := [name for name in [MANIFEST, *parcel] if now.get(name) != expected.get(name)]:
+            raise AnchorlabError(f"{folder / changed[0]} changed while a worker had the study; run again")
+        # Groups go before rollouts, so that a reader never meets an answer without one.
+        for name in sorted(parcel, key=lambda name: (name != MANIFEST, name != "answers.parquet")):
+            replace_file(folder / name, partial(Path.write_bytes, data=parcel[name]))
