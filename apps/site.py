@@ -1,7 +1,9 @@
 """The folder that the app shows, and whether it may change it. Pages reach studies only through here."""
 
+import os
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from ..core.errors import AnchorlabError
@@ -40,8 +42,9 @@ class Site:
             for path in paths
         }
 
-    def entries(self) -> list[Entry]:
-        return [_entry(name, path, _stamp(path)) for name, path in self.names().items()]
+    def entries(self, limit: int | None = None) -> list[Entry]:
+        """Only the first `limit` studies are read."""
+        return [_entry(name, path, _stamp(path)) for name, path in islice(self.names().items(), limit)]
 
     def open(self, name: str) -> Opened:
         """Shared between visitors, until its files change."""
@@ -62,7 +65,8 @@ class Site:
         return self.folder.parent if (self.folder / MANIFEST).exists() else self.folder
 
     def _leads_out(self, study: Path) -> bool:
-        return any(not file.resolve().is_relative_to(self.folder) for file in study.iterdir())
+        links = (Path(file) for file in os.scandir(study) if file.is_symlink())  # find_studies follows none
+        return any(not link.resolve().is_relative_to(self.folder) for link in links)
 
 
 # Notebooks take no arguments. They run in threads of the server's process, and so share this.
@@ -88,7 +92,7 @@ def _open(name: str, path: Path, stamp: Stamp) -> Opened:
     return Opened(name, Study(path))
 
 
-@lru_cache(maxsize=5000)
+@lru_cache(maxsize=50_000)
 def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
     try:
         study = Study(path)

@@ -12,7 +12,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -81,9 +82,21 @@ def make_study(folder: Path) -> None:
         writer.write("published_links", links.assign(method="resampling"))
 
 
-def first_view(page: Page, address: str) -> float:
+@contextmanager
+def serving(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
+    command = [sys.executable, "-m", "anchorlab.apps", "serve", folder, "--port", "0"]
+    server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    try:
+        address = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
+        urlopen(address).close()
+        yield address, psutil.Process(server.pid)
+    finally:
+        server.kill()
+
+
+def first_view(page: Page, address: str, sought: str = ".answers[data-drawn]") -> float:
     page.goto(address, wait_until="commit")
-    drawn = page.locator(".answers[data-drawn]")
+    drawn = page.locator(sought)
     while not drawn.count():  # a locator's own waiting backs off to half a second
         time.sleep(0.03)
     return page.evaluate("performance.now()") / 1000
@@ -147,21 +160,12 @@ def main() -> None:
         make_study(Path(folder, "study"))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         began = time.perf_counter()
-        server = subprocess.Popen(
-            [sys.executable, "-m", "anchorlab.apps", "serve", folder, "--port", "0"],
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        try:
-            address = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-            urlopen(address).close()
+        with serving(Path(folder)) as (address, server):
             report("server start", [time.perf_counter() - began], 5)
             time.sleep(3)
             measure(browser, f"{address}trace/")
             if visitors:
-                crowd(browser, f"{address}trace/", visitors, psutil.Process(server.pid))
-        finally:
-            server.kill()
+                crowd(browser, f"{address}trace/", visitors, server)
 
 
 if __name__ == "__main__":

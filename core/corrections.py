@@ -14,6 +14,8 @@ Kind = Literal["label", "answer", "outcome"]
 
 
 def corrections(study: Study, kind: Kind, scope: str = "") -> dict[str, str]:
+    if not (study.path / "corrections.parquet").exists():  # as in most, and listing 1,000 must be quick
+        return {}
     table = study.table("corrections")
     table = table[(table["kind"] == kind) & (table["scope"] == scope)]
     return dict(zip(table["item"], table["value"], strict=True))

@@ -8,6 +8,9 @@ import pytest
 import anchorlab
 from anchorlab.core.corpus.bootstrap import mean_table
 from anchorlab.core.corpus.controls import adjusted_means, variance_explained
+from anchorlab.core.corpus.points import point_scores
+from anchorlab.core.evidence import Evidence
+from anchorlab.core.scores import all_scores
 
 
 def test_the_published_recipe_gives_the_papers_order(website):
@@ -113,3 +116,18 @@ def test_different_outcomes_are_not_pooled(tmp_path):
     )
     with pytest.raises(anchorlab.AnchorlabError, match="differ in outcome"):
         anchorlab.Corpus(tmp_path).sentences()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_corpus_has_the_same_scores_as_its_studies(seed):
+    rng = np.random.default_rng(seed)
+
+    def table(size):  # so few that some cuts have none
+        groups = rng.choice(list("abc"), size)
+        columns = {"cut": rng.integers(9, size=size), "group": groups, "similarity": rng.random(size)}
+        return pd.DataFrame(columns).assign(hit=groups == "a", index=range(size))
+
+    evidence = Evidence(8, table(25), table(20 * (seed % 2)), has_target=seed != 3)
+    points = point_scores(evidence, 0.6)
+    assert points["resampling_distance"].notna().any()
+    pd.testing.assert_frame_equal(points, all_scores(evidence, 0.6)[points.columns])

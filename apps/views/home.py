@@ -7,7 +7,7 @@ from ..site import Entry
 from . import page
 from .markup import table, tag
 
-_MOST_SHOWN = 200
+_MOST_SHOWN = 100
 _HOLDINGS = {
     "published scores": ("published_scores",),
     "labels": ("labels",),
@@ -18,10 +18,10 @@ _HOLDINGS = {
 
 
 def study_list(search: str) -> mo.Html:
-    entries = site.current().entries()
-    if not entries:
+    words, total = search.lower().split(), len(site.current().names())
+    if not total:
         return page.no_studies()
-    words = search.lower().split()
+    entries = site.current().entries(None if words else _MOST_SHOWN)
     found = [
         entry
         for entry in entries
@@ -35,9 +35,10 @@ def study_list(search: str) -> mo.Html:
         ["Problem", "Model", "Solution", "Sentences", "Rollouts", "Also holds"],
         map(_row, found[:_MOST_SHOWN]),
     )
-    count = f"{len(found)} of {len(entries)} studies" + f"; search to see past the first {_MOST_SHOWN}" * (
-        len(found) > _MOST_SHOWN
-    )
+    matching = len(found) if words else total
+    count = f"{matching:,} of {total:,} studies"
+    if matching > _MOST_SHOWN:
+        count += f"; search to see past the first {_MOST_SHOWN}"
     return mo.vstack([page.html(listing), page.note(count)])
 
 

@@ -1,5 +1,7 @@
 """Intervals from resampling problems: a trace's sentences, and a problem's traces, are not independent."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -8,9 +10,11 @@ from scipy.special import ndtr, stdtrit
 _DRAWS = 2000
 
 
-def weights(num_problems: int) -> NDArray[np.int64]:
+@lru_cache(maxsize=4)
+def weights(num_problems: int) -> NDArray[np.float64]:
     """[draws, problems]: how often each problem is in each resample. The same every time."""
-    return np.random.default_rng(0).multinomial(num_problems, np.full(num_problems, 1 / num_problems), _DRAWS)
+    chances = np.full(num_problems, 1 / num_problems)
+    return np.random.default_rng(0).multinomial(num_problems, chances, _DRAWS).astype(float)
 
 
 def interval(draws: NDArray[np.float64], num_problems: int) -> tuple[float, float]:

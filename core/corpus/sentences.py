@@ -16,6 +16,7 @@ from ..published.scores import published_scores
 from ..scores import METHODS
 from ..scoring import accuracy_table, only_published, score_table
 from ..study import Study
+from .points import point_scores
 
 OURS = [f"{method}{measure}" for measure in ("", "_distance") for method in METHODS]
 PUBLISHED = [f"{method}_importance_{measure}" for measure in ("kl", "accuracy") for method in METHODS]
@@ -42,7 +43,9 @@ def _rows(study: Study, published: bool, rater: str | None) -> pd.DataFrame:
         said = manifest.source.get("is_correct")
         correct = trace_is_correct(study) if said is None else said == "True"
     else:
-        scores = score_table(study, evidence, THRESHOLD)[OURS].assign(accuracy=accuracy)
+        imported = only_published(study, evidence)
+        table = score_table(study, evidence, THRESHOLD) if imported else point_scores(evidence, THRESHOLD)
+        scores = table[OURS].assign(accuracy=accuracy)
         correct = trace_is_correct(study)
     label_set = published_label_set(study) if published and rater is None else find_label_set(study, rater)
     as_it_came = published and label_set is not None and label_set.rater == SOURCE
