@@ -9,6 +9,7 @@ from .errors import AnchorlabError
 from .grouping import Judge, store_groups
 from .memoized import MemoizedSubject
 from .progress import Cancelled, Progress
+from .remote.served import Served
 from .resampling import Place, Resampler
 from .similarity import replacement, similarities
 from .study import Study, Writer
@@ -17,10 +18,12 @@ from .subject import Sampling
 
 def check_subject(study: Study, subject: MemoizedSubject) -> None:
     """Refuses a subject other than the one that made the study."""
-    model, record = study.manifest.model, subject.record
-    if (model.fingerprint, model.dtype) != (record.fingerprint, record.dtype):
-        part = "tokenizer" if model.server else "weights"
+    held, record = study.manifest.model, subject.record
+    if (held.fingerprint, held.dtype or "") != (record.fingerprint, record.dtype):
+        part = "address and tokenizer" if held.server else "weights"
         raise AnchorlabError(f"{record.name} does not have the {part} that made {study.path}")
+    if held.server and isinstance(subject.subject, Served):
+        subject.subject.expect(held.server.signature, f"when {study.path} was made")
 
 
 @dataclass
@@ -32,7 +35,7 @@ class Extension:
     progress: Progress
 
     def top_up(self, wanted: set[Place], embed: Embed) -> None:
-        """Draws the rollouts and forced answers that are missing. If stopped, it keeps the complete cuts."""
+        """Draws the rollouts and forced answers that are missing. If cut short, it keeps whole cuts."""
         resampler = self._resampler()
         rollouts, forced = (
             wanted - set(self.study.table(name, ["cut", "index"]).itertuples(index=False, name=None))
@@ -40,7 +43,7 @@ class Extension:
         )
         try:
             resampler.draw(rollouts, forced, self.progress)
-        except Cancelled:
+        except (Cancelled, AnchorlabError):
             self.progress.stop.clear()
             self._store(resampler, embed)
             raise

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from .embeddings import Embed
 from .errors import AnchorlabError
-from .extending import Extension
+from .extending import Extension, check_subject
 from .grouping import Judge, check_judge, store_groups
 from .memoized import MemoizedSubject
 from .progress import Progress
+from .remote.served import Served
 from .study import MANIFEST, Manifest, Model, Settings, Study, Writer, check_destination
 from .subject import Sampling
 from .thinking import fit_tags
@@ -90,13 +91,17 @@ def run(
     existing = Study(out) if (out / MANIFEST).exists() else None
     if existing:
         _check_same(existing, job, subject)
+        check_subject(existing, subject)
         check_judge(existing, judge)
+        model = existing.manifest.model
     else:
-        subject.encode(job.prompt(subject), job.trace or "")  # too long fails here, with no folder made
+        # Too long a trace and an unfit server fail here, with no folder made.
+        subject.encode(job.prompt(subject), job.trace or "")
+        model = _describe(subject, progress)
     embed = embedder() if job.rollouts else None
 
     with Writer.open(out) as writer:
-        study = existing or writer.create(_new_manifest(job, subject, progress))
+        study = existing or writer.create(_new_manifest(job, model, subject, progress))
         trace = study.manifest.trace
         wanted = {(cut, index) for cut in range(trace.num_cuts) for index in range(job.rollouts)}
         if embed:
@@ -109,11 +114,17 @@ def run(
     return study, Spent(new, len(wanted) - new, subject.generated_tokens - tokens_before)
 
 
-def _new_manifest(job: Job, subject: MemoizedSubject, progress: Progress) -> Manifest:
+def _describe(subject: MemoizedSubject, progress: Progress) -> Model:
+    if isinstance(served := subject.subject, Served):
+        name, _, fingerprint, _ = subject.record
+        return Model(name=name, fingerprint=fingerprint, server=served.describe(progress))
+    return Model(**subject.record._asdict())
+
+
+def _new_manifest(job: Job, model: Model, subject: MemoizedSubject, progress: Progress) -> Manifest:
     trace = obtain_trace(
         subject, job.prompt(subject), job.sampling, progress, brought=job.trace, open_ended=job.open_ended
     )
-    model = Model(**subject.record._asdict())
     return Manifest(
         question=job.question, reference=job.reference, model=model, settings=job.settings, trace=trace
     )
@@ -121,10 +132,12 @@ def _new_manifest(job: Job, subject: MemoizedSubject, progress: Progress) -> Man
 
 def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
     held = study.manifest
+    url = subject.subject.url if isinstance(subject.subject, Served) else None
     asked = {
         "question": (held.question, job.question),
+        "base URL": (held.model.server and held.model.server.url, url),
         "model": (held.model.fingerprint, subject.record.fingerprint),
-        "dtype": (held.model.dtype, subject.record.dtype),
+        "dtype": (held.model.dtype or "", subject.record.dtype),
         "reference answer": (held.reference, job.reference),
         "trace": (_brought(held.trace), job.trace and fit_tags(held.trace.prompt, job.trace)),
     } | {name.replace("_", "-"): (value, getattr(job.settings, name)) for name, value in held.settings}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from .memo import Memo, digest, memo_key
 
 # Pickled weights and the repository's own code are never fetched.
 _SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja")
+_TOKENIZER_FILES = (
+    *("tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json"),
+    *("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "chat_template.json"),
+    *("config.json", "generation_config.json"),  # for the context length and the end-of-turn tokens
+)
 _OTHER_FORMATS = ("onnx", "openvino", "original", "runs")
 
 
@@ -23,20 +29,8 @@ def model_folder(name: str) -> Path:
             )
         return folder.resolve()
 
-    from huggingface_hub import snapshot_download
-
-    def snapshot(local: bool) -> Path:
-        wanted = [f"*{suffix}" for suffix in _SUFFIXES]
-        unwanted = [f"{other}/*" for other in _OTHER_FORMATS] + ["consolidated*"]
-        return Path(
-            snapshot_download(name, allow_patterns=wanted, ignore_patterns=unwanted, local_files_only=local)
-        )
-
-    with suppress(OSError, ValueError):
-        if _complete(folder := snapshot(local=True)):
-            return folder
     try:
-        folder = snapshot(local=False)
+        folder = _snapshot(name, [f"*{suffix}" for suffix in _SUFFIXES], _complete)
     except Exception as error:  # the hub's client raises its own, httpx's and the system's
         raise AnchorlabError(
             f"unknown model {name!r}: not a folder, and not fetched from the hub ({first_line(error)})"
@@ -44,6 +38,43 @@ def model_folder(name: str) -> Path:
     if not _complete(folder):
         raise AnchorlabError(f"model {name!r} has no config.json with safetensors weights")
     return folder
+
+
+def tokenizer_folder(name: str) -> Path:
+    """The same for a model on a server, of which only the tokenizer and configuration are fetched."""
+    advice = "name the served model's tokenizer, a hub name or a folder, with --tokenizer"
+    folder = Path(name).expanduser()
+    if not (name.strip() and folder.is_dir()):
+        try:
+            folder = _snapshot(name, _TOKENIZER_FILES, _has_tokenizer)
+        except Exception as error:
+            raise AnchorlabError(
+                f"found no tokenizer for {name!r}: {advice} ({first_line(error)})"
+            ) from error
+    if not _has_tokenizer(folder):
+        raise AnchorlabError(f"{name} has no tokenizer files: {advice}")
+    return folder.resolve()
+
+
+def _snapshot(name: str, wanted: Sequence[str], complete: Callable[[Path], bool]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    def fetch(local: bool) -> Path:
+        unwanted = [f"{other}/*" for other in _OTHER_FORMATS] + ["consolidated*"]
+        return Path(
+            snapshot_download(
+                name, allow_patterns=[*wanted], ignore_patterns=unwanted, local_files_only=local
+            )
+        )
+
+    with suppress(OSError, ValueError):
+        if complete(folder := fetch(local=True)):
+            return folder
+    return fetch(local=False)
+
+
+def _has_tokenizer(folder: Path) -> bool:
+    return any((folder / file).exists() for file in ("tokenizer.json", "tokenizer.model", "vocab.json"))
 
 
 def _complete(folder: Path) -> bool:
@@ -65,6 +96,11 @@ def folder_fingerprint(folder: Path, memo: Memo) -> str:
         file.relative_to(folder).as_posix(): _hash(file, memo) for file in files if file.suffix in _SUFFIXES
     }
     return digest(hashes)[:32]
+
+
+def tokenizer_fingerprint(folder: Path, memo: Memo) -> str:
+    """Stays the same when the weights are later downloaded into the folder."""
+    return digest({name: _hash(folder / name, memo) for name in _TOKENIZER_FILES if (folder / name).exists()})
 
 
 def _hash(file: Path, memo: Memo) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from ...core import defaults
 from ...core.errors import AnchorlabError
+from ...core.remote.address import KEY_VARIABLE
 from ..output import records, show
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _FILE_FLAGS = ("limit", "screen", "question_column", "answer_column", "options_c
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("question", nargs="?", metavar="QUESTION", help="lettered options make it multiple choice")
-    add("--model", required=True, help="a name on the Hugging Face hub, or a folder")
+    add("--model", required=True, help="a name on the Hugging Face hub, a folder, or a server's name for it")
     add(
         "--out",
         required=True,
@@ -52,6 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", help="cpu, cuda, cuda:1, mps")
     add("--dtype", help="float32, bfloat16 or float16")
     add("--memory-gib", type=float, metavar="GIB", help="what sampling may use beyond the weights")
+
+    add = parser.add_argument_group("a model on a server").add_argument
+    add("--base-url", metavar="URL", help=f"an OpenAI-compatible server; its key goes in {KEY_VARIABLE}")
+    add("--tokenizer", metavar="NAME", help="a hub name or a folder (default: the model's name)")
+    add("--concurrency", type=int, metavar="N", help="requests at a time (default: 64)")
 
     add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument
     add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")

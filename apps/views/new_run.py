@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +12,10 @@ import marimo as mo
 from ..._running import run
 from ...core import defaults
 from ...core.cost import resampling_cost
+from ...core.errors import AnchorlabError
 from ...core.memo import digest
 from ...core.progress import Progress
+from ...core.remote.address import KEY_VARIABLE, Address
 from ...core.study import MANIFEST, Study
 from .. import site
 from . import page
@@ -39,6 +42,7 @@ class Order:
         options = {name: form[name].strip() or None for name in ("answer", "system")}
         options |= {name: int(form[name] or 0) for name in ("max_tokens", "seed")}
         options |= {name: round(form[name] or 0, 6) for name in ("temperature", "top_p")}
+        options |= {name: text for name in ("base_url", "tokenizer") if (text := form[name].strip())}
         model = form["other_model"].strip() or form["model"]
         return cls(form["question"].strip(), model, int(form["rollouts"] or 0), options)
 
@@ -46,8 +50,12 @@ class Order:
     def folder(self) -> Path:
         """The same choices give the same folder, so running again tops a study up."""
         words = re.findall(r"[a-z0-9]{1,12}", self.question.lower())[:4]
+        options = self.options
+        if "base_url" in options:  # a new password does not make another study
+            with suppress(AnchorlabError):
+                options = options | {"base_url": Address.parse(options["base_url"]).url}
         return site.current().home_of_new / "-".join(
-            [*words, digest([self.question, self.model, self.options])[:6]]
+            [*words, digest([self.question, self.model, options])[:6]]
         )
 
     def run(self, rollouts: int, progress: Progress) -> None:
@@ -83,6 +91,8 @@ def run_form(panel: JobPanel) -> mo.ui.dictionary:
             "top_p": mo.ui.number(0.05, 1, 0.05, defaults.TOP_P, label="Top-p"),
             "seed": mo.ui.number(0, 10**9, 1, 0, label="Seed"),
             "system": mo.ui.text(label="System prompt", placeholder="the model's own", debounce=False),
+            "base_url": mo.ui.text(label="Base URL", placeholder="http://localhost:8000/v1", debounce=False),
+            "tokenizer": mo.ui.text(label="Tokenizer", placeholder="the model's name", debounce=False),
             "run": mo.ui.button(label="Run", kind="success", on_change=write_trace),
         }
     )
@@ -95,13 +105,15 @@ def form_layout(form: mo.ui.dictionary) -> mo.Html:
         "resampling it costs, before that starts."
     )
     more = page.row(*(form[name] for name in ("temperature", "top_p", "seed", "system")))
+    key = page.html(tag("small", f"Any key comes from {KEY_VARIABLE}, where the app was started."))
+    server = page.row(form["base_url"], form["tokenizer"], key)
     return mo.vstack(
         [
             page.heading("Study a question of your own", advice),
             form["question"],
             page.row(form["model"], form["other_model"], form["answer"]),
             page.row(form["rollouts"], form["max_tokens"], form["run"]),
-            mo.accordion({"More settings": more}),
+            mo.accordion({"More settings": more, "Sample on a server": server}),
         ],
         gap=0.75,
     )

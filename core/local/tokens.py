@@ -5,6 +5,7 @@ decoding), so nothing here encodes or decodes a continuation on its own.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,14 @@ class Tokens:
     def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
         self.tokenizer = tokenizer
         self._lead = self._encode(_LEAD)
+
+    @cached_property
+    def bos(self) -> str:
+        """The start token, if this model's prompts have one."""
+        tokenizer, prompt = self.tokenizer, "a"
+        if tokenizer.chat_template:
+            prompt = str(tokenizer.apply_chat_template([{"role": "user", "content": prompt}], tokenize=False))
+        return tokenizer.bos_token if self.of_prompt(prompt)[0] == tokenizer.bos_token_id else ""
 
     def of_prompt(self, prompt: str) -> list[int]:
         tokens = self._encode(prompt)
@@ -61,6 +70,23 @@ class Tokens:
                 offset, settled = offset + len(piece), stop
                 ends.append(offset)
         return [*ends[:-1], len(whole)] if ends else []
+
+    def stable(self, text: str, encoding: Encoding) -> Encoding:
+        """Without the boundaries at which the text so far, encoded alone, would end in another token.
+
+        Some tokenizers write a blank line as two tokens before a word, and as one at the end of a text.
+        Only whitespace is split by what follows it.
+        """
+        ends, starts = list(encoding.ends), [0]
+        for number, (token, end) in enumerate(zip(encoding.tokens, encoding.ends, strict=True)):
+            if not end:
+                continue
+            if text[end - 1].isspace() and end < len(text):
+                recent = text[starts[-_LOOK_BACK:][0] : end]
+                if self._encode(_LEAD + recent)[-1] != token:
+                    ends[number] = None
+            starts.append(end)
+        return Encoding(encoding.tokens, ends)
 
     def _encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)

@@ -14,6 +14,7 @@ from ..local.subject import LocalSubject
 from ..memo import Memo, memo_key
 from ..memoized import MemoizedSubject
 from ..progress import Progress
+from ..remote.signature import local_signature, same_model
 from ..resampling import forcing_cue
 from ..study import Study, Writer
 from ..trace import Trace
@@ -55,6 +56,10 @@ class Instrument:
         layers, heads = self.recall("hooked", lambda: self.hooked.shape)
         return layers, heads
 
+    @cached_property
+    def _signature(self) -> list[str]:
+        return local_signature(self._subject, self.local.tokens, Progress(self.progress.stop))
+
     def check(self, studies: Sequence[Study]) -> None:
         """Refuses a model that cannot be hooked, or a trace too long for it, before any work is done."""
         _ = self.shape
@@ -81,7 +86,13 @@ class Instrument:
         manifest, record = study.manifest, self.local.record
         if manifest.model.fingerprint == record.fingerprint and manifest.trace.trunk.tokens is not None:
             return manifest.trace
-        if manifest.model.name != record.name:
+        if server := manifest.model.server:
+            alike = same_model(server.signature, self._signature)
+            self.note_once(
+                f"Looking inside a local {record.name}, which {'writes' if alike else 'does not write'} "
+                f"like the model that {server.url} served."
+            )
+        elif manifest.model.name != record.name:
             self.note_once(f"Looking inside {record.name}, on text that {manifest.model.name} wrote.")
         elif manifest.model.fingerprint not in (None, record.fingerprint):
             self.note_once(f"The files of {record.name} are not those that wrote the trace.")

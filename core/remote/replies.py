@@ -1,0 +1,84 @@
+"""Reading a completions reply. What is not a finished generation is a failure, never a wrong answer."""
+
+import json
+from typing import Any, Literal, NamedTuple
+
+_FINISHES: dict[str, Literal["stop", "length"]] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+}
+
+
+class Reply(NamedTuple):
+    text: str
+    finish: Literal["stop", "length"]
+    prompt_tokens: int | None  # both None if the server does not count
+    completion_tokens: int | None
+    logprobs: Any
+
+
+class Failure(Exception):
+    """`kind` decides whether the call is repeated.
+
+    refused: asking again would not help. busy: a rate limit. unreachable: no connection was made.
+    timeout and broken: the server may have begun to write.
+    """
+
+    def __init__(
+        self,
+        kind: Literal["refused", "busy", "unreachable", "timeout", "broken"],
+        reason: str,
+        status: int | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.kind, self.status, self.retry_after = kind, status, retry_after
+
+
+def read_reply(status: int, content: bytes, retry_after: str | None) -> Reply:
+    try:
+        body = json.loads(content)
+    except ValueError:
+        body = content.decode(errors="replace")
+    if status != 200:
+        reason, wait = f"HTTP {status}: {_message(body)}", _seconds(retry_after)
+        if status == 429:
+            raise Failure("busy", reason, status, wait)
+        raise Failure("broken" if status in (408, 409) or status >= 500 else "refused", reason, status, wait)
+
+    match body:
+        case {"choices": [{"text": str(text)} as choice, *_]}:
+            pass
+        case {"choices": [{"message": dict()}, *_]}:
+            raise Failure("refused", "it answers as a chat, and does not continue raw text")
+        case {"choices": []}:
+            raise Failure("broken", "a reply without a choice")
+        case _:
+            raise Failure("broken", f"a reply that is not a completion: {_message(body)}")
+    ending = choice.get("finish_reason")
+    # Drawing again until the text passes would keep a filtered sample of the model's rollouts.
+    if ending == "content_filter":
+        raise Failure("refused", "its content filter stopped a generation")
+    if choice.get("reasoning") or choice.get("reasoning_content"):
+        raise Failure("refused", "it takes the reasoning out of the text, and so does not continue raw text")
+    if (finish := _FINISHES.get(str(ending).lower())) is None:
+        raise Failure("broken", f"a generation that ended with {ending!r}")
+    counts = (_count(body.get("usage"), name) for name in ("prompt_tokens", "completion_tokens"))
+    return Reply(text, finish, next(counts), next(counts), choice.get("logprobs"))
+
+
+def _count(usage: Any, name: str) -> int | None:
+    """Servers that do not count send null, zero or nothing."""
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) and count > 0 else None
+
+
+def _seconds(header: str | None) -> float | None:
+    return float(header) if header and header.replace(".", "", 1).isdecimal() else None
+
+
+def _message(body: Any) -> str:
+    for name in ("error", "detail", "message"):
+        if isinstance(body, dict) and body.get(name):
+            body = body[name]
+    return str(body or "no details")
