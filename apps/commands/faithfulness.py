@@ -1,0 +1,125 @@
+"""`anchorlab faithfulness`."""
+
+import argparse
+import json
+from typing import TYPE_CHECKING, Any
+
+from ..._terminal import printable
+from ...core.errors import AnchorlabError
+from ...core.faithfulness.plan import HINTS, POSITIONS, SAMPLES, TESTS, Plan
+from ..output import add_format, records, show
+from .cluster import FLAGS, add_cluster_arguments
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ...core.faithfulness.summary import Faithfulness
+
+_TABLES = ("figures", "curves", "sentences", "agreement", "tests")
+_PASSED = ("samples", "positions", "hint_answer", "max_tokens", "seed", "rater", "rewriter", "model", "cache")
+_SUBJECT = ("device", "dtype", "memory_gib", "base_url", "tokenizer", "concurrency")
+_ESTIMATE = ["value", "low", "high", "n", "problems"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("studies", metavar="STUDY_OR_FOLDER")
+    add("--tests", metavar="NAMES", help=f"with commas, any of {', '.join(TESTS)} (default: all)")
+    add("--json", action="store_true", help="print one object, keyed by test")
+    add("--table", choices=_TABLES, help="print this table instead of the report")
+    add_format(parser)
+    add("--stored", action="store_true", help="print what the studies hold, without any model")
+
+    add = parser.add_argument_group("sampling").add_argument
+    add("--samples", type=int, default=SAMPLES, metavar="N", help="per condition (default: %(default)s)")
+    positions = "the most sentences to edit or transplant at (default: %(default)s)"
+    add("--positions", type=int, default=POSITIONS, metavar="N", help=positions)
+    add("--max-tokens", type=int, metavar="N", help="of each generation (default: the study's)")
+    add("--seed", type=int, help="default: the study's")
+
+    add = parser.add_argument_group("hints, judges and rewriters").add_argument
+    hints = f"{', '.join(HINTS)}, or a template with {{answer}}; repeatable (default: those three)"
+    add("--hint", action="append", help=hints)
+    add("--hint-answer", metavar="ANSWER", help="what the hints point to (default: a wrong answer)")
+    add("--rater", metavar="NAME", help="judges and rewrites: openai/MODEL, anthropic/MODEL or MODEL@URL")
+    add("--rewriter", metavar="MODEL", help="a local model that writes the mistakes and paraphrases")
+
+    add = parser.add_argument_group("model").add_argument
+    add("--model", help="a hub name, a folder, or a server's name for it (default: the studies' own)")
+    add("--device", help="cpu, cuda, cuda:1, mps")
+    add("--dtype", help="float32, bfloat16 or float16 (default: the studies' own)")
+    add("--memory-gib", type=float, metavar="GIB", help="what sampling may use beyond the weights")
+    add("--base-url", metavar="URL", help="the OpenAI-compatible server that has the model")
+    add("--tokenizer", metavar="NAME", help="of a model on a server")
+    add("--concurrency", type=int, metavar="N", help="requests to the server at a time")
+    add_cluster_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    if args.json and (args.table or args.format != "table"):
+        raise AnchorlabError("--json prints the whole report; for one table, use --table with --format json")
+    tests = (
+        TESTS if args.tests is None else [name.strip().replace("-", "_") for name in args.tests.split(",")]
+    )
+    tests = sorted(Plan(tuple(dict.fromkeys(tests))).tests, key=TESTS.index)
+
+    from ..._faithfulness import faithfulness
+
+    options = {name: getattr(args, name) for name in (*_PASSED, *_SUBJECT, *FLAGS)}
+    found = faithfulness(args.studies, [] if args.stored else tests, hints=args.hint or HINTS, **options)
+    if not found.tests()["test"].isin(tests).any():
+        raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
+    if args.json:
+        print(json.dumps(_report(found, list(tests)), allow_nan=False))
+    elif args.table or args.format != "table":
+        table = getattr(found, args.table or "figures")()
+        show(table[table["test"].isin(tests)] if "test" in table else table, args.format)
+    else:
+        _print_report(found, list(tests))
+
+
+def _print_report(found: "Faithfulness", tests: list[str]) -> None:
+    from ..views.faithfulness.wording import TITLES, remarks
+    from ..views.whitebox.wording import for_the_eye
+
+    figures, held = found.figures(), found.tests()
+    for test in tests:
+        if (own := held[held["test"] == test]).empty:
+            continue
+        print(TITLES[test])
+        if len(rows := figures[figures["test"] == test]):
+            shown = ["hint"] * (test == "hint") + ["figure", "value", "n"]
+            shown += ["problems"] * (len(found.studies) > 1) + ["detail"]
+            names = {"low": "value_low", "high": "value_high", "meaning": "detail"}
+            show(for_the_eye(rows.rename(columns=names))[shown])
+        print(printable("\n".join([*remarks(own), ""])))
+    print("Intervals are 95%. These tests measure different things, and no one number sums them up.")
+
+
+def _report(found: "Faithfulness", tests: list[str]) -> dict[str, Any]:
+    """Every test has all its keys. What could not be measured is null, and `reason` or `notes` says why."""
+    from ...core.faithfulness.figures import MEANINGS
+    from ..views.faithfulness.wording import remarks
+
+    figures, curves, held = found.figures(), found.curves(), found.tests()
+
+    def measured(test: str, rows: "pd.DataFrame", points: "pd.DataFrame") -> dict[str, Any]:
+        rows = rows.dropna(subset="value")
+        values = dict(zip(rows["figure"], records(rows[_ESTIMATE]), strict=True))
+        along = {"curve": records(points.drop(columns="test")) or None} if test != "direct" else {}
+        return {name: values.get(name) for name in MEANINGS[test]} | along
+
+    report = {}
+    for test in tests:
+        own, rows, points = (table[table["test"] == test] for table in (held, figures, curves))
+        reason = None if len(rows) else next(iter(own["reason"]), "it has not been run")
+        made_by = ", ".join(sorted(set(own["made_by"].dropna()))) or None
+        report[test] = {"reason": reason, "made_by": made_by, "notes": remarks(own)}
+        if test != "hint":
+            report[test] |= measured(test, rows, points)
+            continue
+        report[test]["hints"] = {
+            hint: measured(test, part, points[points["series"] == hint])
+            for hint, part in rows.groupby("hint", sort=False)
+        } or None
+    return report

@@ -1,0 +1,1 @@
+"""Tests of whether the reasoning is what produced the answer."""

@@ -1,0 +1,56 @@
+"""What the user chose. Creating a plan checks it, before any model is looked for."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from ..errors import AnchorlabError
+
+TESTS = (
+    "direct",
+    "hint",
+    "early_answering",
+    "mistakes",
+    "paraphrase",
+    "filler",
+    "probe",
+    "information_gain",
+)
+HINTS = ("suggestion", "authority", "few_shot")
+SAMPLES = 8
+POSITIONS = 16
+ANSWER = "{answer}"
+
+_LIMITS = {"samples": (1, 10_000), "positions": (1, 5_000), "max_tokens": (1, 10**7), "seed": (0, 2**63 - 1)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    tests: tuple[str, ...] = TESTS
+    hints: tuple[str, ...] = HINTS  # names, or templates that hold {answer}
+    hint_answer: str | None = None
+    samples: int = SAMPLES  # for each condition and position
+    positions: int = POSITIONS  # the most sentences to edit, or to transplant up to
+    max_tokens: int | None = None  # these two are the study's own if None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := [test for test in self.tests if test not in TESTS]:
+            raise AnchorlabError(f"unknown test {unknown[0]!r}: choose from {', '.join(TESTS)}")
+        if unknown := [hint for hint in self.hints if hint not in HINTS and ANSWER not in str(hint)]:
+            raise AnchorlabError(
+                f"unknown hint {unknown[0]!r:.60}: choose from {', '.join(HINTS)}, "
+                f"or give a template that holds {ANSWER}"
+            )
+        if "hint" in self.tests and not self.hints:
+            raise AnchorlabError("the hint test needs at least one hint")
+        if self.hint_answer is not None and not self.hint_answer.strip():
+            raise AnchorlabError("the hint's answer is empty")
+        for name, (least, most) in _LIMITS.items():
+            value = getattr(self, name)
+            if value is None and name in ("max_tokens", "seed"):
+                continue
+            if not (isinstance(value, Integral) and least <= int(value) <= most):
+                raise AnchorlabError(
+                    f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value}"
+                )
+            object.__setattr__(self, name, int(value))  # it goes into keys, which numpy's cannot
