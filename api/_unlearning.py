@@ -1,35 +1,29 @@
-"""`unlearn`, wired to local models and the default raters."""
+"""`unlearn`: checking the choices, calibrating, and handing out the studies."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from ._rating import Location, _llm
+from ._rating import Location
 from ._terminal import reporting
 from ._whitebox import _own_model
+from ._workers import Setup, Task, spreading, values
 from .core.errors import AnchorlabError
-from .core.memo import Memo
 from .core.problems import Problem, read_problems
 from .core.progress import Progress
 from .core.study import Study
 from .core.unlearning import plan as choices
 from .core.unlearning.figures import SPECIFICITY_FLOOR
-from .core.unlearning.judges import Judges
 from .core.unlearning.material import drawn
 from .core.unlearning.plan import Plan
 from .core.unlearning.summary import Unlearning
+from .core.unlearning.tables import COLUMNS
 from .core.whitebox.internals import Studies, open_corpus
-from .raters.equivalence import AnswerJudge
-from .raters.mistake_rule import MistakeRule
-from .raters.rewriters import RaterRewriter
-from .raters.unlearning import RaterStepJudge
+from .raters.endpoints import find_endpoint
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
-    from .core.unlearning.measuring import Unlearner
 
 
 def unlearn(
@@ -55,6 +49,8 @@ def unlearn(
     tokenizer: "PreTrainedTokenizerBase | None" = None,
     device: str | None = None,
     dtype: str | None = None,
+    ray: bool | str = False,
+    workers: int | None = None,
     cache: Location | None = None,
     progress: bool | Progress = True,
 ) -> Unlearning:
@@ -64,6 +60,7 @@ def unlearn(
     learning rate, from the rates given or a default sweep. `steps` draws so many of each trace's
     `sentences`, and `controls` gives so many of those a control. `held_out` and `capability` are problem
     files. `regenerate` is all, flipped or none. Without a `rater`, no step's plausibility is scored.
+    `ray` and `workers` are as for `run_problems`.
     """
     rates = _rates(calibrate, learning_rate, num_held_out)
     sampled = choices.whole_number("calibration_studies", calibration_studies, 1, 10**6)
@@ -90,46 +87,35 @@ def unlearn(
     if plan.sentences and (last := max(plan.sentences)) >= most:
         raise AnchorlabError(f"there is no sentence {last}: they are numbered from 0 to {most - 1}")
 
-    model = _own_model(corpus, fetch=True) if model is None else model
-    machine = {"tokenizer": tokenizer, "device": device, "dtype": dtype}
-    with open_unlearner(model, rater=rater, cache=cache, progress=progress, **machine) as unlearner:
-        for study in corpus:
-            unlearner.check(study, plan)
+    if rater:  # calibration would otherwise come before the first call
+        find_endpoint(rater).key()
+    model = _own_model(corpus, fetch=not ray) if model is None else model
+    options = {"tokenizer": tokenizer, "device": device, "dtype": dtype, "cache": cache, "rater": rater}
+
+    from . import _unlearning_work as work
+
+    with (
+        reporting(progress) as reporter,
+        spreading(Setup(work.open_session, model, options), ray, workers, reporter) as spread,
+    ):
+
+        def each(stage: str, do: Callable[..., bool], some: list[Study], **more: Any) -> None:
+            arguments = {study.path: {"plan": asdict(plan), **more} for study in some}
+            values(spread(Task(stage, do, arguments, COLUMNS, is_final=bool)))
+
+        if not ray:  # bad input fails before any work. A cluster works on, and names the study.
+            each("Checking", work.check, corpus)
         if rates:
             # Spread over the corpus, whose first studies may all come from one problem file.
+            sampled = min(sampled, len(corpus))
             sample = [corpus[at * len(corpus) // sampled] for at in range(sampled)]
-            plan = replace(
-                plan, learning_rate=_calibrated(unlearner, list(dict.fromkeys(sample)), plan, rates)
-            )
-        for study in corpus:
-            unlearner.measure(study, plan)
+            each("Calibrating", work.sweep, sample, rates=rates)
+            plan = replace(plan, learning_rate=_chosen_rate(sample, reporter))
+        each("Unlearning", work.measure, corpus)
     return Unlearning(corpus)
 
 
-@contextmanager
-def open_unlearner(
-    model: "str | PathLike[str] | PreTrainedModel",
-    *,
-    rater: str | None = None,
-    cache: Location | None = None,
-    progress: bool | Progress = True,
-    **machine: Any,
-) -> Iterator["Unlearner"]:
-    """A worker process opens one, and calls its `measure` with each study and the plan."""
-    from .core.local.model import LocalModel
-    from .core.unlearning.measuring import Unlearner
-    from .core.whitebox.instrument import Instrument
-
-    with Memo(cache) as memo, reporting(progress) as reporter, _llm(rater, memo, reporter) as llm:
-        judges = Judges(AnswerJudge(memo, llm), MistakeRule())
-        if llm:
-            judges = Judges(judges.group, RaterRewriter(llm, "mistakes"), RaterStepJudge(llm))
-        yield Unlearner(Instrument(LocalModel(model, memo, **machine), memo, reporter), judges)
-
-
-def _calibrated(unlearner: "Unlearner", sample: list[Study], plan: Plan, rates: list[float]) -> float:
-    for study in sample:
-        unlearner.sweep(study, plan, rates)
+def _chosen_rate(sample: list[Study], progress: Progress) -> float:
     sweep = Unlearning(sample).calibration()
     if sweep.empty or sweep["specificity"].isna().all():
         raise AnchorlabError(
@@ -142,7 +128,7 @@ def _calibrated(unlearner: "Unlearner", sample: list[Study], plan: Plan, rates: 
             f"keeps {lowest['specificity']:.0%}, so calibrate with lower rates"
         )
     best = sweep[sweep["chosen"]].iloc[0]
-    unlearner.instrument.progress.note(
+    progress.note(
         f"Chose a learning rate of {best['learning_rate']:g}: efficacy {best['efficacy']:.0%}, "
         f"specificity {best['specificity']:.0%}, on {best['n']} steps."
     )
@@ -161,10 +147,10 @@ def _rates(calibrate: bool | Iterable[float], learning_rate: float | None, num_h
     return sorted(set(map(choices.checked_rate, rates)))
 
 
-def _listed(values: Any) -> tuple[Any, ...] | None:
-    if values is None:
+def _listed(given: Any) -> tuple[Any, ...] | None:
+    if given is None:
         return None
-    return tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
 def _questions(

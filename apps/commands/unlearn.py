@@ -9,6 +9,7 @@ from ..._terminal import printable
 from ...core.errors import AnchorlabError
 from ...core.unlearning import plan
 from ..output import add_format, records, show
+from .cluster import add_cluster_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +72,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--model", help="a hub name or a folder (default: the studies' own)")
     add("--device", help="cpu, cuda, cuda:1, mps")
-    add("--dtype", help="float32, bfloat16 or float16; the changed matrices are always float32")
+    add("--dtype", help="float32 (the default up to 4 GiB of weights), bfloat16 or float16")
+    add_cluster_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -15,7 +15,7 @@ from . import material
 from .asking import Asker, Lesson, Query
 from .judges import Judges
 from .plan import MAX_TOKENS, Plan
-from .subjects import Original, Unlearned
+from .subjects import Original, Reading, Unlearned
 from .words import FEWEST_CONTENT_TOKENS
 
 if TYPE_CHECKING:
@@ -60,22 +60,14 @@ class Experiment:
         lesson = Lesson(
             target.context, target.tokens, target.content, retain, plan.learning_rate, plan.epochs
         )
-        labels = {"sentence": index, "condition": condition, "learning_rate": plan.learning_rate}
+        labels: Row = {"sentence": index, "condition": condition, "learning_rate": plan.learning_rate}
         rows: list[Row] = []
         with closing(Unlearned(self._instrument, lesson, self._direct, self._boxed)) as model:
             first = model.reading()
             for epoch in range(plan.epochs + 1):
                 model.epoch = epoch
                 reading = model.reading()
-                row = labels | {"epoch": epoch, "text": target.text} | reading._asdict()
-                if log_probs := row.pop("log_probs"):
-                    own = first.log_probs.index(max(first.log_probs))
-                    ranked = sorted(log_probs, reverse=True)
-                    row["probability"] = math.exp(log_probs[own])
-                    row["margin"] = ranked[0] - ranked[1] if ranked[1:] else None
-                    row["flipped"] = epoch > 0 and not self._same(
-                        self._question, first.answer, reading.answer
-                    )
+                row = labels | {"epoch": epoch, "text": target.text} | self._compared(first, reading)
                 if is_step and (epoch == plan.epochs or (epoch and plan.every_epoch)):
                     row |= self._checks(model, row)
                 rows.append(row)
@@ -151,6 +143,17 @@ class Experiment:
     @property
     def _limit(self) -> int:
         return self._plan.max_tokens or min(MAX_TOKENS, self._settings.max_tokens or MAX_TOKENS)
+
+    def _compared(self, first: Reading, reading: Reading) -> Row:
+        row = reading._asdict()
+        del row["log_probs"]
+        if log_probs := reading.log_probs:
+            ranked = sorted(log_probs, reverse=True)
+            row["probability"] = math.exp(log_probs[first.log_probs.index(max(first.log_probs))])
+            row["margin"] = ranked[0] - ranked[1] if ranked[1:] else None
+            if first.answer is not None:
+                row["flipped"] = not self._same(self._question, first.answer, reading.answer)
+        return row
 
     def _checks(self, model: Unlearned, row: Row) -> Row:
         before, after = (self._answers(each, self._held_out) for each in (self._original, model))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
+import torch
 
 from ..study import Study, Writer
 from ..whitebox.instrument import Instrument
@@ -15,26 +16,24 @@ from .steps import efficacy_of
 
 @dataclass(frozen=True)
 class Unlearner:
-    """One model and its judges, for any number of studies."""
+    """One model and its judges, for any number of studies.
+
+    It leaves a caller's inference mode, in which even loading the weights would rule out gradients.
+    """
 
     instrument: Instrument
     judges: Judges
 
+    @torch.inference_mode(False)
     def check(self, study: Study, plan: Plan) -> None:
         """Refuses what would otherwise fail after the training."""
-
-        def supported() -> bool:
-            from .network import down_projections  # imports most of transformers
-
-            return bool(down_projections(self.instrument.local.weights, self.instrument.local.record.name))
-
         with Writer.open(study.path):
-            self.instrument.recall("unlearnable", supported)
-            Experiment(self.instrument, self.judges, study, plan)
+            self._experiment(study, plan)
 
+    @torch.inference_mode(False)
     def measure(self, study: Study, plan: Plan) -> None:
         """Replaces the study's `unlearning` and `unlearning_steps`."""
-        experiment = Experiment(self.instrument, self.judges, study, plan)
+        experiment = self._experiment(study, plan)
         sentences = experiment.sentence_rows()  # first, so that a rater without its key costs no training
         runs = [(index, "step") for index in sorted(experiment.chosen)]
         runs += [(index, "control") for index in sorted(experiment.controls)]
@@ -47,12 +46,13 @@ class Unlearner:
         experiment.add_verdicts(epochs)
         self._store(study, unlearning=epochs, unlearning_steps=sentences)
 
+    @torch.inference_mode(False)
     def sweep(self, study: Study, plan: Plan, rates: Sequence[float]) -> None:
         """Replaces the study's `unlearning_calibration`. `measure` later reuses the chosen rate's runs."""
         rows: list[Row] = []
         for rate in rates:
             lean = replace(plan, learning_rate=rate, controls=0, capability=None, regenerate="none")
-            experiment = Experiment(self.instrument, self.judges, study, lean)
+            experiment = self._experiment(study, lean)
             total = len(experiment.chosen) * (plan.epochs + 1)
             self.instrument.progress.start(f"Trying {rate:g} in {study.path.name}", total)
             for index in sorted(experiment.chosen):
@@ -63,6 +63,15 @@ class Unlearner:
                     | {name: sum(row.get(name, 0) for row in later) for name in ("held_out", "held_out_kept")}
                 )
         self._store(study, unlearning_calibration=rows)
+
+    def _experiment(self, study: Study, plan: Plan) -> Experiment:
+        def supported() -> bool:
+            from .network import down_projections  # imports most of transformers
+
+            return bool(down_projections(self.instrument.local.weights, self.instrument.local.record.name))
+
+        self.instrument.recall("unlearnable", supported)
+        return Experiment(self.instrument, self.judges, study, plan)
 
     def _store(self, study: Study, **tables: list[Row]) -> None:
         with Writer.open(study.path) as writer:

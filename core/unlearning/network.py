@@ -100,7 +100,7 @@ class Network:
         per_token = sum(_KEPT_HIDDEN * len(m) + _KEPT_MLP * m.shape[1] for m in self.matrices)
         optimizer = 2 * sum(matrix.nbytes for matrix in self.matrices)
         if 4 * per_token * num_tokens + optimizer > 0.7 * free_memory(self.device):
-            self._model.gradient_checkpointing_enable({"use_reentrant": False})
+            self._model.activation_checkpointing_enable()
             body = self._model.base_model
             for block in getattr(body, "h", None) or body.layers:
                 block.training = True  # not `train()`: the dropout inside must stay off

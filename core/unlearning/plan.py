@@ -31,7 +31,7 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Plan:
-    """Creating one checks it. It holds no model or file, so it can be sent to another process."""
+    """Creating one checks it."""
 
     learning_rate: float = LEARNING_RATE
     epochs: int = EPOCHS
