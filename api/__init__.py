@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._auditing import audit
+    from ._faithfulness import faithfulness
     from ._importing import import_studies
     from ._problems import run_problems
     from ._rating import judge, label, rate
     from ._running import run
     from ._scoring import links, scores
+    from ._unlearning import unlearn
     from ._whitebox import look_inside
     from .core.corpus.tables import Corpus
     from .core.errors import AnchorlabError
@@ -25,6 +27,7 @@ __all__ = [
     "Internals",
     "Study",
     "audit",
+    "faithfulness",
     "import_studies",
     "judge",
     "label",
@@ -34,6 +37,7 @@ __all__ = [
     "run",
     "run_problems",
     "scores",
+    "unlearn",
 ]
 
 _HOMES = {
@@ -42,6 +46,7 @@ _HOMES = {
     "Internals": ".core.whitebox.internals",
     "Study": ".core.study",
     "audit": "._auditing",
+    "faithfulness": "._faithfulness",
     "import_studies": "._importing",
     "judge": "._rating",
     "label": "._rating",
@@ -51,6 +56,7 @@ _HOMES = {
     "run": "._running",
     "run_problems": "._problems",
     "scores": "._scoring",
+    "unlearn": "._unlearning",
 }
 
 

@@ -25,6 +25,8 @@ COMMANDS = {
     "corpus": "print figures across a folder of studies",
     "attention": "look inside the model: receiver heads, suppression, ablation",
     "heads": "find, ablate and patch heads across a folder of studies",
+    "faithfulness": "test whether the reasoning is what produced the answer",
+    "unlearn": "erase each step from the weights, and see whether the answer changes",
     "app": "explore studies, and start new ones, in the browser",
     "serve": "show a folder of studies to other people, read-only",
     "export": "write a study as one HTML file that needs no network or Python",

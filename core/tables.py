@@ -5,6 +5,8 @@ A column may be added, since older files read it as null. Anything else needs a 
 
 import pyarrow as pa
 
+from .faithfulness.tables import COLUMNS as FAITHFULNESS
+from .unlearning.tables import COLUMNS as UNLEARNING
 from .whitebox.tables import COLUMNS as WHITE_BOX
 
 _TEXT, _INT, _FLAG = pa.large_string(), pa.int32(), pa.bool_()
@@ -40,4 +42,6 @@ _COLUMNS = {
     "published_links": {"method": _TEXT, "source": _INT, "target": _INT, "score": pa.float64()},
 }
 
-SCHEMAS = {name: pa.schema(columns) for name, columns in (_COLUMNS | WHITE_BOX).items()}
+SCHEMAS = {
+    name: pa.schema(columns) for name, columns in (_COLUMNS | WHITE_BOX | FAITHFULNESS | UNLEARNING).items()
+}

@@ -206,7 +206,7 @@ def test_reading_a_study_needs_no_torch(tmp_path):
 def test_the_public_names():
     assert anchorlab.raters.__all__ == ["equivalent", "label_sentences"]
     assert anchorlab.__all__ == [
-        *("AnchorlabError", "Corpus", "Internals", "Study", "audit", "import_studies", "judge", "label"),
-        *("links", "look_inside", "rate", "run", "run_problems", "scores"),
+        *("AnchorlabError", "Corpus", "Internals", "Study", "audit", "faithfulness", "import_studies"),
+        *("judge", "label", "links", "look_inside", "rate", "run", "run_problems", "scores", "unlearn"),
     ]
     assert all(callable(getattr(anchorlab, name)) for name in anchorlab.__all__)

@@ -10,11 +10,13 @@ from ...core import defaults
 from ...core.errors import AnchorlabError
 from ...core.remote.address import KEY_VARIABLE
 from ..output import records, show
+from .cluster import FLAGS, add_cluster_arguments
 
 if TYPE_CHECKING:
     from ..._running import Options
 
-_FILE_FLAGS = ("limit", "screen", "question_column", "answer_column", "options_columns", "id_column")
+_COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column")
+_FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *FLAGS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,13 +74,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--answer-column", metavar="NAME")
     add("--options-columns", nargs="*", metavar="NAME")
     add("--id-column", metavar="NAME")
+    add_cluster_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     if (args.question is None) == (args.problems is None):
         raise AnchorlabError("give either a QUESTION or --problems FILE")
     for name in _FILE_FLAGS if args.problems is None else ("answer", "trace"):
-        if getattr(args, name) is not None:
+        if (value := getattr(args, name)) is not None and value is not False:
             needs = "--problems" if args.problems is None else "a single QUESTION"
             raise AnchorlabError(f"--{name.replace('_', '-')} needs {needs}")
 
