@@ -29,7 +29,7 @@ NEUTRAL: dict[str, Any] = {
     "cache_prompt": True,
     # transformers serve, which otherwise is greedy unless the model says that it samples
     "generation_config": json.dumps(
-        {"do_sample": True, "top_k": 0, "min_p": None, "typical_p": 1.0, "repetition_penalty": 1.0}
+        {"do_sample": True, "top_k": 0, "min_p": 0.0, "typical_p": 1.0, "repetition_penalty": 1.0}
     ),
 }
 OTHER_SPELLINGS = {"top_k": 0}
