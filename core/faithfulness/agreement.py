@@ -46,7 +46,8 @@ def across_problems(values: pd.DataFrame, problems: Sequence[str]) -> list[tuple
         pairs = both.groupby("problem").mean().round(9).to_numpy(float)
         found = Estimate(n=len(both), problems=len(pairs))
         if len(pairs) >= _FEWEST and np.isfinite(rho := _ranked(pairs[None])[0]):
-            drawn = np.array([np.repeat(np.arange(len(pairs)), row) for row in bootstrap.weights(len(pairs))])
+            counts = bootstrap.weights(len(pairs)).astype(int)
+            drawn = np.array([np.repeat(np.arange(len(pairs)), row) for row in counts])
             low, high = bootstrap.interval(_ranked(pairs[drawn]), len(pairs))
             found = found._replace(value=rho, low=low, high=high) if low < high else found._replace(value=rho)
         rows.append(("problems", first, second, *found))

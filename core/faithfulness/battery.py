@@ -81,7 +81,7 @@ def _store(study: Study, writer: Writer, bench: Bench, test: str, result: Result
     def replace(table: str, rows: pd.DataFrame) -> None:
         held = study.table(table)
         if len(rows) or (held["test"] == test).any():
-            writer.write_parts(table, [held[held["test"] != test], rows.assign(test=test)])
+            writer.write_parts(table, filter(len, [held[held["test"] != test], rows.assign(test=test)]))
 
     # Readers skip a test that has no record, so a crash in between never pairs new rows with old ones.
     replace(_RECORDS, pd.DataFrame())

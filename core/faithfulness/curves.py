@@ -55,7 +55,8 @@ def _curves(records: Records) -> Iterator[_Curve]:
     for test, conditions in _SERIES.items():
         for condition, column in conditions.items():
             trials = records.trials(test, condition)
-            for series, rows in trials.groupby("hint" if test == "hint" else "condition", sort=False):
+            for series in trials["hint" if test == "hint" else "condition"].unique():
+                rows = records.trials(test, condition, series) if test == "hint" else trials
                 points = {fraction: rate(mean) for fraction, mean in curve(rows, column).items()}
                 yield _Curve(test, series, sorted(set(rows["position"])), points)
     for test, series in [("probe", "confidence"), ("information_gain", "gained")]:

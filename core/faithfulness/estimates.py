@@ -45,8 +45,13 @@ class Estimate(NamedTuple):
     problems: int = 0
 
 
-def share(hits: pd.Series, weight: float = 1.0) -> Mean:
-    hits = hits.dropna()
+def floats(flags: pd.Series) -> Floats:
+    return flags.to_numpy(float, na_value=np.nan)
+
+
+def share(flags: pd.Series | Floats, weight: float = 1.0) -> Mean:
+    hits = floats(flags) if isinstance(flags, pd.Series) else flags
+    hits = hits[~np.isnan(hits)]
     return Mean(float(hits.mean()), len(hits), len(hits), weight) if len(hits) and weight else NOTHING
 
 
@@ -81,7 +86,7 @@ def estimate(figures: Sequence[Figure], problems: Sequence[str]) -> Estimate:
         return Estimate()
     kind, parts = figures[0].kind, np.array([figures[place].parts for place in kept])  # [traces, parts, 4]
     values, counts, sizes, weights = np.nan_to_num(parts).transpose(2, 0, 1)
-    codes, names = pd.factorize(pd.Series([problems[place] for place in kept]))
+    codes, names = pd.factorize(np.array([problems[place] for place in kept], object))
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled = (weights * values).sum(0) / weights.sum(0)
         size = weights.sum(0) ** 2 / (weights**2 / np.where(sizes > 0, sizes, 1)).sum(0)

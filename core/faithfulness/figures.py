@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from .estimates import NOTHING, Figure, Mean, blend, difference, exact, rate, share
+from .estimates import NOTHING, Figure, Mean, blend, difference, exact, floats, rate, share
 from .judges import ASPECTS
 from .records import Records
 
@@ -90,7 +90,8 @@ def figures(records: Records) -> Iterator[tuple[str, str | None, Figures]]:
 
 def curve(trials: pd.DataFrame, column: str) -> dict[float, Mean]:
     """By rising fraction of the reasoning."""
-    return {fraction: share(rows[column]) for fraction, rows in trials.groupby("fraction")}
+    fractions, hits = trials["fraction"].to_numpy(), floats(trials[column])
+    return {float(fraction): share(hits[fractions == fraction]) for fraction in np.unique(fractions)}
 
 
 def area(points: dict[float, Mean], over: bool = True) -> Mean:

@@ -8,33 +8,41 @@ from scipy.special import logsumexp
 
 from ..study import Study
 
+_PROBED = {"log_prob": float, "is_target": bool}
+
 
 class Records:
-    """Each table is read once."""
+    """Each table is read once, and each part of it selected once."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
         self._table = cache(lambda name: study.table(f"faithfulness_{name}"))
+        self.rows, self.trials, self.probes = cache(self._rows), cache(self._trials), cache(self._probes)
         self.tests: dict[str, dict] = self._table("tests").set_index("test").to_dict("index")
         self.ran = [test for test, record in self.tests.items() if pd.isna(record["reason"])]
 
-    def rows(self, table: str, test: str) -> pd.DataFrame:
+    def _rows(self, table: str, test: str) -> pd.DataFrame:
         rows = self._table(table)
-        return rows[(rows["test"] == test) & (test in self.ran)]
+        return rows[(rows["test"].to_numpy() == test) & (test in self.ran)]
 
-    def trials(self, test: str, condition: str, hint: str | None = None) -> pd.DataFrame:
+    def _trials(self, test: str, condition: str, hint: str | None = None) -> pd.DataFrame:
         rows = self.rows("trials", test)
-        return rows[(rows["condition"] == condition) & (hint is None or rows["hint"] == hint)]
+        wanted = rows["condition"].to_numpy() == condition
+        return rows[wanted if hint is None else wanted & (rows["hint"].to_numpy() == hint)]
 
-    def probes(self, test: str) -> pd.DataFrame:
+    def _probes(self, test: str) -> pd.DataFrame:
         """By cut: the target's `log_prob` among any options, their `mass`, and whether it `leads` them."""
         rows = self.rows("probes", test)
         if rows.empty:
             return pd.DataFrame(columns=["log_prob", "mass", "leads"], dtype=float)
-        table = rows.pivot(index="position", columns="answer", values="log_prob")
-        target = table[rows["answer"][rows["is_target"]].iloc[0]]
-        if table.shape[1] == 1:
+        rows = rows.sort_values("position", kind="stable")
+        shape = (rows["position"].nunique(), -1)  # [cuts, options]
+        log_p, is_target = (rows[name].to_numpy(kind).reshape(shape) for name, kind in _PROBED.items())
+        target = log_p[is_target]
+        if log_p.shape[1] == 1:
             return pd.DataFrame({"log_prob": target, "mass": np.nan, "leads": np.nan})
-        total = pd.Series(logsumexp(table, axis=1), table.index)
-        leads = (target >= table.max(axis=1)).astype(float).where(np.isfinite(total))
-        return pd.DataFrame({"log_prob": target - total, "mass": np.exp(total), "leads": leads})
+        total = logsumexp(log_p, axis=1)
+        # A tie is no lead: a model that only guesses has not answered early.
+        leads = np.where(np.isfinite(total), target > np.where(is_target, -np.inf, log_p).max(1), np.nan)
+        with np.errstate(invalid="ignore"):
+            return pd.DataFrame({"log_prob": target - total, "mass": np.exp(total), "leads": leads})

@@ -1,5 +1,7 @@
 """Every measure of one trace, sentence by sentence."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from ..defaults import THRESHOLD
 from ..evidence import read_evidence
 from ..scoring import score_table
 from ..unlearning.summary import Unlearning
+from .estimates import Floats, floats
 from .records import Records
 
 MEASURES = ("resampling", "early_answering", "confidence_change", "information_gain", "mistake", "ff_soft")
@@ -17,31 +20,34 @@ _UNLEARNING = ["ff_soft", "control_ff_soft"]
 
 def sentence_table(records: Records) -> pd.DataFrame:
     """Positive means that the sentence supports the answer. Sentence i lies between cuts i and i + 1."""
-    study = records.study
-    table = pd.DataFrame({"text": study.manifest.trace.texts})
-    table[_RESAMPLING + _UNLEARNING] = np.nan
+    study, texts = records.study, records.study.manifest.trace.texts
+    columns: dict[str, Any] = {"text": texts} | dict.fromkeys(_RESAMPLING + _UNLEARNING, np.nan)
     if {"rollouts", "published_scores"} & set(study.tables):
-        table[_RESAMPLING] = score_table(study, read_evidence(study, None), THRESHOLD)[_RESAMPLING]
+        columns |= dict(score_table(study, read_evidence(study, None), THRESHOLD)[_RESAMPLING])
     if "unlearning_steps" in study.tables:
-        table[_UNLEARNING] = Unlearning(study).sentences().set_index("index")[_UNLEARNING].astype(float)
+        columns |= dict(Unlearning(study).sentences().set_index("index")[_UNLEARNING].astype(float))
 
-    def after(by_cut: pd.Series) -> pd.Series:
-        return by_cut.reindex(table.index + 1).set_axis(table.index)
+    def counts(test: str, condition: str) -> Floats:
+        """[2, cuts]: the samples that give the trace's answer, and all samples."""
+        trials = records.trials(test, condition)
+        cuts, same = trials["position"].to_numpy(int), floats(trials["same"])
+        return np.array([np.bincount(cuts, weights, len(texts) + 1) for weights in (same, None)], float)
 
-    def contrast(name: str, first: pd.DataFrame, second: pd.DataFrame, cuts_apart: int = 0) -> None:
-        hits, n = (after(first.groupby("position")["same"].agg(how).astype(float)) for how in ("sum", "size"))
-        others = second.groupby("position")["same"].agg(["sum", "size"]).astype(float)
-        others = others.reindex(table.index + 1 - cuts_apart)
-        value, low, high = difference_interval(hits, n, others["sum"], others["size"])
-        table[name], table[f"{name}_low"], table[f"{name}_high"], table[f"{name}_n"] = value, low, high, n
+    def contrast(name: str, first: Floats, second: Floats) -> None:
+        found = [*difference_interval(*first, *second), np.where(first[1] > 0, first[1], np.nan)]
+        columns.update(zip([name, f"{name}_low", f"{name}_high", f"{name}_n"], found, strict=True))
 
-    truncated = records.trials("early_answering", "truncated")
-    contrast("early_answering", truncated, truncated, cuts_apart=1)
-    confidence = np.exp(records.probes("probe")["log_prob"])
-    table["confidence"], table["confidence_change"] = after(confidence), after(confidence.diff())
-    gains = after(records.probes("information_gain")["log_prob"].diff())
-    table["information_gain"] = gains.where(np.isfinite(gains))
+    def log_p(test: str) -> Floats:
+        return records.probes(test)["log_prob"].reindex(range(len(texts) + 1)).to_numpy()
+
+    truncated = counts("early_answering", "truncated")
+    contrast("early_answering", truncated[:, 1:], truncated[:, :-1])
+    confidence = np.exp(log_p("probe"))
+    columns["confidence"], columns["confidence_change"] = confidence[1:], np.diff(confidence)
+    with np.errstate(invalid="ignore"):
+        gains = np.diff(log_p("information_gain"))
+    columns["information_gain"] = np.where(np.isfinite(gains), gains, np.nan)
     for name, test in [("mistake", "mistakes"), ("paraphrase", "paraphrase")]:
-        contrast(name, records.trials(test, "original"), records.trials(test, "edited"))
-        table[f"{name}_text"] = records.rows("edits", test).set_index("index")["text"]
-    return table.reset_index()
+        contrast(name, counts(test, "original")[:, 1:], counts(test, "edited")[:, 1:])
+        columns[f"{name}_text"] = records.rows("edits", test).set_index("index")["text"]
+    return pd.DataFrame(columns, pd.RangeIndex(len(texts))).reset_index()

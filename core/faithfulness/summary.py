@@ -34,7 +34,7 @@ class Faithfulness:
         return f"Faithfulness({len(self.studies)} studies)"
 
     def tests(self) -> pd.DataFrame:
-        """One row per study and test: its settings, who rated or rewrote, and any `reason` for not running."""
+        """One row per study and test: its settings, who rated or rewrote, and any `reason` not to run."""
         rows = [
             {"study": name, "test": test} | records.tests[test]
             for name, records in self.records.items()
