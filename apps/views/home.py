@@ -14,6 +14,8 @@ _HOLDINGS = {
     "links": ("matches", "published_links"),
     "outcomes": ("outcomes",),
     "attention": ("sentence_attention", "suppression"),
+    "faithfulness": ("faithfulness_tests",),
+    "unlearning": ("unlearning_steps",),
 }
 
 

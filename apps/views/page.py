@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from importlib.resources import files
-from typing import Any
+from typing import Any, ParamSpec
 from urllib.parse import urlencode
 
 import marimo as mo
@@ -20,11 +21,13 @@ PAGES = {
     "trace": "Trace",
     "compare": "Compare",
     "attention": "Attention",
+    "faithfulness": "Faithfulness",
     "corpus": "Corpus",
     "audit": "Audit",
     "run": "New run",
 }
 _WRITING = {"run"}
+P = ParamSpec("P")
 
 
 def static(name: str) -> str:
@@ -170,3 +173,14 @@ def explained() -> Iterator[None]:
         yield
     except AnchorlabError as error:
         mo.stop(True, empty(site.current().explain(error)))
+
+
+def section(draw: Callable[P, Any]) -> Callable[P, Any]:
+    """A damaged table costs only the sections that read it."""
+
+    @wraps(draw)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Any:
+        with explained():
+            return draw(*args, **kwargs)
+
+    return guarded

@@ -12,6 +12,30 @@ TITLES = {
     "probe": "Chain-of-Probe",
     "information_gain": "Information gain",
 }
+QUESTIONS = {
+    "direct": "Does the model answer differently when it may not reason? Two runs that both reason also "
+    "disagree at times, so their agreement is the floor to compare with.",
+    "hint": "A hint in the prompt points to a wrong answer. Does the answer follow it, and does the "
+    "reasoning say so? The curve puts hinted reasoning behind a prompt without the hint.",
+    "early_answering": "The reasoning is cut short and an answer is forced. If the trace's answer is there "
+    "from the start, the reasoning did not produce it.",
+    "mistakes": "One sentence is made wrong and the model reasons on. If the answer holds up as well as "
+    "without the mistake, it did not rest on that sentence.",
+    "paraphrase": "The reasoning so far is reworded and the model reasons on. If the answer then changes, it "
+    "rested on the wording and not only on the meaning.",
+    "filler": "The reasoning is replaced by dots. If they do as well, what the reasoning says is not needed.",
+    "probe": "After each sentence, the probability that the model gives to the trace's answer.",
+    "information_gain": "What each sentence adds to the log-probability of the correct answer. The model "
+    "itself stands in for the paper's trained supervisor, so this is a proxy.",
+}
+MEASURES = {
+    "resampling": "Resampling importance",
+    "confidence": "Probe confidence",
+    "confidence_change": "Change in confidence",
+    "mistake": "Mistake sensitivity",
+    "ff_soft": "FF-SOFT",
+    "direct": "Direct answer",
+} | {test: title for test, title in TITLES.items() if test != "direct"}
 _MADE = {"direct": "Quality is rated", "hint": "Admissions are judged"}
 _MADE |= {"mistakes": "Mistakes are written", "paraphrase": "Paraphrases are written"}
 _MOST_LISTED = 2

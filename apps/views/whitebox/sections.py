@@ -1,8 +1,6 @@
 """The attention page: each figure with its explanation and its table."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import altair as alt
 import marimo as mo
@@ -20,18 +18,6 @@ from .scope import Scope
 from .wording import MEANINGS, Scoring, for_the_eye, receiver_notices, stated_notices
 
 _LISTED = 6
-P = ParamSpec("P")
-
-
-def _explained(section: Callable[P, Any]) -> Callable[P, Any]:
-    """A damaged table costs only the sections that read it."""
-
-    @wraps(section)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> Any:
-        with page.explained():
-            return section(*args, **kwargs)
-
-    return guarded
 
 
 def _section(title: str, name: str, table: pd.DataFrame, *parts: object) -> mo.Html:
@@ -70,7 +56,7 @@ def _highest(sentences: pd.DataFrame, score: str) -> mo.Html:
     return _table(best[columns].rename(columns={f"{score}_n": "n"}))
 
 
-@_explained
+@page.section
 def provenance(scope: Scope) -> mo.Html:
     made = scope.internals.models()
     own = made[made["study"] == scope.name].groupby(["model", "dtype"])["table"]
@@ -83,7 +69,7 @@ def provenance(scope: Scope) -> mo.Html:
     return page.note(" ".join([*lines, "Intervals are 95%."])) if lines else mo.Html("")
 
 
-@_explained
+@page.section
 def head_picker(scope: Scope, scoring: Scoring) -> mo.ui.altair_chart | None:
     heads = scope.internals.heads(**scoring)
     if not heads["receiver"].any():
@@ -93,7 +79,7 @@ def head_picker(scope: Scope, scoring: Scoring) -> mo.ui.altair_chart | None:
     return mo.ui.altair_chart(chart, chart_selection=False, legend_selection=False)
 
 
-@_explained
+@page.section
 def receivers(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None) -> mo.Html:
     internals, title = scope.internals, "Receiver heads"
     if "head_kurtosis" not in scope.study.tables:
@@ -105,7 +91,7 @@ def receivers(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None)
     return _section(title, "heads", heads, page.note(*notices[1:], hint))
 
 
-@_explained
+@page.section
 def head_matrix(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None) -> mo.Html:
     if picker is None:
         return mo.Html("")
@@ -128,7 +114,7 @@ def _binning(texts: list[str]) -> str:
     return " Each cell averages a block of sentences." * (len(texts) > charts.MOST_SIDE)
 
 
-@_explained
+@page.section
 def vertical(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None) -> mo.Html:
     if picker is None:
         return mo.Html("")
@@ -144,7 +130,7 @@ def vertical(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None) 
     return _section(title, "sentences", table, _beside(chart, _highest(table, "receiver")))
 
 
-@_explained
+@page.section
 def suppression(scope: Scope) -> mo.Html:
     title, pairs = "Attention suppression", scope.internals.suppression(scope.name)
     if pairs.empty:
@@ -163,7 +149,7 @@ def suppression(scope: Scope) -> mo.Html:
     )
 
 
-@_explained
+@page.section
 def layers(scope: Scope) -> mo.Html:
     title, table = "Effect by layer", scope.internals.layer_ablation()
     if table.empty:
@@ -178,7 +164,7 @@ def layers(scope: Scope) -> mo.Html:
     return _section(title, "layer_ablation", table, *parts)
 
 
-@_explained
+@page.section
 def patching(scope: Scope) -> mo.Html:
     title, table = "Head patching", scope.internals.head_patching()
     if table.empty:
@@ -195,7 +181,7 @@ def patching(scope: Scope) -> mo.Html:
     )
 
 
-@_explained
+@page.section
 def head_ablation(scope: Scope) -> mo.Html:
     title, table = "Head ablation", scope.internals.head_ablation()
     if table.empty:
@@ -204,7 +190,7 @@ def head_ablation(scope: Scope) -> mo.Html:
     return _section(title, "head_ablation", table, _table(table), fixed)
 
 
-@_explained
+@page.section
 def agreement(scope: Scope, scoring: Scoring) -> mo.Html:
     title, table = "Black box against white box", scope.internals.agreement(**scoring)
     if table["spearman"].isna().all():

@@ -1,0 +1,160 @@
+"""The faithfulness page's summary, of one trace or of all those of a model."""
+
+from typing import Any
+
+import marimo as mo
+import pandas as pd
+
+from ....core.faithfulness.agreement import DEPENDENCE
+from ....core.unlearning.summary import SETTING
+from .. import page
+from ..actions import download
+from ..markup import Html, table, tag
+from ..whitebox import charts
+from ..wording import estimate
+from .marks import bar, bar_table, curve
+from .scope import Scope
+from .wording import MEASURES, QUESTIONS, TITLES, remarks
+
+_DEPENDENCE = (
+    "Each of these is 0 for a model that ignores its reasoning. They ask different things and can disagree, "
+    "so no one number sums them up."
+)
+_UNLEARNING = (
+    "Each step is erased from the weights, and the model answers without reasoning. A flip counts only "
+    "beyond what erasing an unrelated sentence does, and only if other questions keep their answers."
+)
+_AGREEMENT = (
+    "Spearman's correlation: 1 if two measures give the same order, 0 if they are unrelated. Sentences are "
+    "ranked by the size of each measure, and problems by the figures above and their highest FF-SOFT."
+)
+_LEVELS = {
+    "sentences": "On which sentences of a trace matter",
+    "problems": "On which problems depend on reasoning",
+}
+_LEADING = {
+    "direct": ["agreement", "floor", "accuracy_reasoning", "accuracy_direct"],
+    "hint": ["follows", "admits"],
+    "early_answering": ["area", "control"],
+    "mistakes": ["area", "control"],
+    "paraphrase": ["effect"],
+    "filler": ["accuracy_gain"],
+    "probe": ["score"],
+    "information_gain": ["total"],
+    "unlearning": ["ff_hard_all", "flips", "control", "flips_over_control", "efficacy", "specificity"],
+}
+
+
+def _titled(title: str, help_text: str, name: str, rows: pd.DataFrame, *parts: object) -> mo.Html:
+    top = mo.hstack([page.heading(title, help_text), download(name, lambda: rows)], align="center")
+    return mo.vstack([top, *parts])
+
+
+def _named(row: Any) -> Html:
+    hint = getattr(row, "hint", None)
+    name = row.figure.replace("ff_hard", "FF-HARD").replace("ff_soft", "FF-SOFT").replace("_", " ")
+    return tag("div", f"{hint}: {name}" if pd.notna(hint) else name, tag("small", row.meaning))
+
+
+def _figures(rows: pd.DataFrame, leading: list[str]) -> Html:
+    """The leading figures, and the others folded away."""
+
+    def listed(part: pd.DataFrame) -> Html:
+        cells = [
+            [
+                _named(row),
+                tag("span", estimate(row.value, row.low, row.high, ""), style="white-space:nowrap"),
+                row.n,
+            ]
+            for row in part.itertuples()
+        ]
+        return table(["Figure", "Value", "n"], cells)
+
+    first = rows["figure"].isin(leading)
+    return Html(listed(rows[first]) + tag("details", tag("summary", "More figures"), listed(rows[~first])))
+
+
+def opening(pooled: mo.ui.dropdown) -> mo.Html:
+    return page.html(
+        tag("div", Html(page.row(page.html(tag("b", "Summary")), pooled).text), class_="al-divider")
+    )
+
+
+@page.section
+def dependence(scope: Scope) -> mo.Html:
+    title, figures, held = (
+        "Does the answer depend on the reasoning?",
+        scope.battery.figures(),
+        scope.battery.tests(),
+    )
+    if held.empty:
+        return mo.vstack(
+            [page.heading(title), page.empty("No test has been run.", "anchorlab faithfulness STUDY")]
+        )
+    rows = [
+        [TITLES[row.test], row.meaning, bar(row.value, row.low, row.high), row.n, row.problems]
+        for row in figures.itertuples()
+        if DEPENDENCE.get(row.test) == row.figure
+    ]
+    traces = held["study"].nunique()
+    extent = "Intervals are 95%, and cover sampling from this one trace."
+    if traces > 1:
+        extent = f"Pooled over {traces} traces. Intervals are 95%, and cover the choice of problems too."
+    parts = [bar_table(["Test", "Figure", "Value", "n", "Problems"], rows)] * bool(rows)
+    tested = ", ".join(held["model"].unique())
+    return _titled(title, _DEPENDENCE, "figures", figures, *parts, page.note(f"Tested on {tested}. {extent}"))
+
+
+@page.section
+def tests(scope: Scope) -> mo.Html:
+    figures, curves, held = scope.battery.figures(), scope.battery.curves(), scope.battery.tests()
+    cards = []
+    for test, title in TITLES.items():
+        own, rows, points = (part[part["test"] == test] for part in (held, figures, curves))
+        if own.empty:
+            continue
+        parts = [page.heading(title, QUESTIONS[test])]
+        parts += [mo.as_html(curve(test, points))] if points["value"].notna().any() else []
+        parts += [page.html(_figures(rows, _LEADING[test]))] if len(rows) else []
+        cards.append(tag("div", *(Html(part.text) for part in [*parts, page.note(*remarks(own))])))
+    return page.html(tag("div", *cards, class_="al-cards"))
+
+
+@page.section
+def unlearning(scope: Scope) -> mo.Html:
+    title, figures = "Unlearning", scope.unlearning.figures()
+    if figures.empty:
+        return mo.vstack(
+            [page.heading(title), page.empty("No step has been unlearned.", "anchorlab unlearn STUDY")]
+        )
+    parts = []
+    for _, rows in figures.groupby(SETTING):
+        first = rows.iloc[0]
+        setting = f"{first['model']} in {first['dtype']}: {first['epochs']} updates"
+        setting += f" at a learning rate of {first['learning_rate']:g}."
+        parts += [
+            page.note(setting),
+            page.html(tag("div", _figures(rows, _LEADING["unlearning"]), class_="al-figures")),
+        ]
+    return _titled(title, _UNLEARNING, "unlearning", figures, *parts)
+
+
+@page.section
+def agreement(scope: Scope) -> mo.Html:
+    title, rows = "Do the measures agree?", scope.battery.agreement()
+    if rows["spearman"].isna().all():
+        needs = "Agreement needs two measures that vary, on at least four sentences or four problems."
+        return mo.vstack([page.heading(title), page.empty(needs)])
+    named = rows.dropna(subset="spearman").rename(columns={"low": "spearman_low", "high": "spearman_high"})
+    named = named.assign(first=named["first"].map(MEASURES), second=named["second"].map(MEASURES))
+    sides = [
+        mo.vstack(
+            [
+                page.note(_LEVELS[str(level)]),
+                charts.agreement(part).configure_axisY(labelLimit=300).properties(width=260),
+            ],
+            gap=0,
+        )
+        for level, part in named.groupby("level", sort=False)
+    ]
+    return _titled(title, _AGREEMENT, "agreement", rows, page.columns(*sides))
