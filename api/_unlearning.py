@@ -12,7 +12,7 @@ from ._workers import Setup, Task, spreading, values
 from .core.errors import AnchorlabError
 from .core.problems import Problem, read_problems
 from .core.progress import Progress
-from .core.study import Study
+from .core.study import Study, Writer
 from .core.unlearning import plan as choices
 from .core.unlearning.figures import SPECIFICITY_FLOOR
 from .core.unlearning.material import drawn
@@ -110,9 +110,18 @@ def unlearn(
             sampled = min(sampled, len(corpus))
             sample = [corpus[at * len(corpus) // sampled] for at in range(sampled)]
             each("Calibrating", work.sweep, sample, rates=rates)
+            _clear_sweeps([study for study in corpus if study not in sample])
             plan = replace(plan, learning_rate=_chosen_rate(sample, reporter))
         each("Unlearning", work.measure, corpus)
     return Unlearning(corpus)
+
+
+def _clear_sweeps(studies: list[Study]) -> None:
+    """An earlier calibration's rows would be pooled with this one's. Their runs stay in the memo store."""
+    for study in studies:
+        if "unlearning_calibration" in study.tables:
+            with Writer.open(study.path) as writer:
+                writer.write_parts("unlearning_calibration", [])
 
 
 def _chosen_rate(sample: list[Study], progress: Progress) -> float:

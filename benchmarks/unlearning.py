@@ -1,6 +1,6 @@
 """Seconds per unlearned step and peak memory, beside a plain loop with a frozen second model, in one run.
 
-    python benchmarks/unlearning.py [--model NAME] [--device D] [--random-weights SHAPE]
+    python benchmarks/unlearning.py [--model NAME] [--device D] [--random-weights SHAPE] [--steps N]
 
 A step is five updates, with the step's probability and the direct answer read before and after each.
 Both sides train the down-projections alone, on the same tokens, each in a process of its own. The plain

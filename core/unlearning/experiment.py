@@ -90,12 +90,13 @@ class Experiment:
                 row |= {"verdict": verdict, "verdict_by": judge.name, "verdict_detail": detail}
             return
         # The changed model would give its changed answer after any text, so the original reads both.
-        old = self._answer_after(self._original, before)
+        if not (old := self._answer_after(self._original, before)):
+            return  # nothing to compare with: "unclear" would count as unchanged
         for row in rows:
             new = self._answer_after(self._original, row["generation"])
             verdict = "same" if self._same(self._question, old, new) else "different"
-            row |= {"verdict": verdict if old and new else "unclear", "verdict_by": READ_BACK}
-            row["verdict_detail"] = f"it answers {old or 'nothing'}, then {new or 'nothing'}"
+            row |= {"verdict": verdict if new else "unclear", "verdict_by": READ_BACK}
+            row["verdict_detail"] = f"it answers {old}, then {new or 'nothing'}"
 
     def sentence_rows(self) -> list[Row]:
         """The answers that FF-HARD starts from, the add-mistake baseline and the rater's scores."""

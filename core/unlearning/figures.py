@@ -14,6 +14,7 @@ SPECIFICITY_FLOOR = 95  # percent, after rounding
 MEANINGS = {
     "ff_hard": "traces in which some step flips the direct answer, where it agrees with the reasoned one",
     "ff_hard_all": "the same over all traces",
+    "coverage": "steps that were unlearned; below 1, ff_hard and mistake_hard are lower bounds",
     "control_ff_hard": "ff_hard for unrelated sentences; comparable only if every step has a control",
     "control_ff_hard_all": "the same over all traces",
     "flips": "steps whose unlearning flips the direct answer at some epoch",
@@ -65,6 +66,7 @@ def figures(steps: pd.DataFrame) -> dict[str, Figure]:
     return {
         "ff_hard": per_trace("flipped", agreeing=True),
         "ff_hard_all": per_trace("flipped"),
+        "coverage": _coverage(steps),
         "control_ff_hard": per_trace("control_flipped", agreeing=True),
         "control_ff_hard_all": per_trace("control_flipped"),
         "flips": _share(steps["flipped"], problems),
@@ -110,6 +112,13 @@ def best_rate(sweep: pd.DataFrame) -> float | None:
     safe = sweep[np.floor(100 * sweep["specificity"] + 0.5 + 1e-9) >= SPECIFICITY_FLOOR]
     safe = safe.dropna(subset="efficacy")
     return float(safe["learning_rate"][safe["efficacy"].idxmax()]) if len(safe) else None
+
+
+def _coverage(steps: pd.DataFrame) -> Figure:
+    """A count, and so without an interval."""
+    if not (total := int(steps.groupby("study")["num_steps"].first().sum())):
+        return Figure()
+    return Figure(int(steps["efficacy"].count()) / total, n=total, problems=steps["problem"].nunique())
 
 
 def _share(hits: pd.Series, problems: pd.Series) -> Figure:
@@ -158,7 +167,9 @@ def _correlation(steps: pd.DataFrame) -> Figure:
     codes, names = pd.factorize(rows["problem"])
     r, n, low, high = intervals.pearson(x, y), len(rows), np.nan, np.nan
     if abs(r) < 1 - 1e-9 and len(names) > 1:
-        drawn = (np.repeat(np.arange(n), counts[codes]) for counts in bootstrap.weights(len(names)))
+        drawn = (
+            np.repeat(np.arange(n), counts[codes].astype(int)) for counts in bootstrap.weights(len(names))
+        )
         low, high = bootstrap.interval(np.array([intervals.pearson(x[i], y[i]) for i in drawn]), len(names))
     elif abs(r) < 1 - 1e-9 and n > 3:
         low, high = np.tanh(np.arctanh(r) + np.array([-Z, Z]) / np.sqrt(n - 3))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..study import Study
+from .words import FEWEST_CONTENT_TOKENS
 
 NEAR_TIE = 0.1  # nats between the two likeliest options: about what bfloat16 rounding moves a logit
 
@@ -34,7 +35,8 @@ def step_table(study: Study) -> pd.DataFrame:
     controls = runs("control")[list(_OF_CONTROL)].rename(columns={"unlearned": "text"}).add_prefix("control_")
     for part in (texts, runs("step").drop(columns="unlearned"), controls):
         steps = steps.join(part, on="sentence")
-    return steps.rename(columns={"sentence": "index"})
+    num_steps = (steps["content_tokens"] >= FEWEST_CONTENT_TOKENS).sum()
+    return steps.rename(columns={"sentence": "index"}).assign(num_steps=num_steps)
 
 
 def efficacy_of(before: float, after: float) -> float:

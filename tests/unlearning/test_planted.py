@@ -4,6 +4,7 @@ import copy
 import gc
 import json
 import math
+import shutil
 import sqlite3
 import weakref
 from contextlib import closing
@@ -20,6 +21,7 @@ import anchorlab
 from anchorlab.core.local.model import LocalModel
 from anchorlab.core.progress import Progress
 from anchorlab.core.unlearning.network import Network
+from anchorlab.core.unlearning.summary import Unlearning
 
 STEPS = [0, 1, 3]  # "So it is." has no content
 
@@ -66,6 +68,7 @@ def test_only_the_step_that_holds_the_fact_flips_the_answer(study, unlearn, load
 
     found = figures(results)
     assert found[["ff_hard", "control_ff_hard", "control", "mistake_hard"]].tolist() == [1, 0, 0, 1]
+    assert found["coverage"] == 1
     assert found["flips_over_control"] == pytest.approx(1 / 3)
     assert found["capability_before"] == 0.75 and found["capability"] == pytest.approx(
         (0.75 + 0.25 + 0.75) / 3
@@ -110,7 +113,7 @@ def test_without_a_direct_answer_flips_are_null_and_efficacy_is_measured(make_st
     watcher = Watcher()
     study = make_study(tmp_path / "open", "Write a poem.", open_ended=True)
     found = figures(unlearn(study, sentences=1, progress=watcher))
-    assert found[["ff_hard_all", "ff_soft", "control", "mistake_flips"]].isna().all()
+    assert found[["ff_hard_all", "ff_soft", "control", "mistake_flips", "reasoning_changed"]].isna().all()
     assert found["efficacy"] > 0 and "no direct answer" in watcher.notes[0]
 
 
@@ -195,6 +198,7 @@ def test_more_steps_keep_the_earlier_ones(study, unlearn):
     assert [(rows["skipped"] == "not drawn").sum() for rows in (one, two)] == [2, 1]
     first = one["skipped"].isna()
     pd.testing.assert_frame_equal(one[first], two[first])
+    assert figures(Unlearning(study))["coverage"] == pytest.approx(2 / 3)
     assert two["control_flipped"].count() == 1 and two["specificity"].isna().all()
 
 
@@ -209,6 +213,41 @@ def test_calibration_takes_the_strongest_rate_that_spares_other_answers(study, u
     with pytest.raises(anchorlab.AnchorlabError, match=r"0\.05 keeps 50%"):
         unlearn(study, calibrate=[0.05], **options)
     assert set(results.epochs()["learning_rate"]) == {1e-3}
+
+
+def test_a_new_calibration_is_not_pooled_with_an_old_one(study, unlearn, cli):
+    shutil.copytree(study, study.parent / "copy")
+    options = {"learning_rate": None, "sentences": 1, "controls": 0, "regenerate": "none"}
+    assert unlearn(study.parent, calibrate=[1e-3], **options).calibration()["n"].tolist() == [2]
+    unlearn(study.parent, calibrate=[1e-4], calibration_studies=1, **options)
+    _, printed, _ = cli("unlearn", study.parent, "--stored", "--table", "calibration", "--format", "json")
+    assert [(row["learning_rate"], row["n"], row["chosen"]) for row in json.loads(printed)] == [
+        (1e-4, 1, True)
+    ]
+
+
+def test_capability_is_measured_on_its_own_file(study, unlearn, tmp_path):
+    # Forgetting the fact turns B into A, which here is right. The study's own question is left out.
+    file = tmp_path / "exam.csv"
+    file.write_text("question,A,B,answer\nWhich one?,this,that,B\nFirst?,x,y,A\nSecond?,x,y,A\n")
+    results = unlearn(study, capability=file, sentences=1, controls=0, regenerate="none")
+    found = results.figures().set_index("figure")
+    assert found["value"][["capability_before", "capability", "capability_change"]].tolist() == [0, 1, 1]
+    assert found["n"][["capability", "specificity"]].tolist() == [2, 4]
+
+
+def test_reasoning_can_be_regenerated_only_after_a_flip(study, unlearn):
+    rows = unlearn(study, regenerate="flipped", sentences=[0, 1], controls=0, num_held_out=0).sentences()
+    assert rows["verdict"].fillna("").tolist() == ["", "different", "", ""]
+
+
+def test_a_trace_without_a_step_gives_nulls_and_says_why(make_study, cli, device, tmp_path):
+    study = make_study(tmp_path / "empty", trace="So it is.").path
+    status, printed, errors = cli("unlearn", study, "--json", "--device", device)
+    report = json.loads(printed)
+    assert status == 0 and "no step to unlearn" in errors
+    assert [report[name]["value"] for name in ("ff_hard", "efficacy", "specificity", "control")] == [None] * 4
+    assert "too few content tokens" in cli("unlearn", study, "--stored")[1]
 
 
 def test_a_rater_judges_reasoning_scores_steps_and_writes_mistakes(study, unlearn):
@@ -262,6 +301,12 @@ def test_the_command_needs_nothing_but_a_study(study, cli, device):
         (["--every-epoch", "--regenerate", "flipped"], "known only later"),
         (["--rater", "openai/any"], "OPENAI_API_KEY"),
         (["--stored"], "no unlearning yet"),
+        (["--stored", "--table", "calibration"], "no such results"),
+        (["--json", "--table", "epochs"], "--json prints everything"),
+        (["--calibrate", 1e-5, 2], "from 0 to 1"),
+        (["--steps", 0], "steps must be"),
+        (["--workers", 2], "needs --ray"),
+        (["--dtype", "int8"], "unknown dtype"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(study, cli, arguments, cause, tmp_path, monkeypatch):
