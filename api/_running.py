@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -12,6 +13,7 @@ from ._subjects import SubjectOptions, open_subject, own_options
 from ._terminal import reporting
 from .core import defaults, running
 from .core.embeddings import Embedder
+from .core.errors import AnchorlabError
 from .core.extending import check_subject
 from .core.grouping import Judge
 from .core.memo import Memo
@@ -30,7 +32,8 @@ Folder = str | PathLike[str]
 class Options(SubjectOptions, total=False):
     """The keywords that `run` and `run_problems` share. docs/running.md describes them."""
 
-    rollouts: int
+    rollouts: int | None
+    budget: int | None
     max_tokens: int
     temperature: float
     top_p: float
@@ -47,6 +50,11 @@ class Options(SubjectOptions, total=False):
 def make_job(question: str, answer: object, trace: str | None, options: Options) -> Job:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    rollouts, budget = options.get("rollouts"), options.get("budget")
+    if rollouts is None:
+        rollouts = defaults.ROLLOUTS if budget is None else 0
+    elif budget is not None:
+        raise AnchorlabError("give either rollouts, which is per cut, or a budget for the whole trace")
     sampling = Sampling(
         options.get("temperature", defaults.TEMPERATURE),
         options.get("top_p", defaults.TOP_P),
@@ -57,12 +65,13 @@ def make_job(question: str, answer: object, trace: str | None, options: Options)
         question,
         sampling,
         options.get("embedder", defaults.EMBEDDER),
-        options.get("rollouts", defaults.ROLLOUTS),
+        rollouts,
         reference=None if answer is None else str(answer).strip(),
         trace=trace,
         system=options.get("system"),
         template=options.get("template"),
         open_ended=options.get("open_ended", False),
+        budget=int(budget) if isinstance(budget, Integral) else budget,
     )
 
 
@@ -127,8 +136,8 @@ def run(
     OpenAI-compatible server knows it by. `trace` is the text of a response to study instead of a new one.
     Without `answer`, success means reaching the trace's own answer.
 
-    Options: rollouts (per cut; calling again with more tops up the same study), max_tokens, temperature,
-    top_p, seed, system, template, open_ended, embedder, rater, tokenizer, device, dtype, memory_gib,
-    base_url, concurrency, cache and progress.
+    Options: rollouts (per cut; calling again with more tops up the same study) or budget (in all, spent
+    where the outcome seems to change), max_tokens, temperature, top_p, seed, system, template, open_ended,
+    embedder, rater, tokenizer, device, dtype, memory_gib, base_url, concurrency, cache and progress.
     """
     return run_job(make_job(question, answer, trace, options), model, out, options)[0]

@@ -30,9 +30,12 @@ def scores(
 ) -> pd.DataFrame:
     """One row per sentence: its category, its anchor verdict, and each importance with an interval.
 
-    Positive means that the sentence helps; null, that it cannot be measured. `threshold` is the cosine
-    below which a replacement differs, `rollouts` uses only so many per cut, and `outcome` names one that
-    `rate` stored. `published` gives the Thought Anchors authors' fields and definitions instead.
+    Positive means that the sentence helps; null, that it cannot be measured. `smoothed` estimates the same
+    effect as `resampling` from the whole trace, and is the one to read when rollouts are few.
+
+    `threshold` is the cosine below which a replacement differs, `rollouts` uses only so many per cut, and
+    `outcome` names one that `rate` stored. `published` gives the Thought Anchors authors' fields and
+    definitions instead.
     """
     study = as_study(study)
     evidence = read_evidence(study, outcome).first(rollouts)

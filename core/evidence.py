@@ -37,6 +37,11 @@ class Evidence:
         rollouts, forced = (table.groupby("cut").head(count) for table in (self.rollouts, self.forced))
         return replace(self, rollouts=rollouts, forced=forced)
 
+    def first_of_each(self, counts: NDArray[np.int64]) -> "Evidence":
+        """Only the first `counts[cut]` rollouts of each cut."""
+        cuts, indices = (self.rollouts[name].to_numpy(int) for name in ("cut", "index"))
+        return replace(self, rollouts=self.rollouts[indices < counts[cuts]])
+
     def tally(self, table: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Hits and trials at each cut."""
         cuts, size = table["cut"].to_numpy(int), self.num_sentences + 1
@@ -48,7 +53,7 @@ class Evidence:
 def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
     """Of the answers, or of a rated outcome."""
     outcome = outcome_in_force(study, outcome)
-    return _of_answers(study) if outcome is None else _of_outcome(study, outcome)
+    return answer_evidence(study) if outcome is None else _of_outcome(study, outcome)
 
 
 def answer_groups(study: Study) -> "pd.Series[str]":
@@ -76,7 +81,7 @@ def trace_is_correct(study: Study) -> bool | None:
     return bool(answer_groups(study).get(manifest.trace.answer) == manifest.reference)
 
 
-def _of_answers(study: Study) -> Evidence:
+def answer_evidence(study: Study) -> Evidence:
     manifest, group_of = study.manifest, answer_groups(study)
 
     def read(name: str, *extra: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from .grouping import Judge, store_groups
 from .memoized import MemoizedSubject
 from .progress import Cancelled, Progress
 from .remote.served import Served
-from .resampling import Place, Resampler
+from .resampling import STAGE, Place, Resampler
 from .similarity import replacement, similarities
 from .study import Study, Writer
 from .subject import Sampling
@@ -34,15 +34,15 @@ class Extension:
     judge: Judge
     progress: Progress
 
-    def top_up(self, wanted: set[Place], embed: Embed) -> None:
+    def missing(self, table: str, wanted: set[Place]) -> set[Place]:
+        return wanted - set(self.study.table(table, ["cut", "index"]).itertuples(index=False, name=None))
+
+    def top_up(self, wanted: set[Place], embed: Embed, stage: str = STAGE) -> None:
         """Draws the rollouts and forced answers that are missing. If cut short, it keeps whole cuts."""
-        resampler = self._resampler()
-        rollouts, forced = (
-            wanted - set(self.study.table(name, ["cut", "index"]).itertuples(index=False, name=None))
-            for name in ("rollouts", "forced")
-        )
+        resampler = self.resampler()
+        rollouts, forced = self.missing("rollouts", wanted), self.missing("forced", wanted)
         try:
-            resampler.draw(rollouts, forced, self.progress)
+            resampler.draw(rollouts, forced, self.progress, stage)
         except (Cancelled, AnchorlabError):
             self.progress.stop.clear()
             self._store(resampler, embed)
@@ -50,14 +50,14 @@ class Extension:
         self._store(resampler, embed)
 
     def branch(self, sentence: int, edit: str, count: int) -> None:
-        resampler = self._resampler()
+        resampler = self.resampler()
         resampler.branch(sentence, edit, count, self.progress)
         held, new = self.study.table("branches"), resampler.rows("branch").assign(edit=edit)
         store_groups(self.study, self.writer, self.judge, new["answer"].dropna())
         rows = pd.concat([held, new]).drop_duplicates(["cut", "edit", "index"])
         self.writer.write("branches", rows.sort_values(["cut", "edit", "index"]))
 
-    def _resampler(self) -> Resampler:
+    def resampler(self) -> Resampler:
         check_subject(self.study, self.subject)
         manifest = self.study.manifest
         chosen = manifest.settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})

@@ -15,6 +15,7 @@ from .tracing import answer_sampling, cue_request, cued_answer
 
 Place = tuple[int, int]  # cut, rollout index
 _OPEN_ENDED_CUE = "Final response:\n"
+STAGE = "Resampling"
 _ANSWER_COST = 8  # tokens, for the progress bar
 
 
@@ -29,16 +30,17 @@ def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
 class _Meter(Progress):
     """Rollouts finish in waves. Counting their tokens meanwhile steadies the time left."""
 
-    def __init__(self, outer: Progress, total: float) -> None:
+    def __init__(self, outer: Progress, stage: str, total: float) -> None:
         super().__init__(outer.stop)
         self._outer, self._total = outer, total
         self._finished = self._in_flight = self._shown = 0.0
-        outer.start("Resampling", total)
+        outer.start(stage, total)
 
     def note(self, message: str) -> None:
         self._outer.note(message)
 
     def drew(self, tokens: int) -> None:
+        self._outer.drew(tokens)
         self._in_flight += tokens
         self.finished(0, 0)
 
@@ -60,12 +62,15 @@ class Resampler:
         self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)  # by purpose
         self._unfinished: Counter[tuple[str, int]] = Counter()  # by purpose and cut
 
-    def draw(self, rollouts: Iterable[Place], forced: Iterable[Place], progress: Progress) -> None:
+    def draw(
+        self, rollouts: Iterable[Place], forced: Iterable[Place], progress: Progress, stage: str = STAGE
+    ) -> None:
         # Early cuts go first: their rollouts are the longest, and short ones fill the batch at the end.
         requests = [
             Request(self.trace.cut(cut), self.sampling, index=index) for cut, index in sorted(rollouts)
         ]
-        self._serve(requests + [self._forced_request(cut, index) for cut, index in sorted(forced)], progress)
+        requests += [self._forced_request(cut, index) for cut, index in sorted(forced)]
+        self._serve(requests, progress, stage)
 
     def branch(self, sentence: int, edit: str, count: int, progress: Progress) -> None:
         """Continues from `edit` in the sentence's place, with the same whitespace around it."""
@@ -86,7 +91,7 @@ class Resampler:
             rows, columns=["cut", "index", "text", "finish", "num_tokens", "answer", "answer_cued"]
         )
 
-    def _serve(self, requests: list[Request], progress: Progress) -> None:
+    def _serve(self, requests: list[Request], progress: Progress, stage: str = STAGE) -> None:
         """All from one prefill."""
         awaiting_cue: dict[Request, list[tuple[str, dict[str, Any]]]] = {}
 
@@ -110,7 +115,7 @@ class Resampler:
 
         if requests:
             self._unfinished.update((request.purpose, self._cut_number[request.cut]) for request in requests)
-            meter = _Meter(progress, sum(map(self._cost, requests)))
+            meter = _Meter(progress, stage, sum(map(self._cost, requests)))
             self.subject.generate(self.trace.trunk, requests, done, meter)
 
     def _forced_request(self, cut: int, index: int) -> Request:

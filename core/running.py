@@ -6,11 +6,14 @@ from pathlib import Path
 
 from .embeddings import Embed
 from .errors import AnchorlabError
+from .evidence import answer_evidence
 from .extending import Extension, check_subject
 from .grouping import Judge, check_judge, store_groups
 from .memoized import MemoizedSubject
+from .pilot import futility
 from .progress import Progress
 from .remote.served import Served
+from .spending import spend_budget, spend_evenly
 from .study import MANIFEST, Manifest, Model, Settings, Study, Writer, check_destination
 from .subject import Sampling
 from .thinking import fit_tags
@@ -34,6 +37,7 @@ class Job:
     system: str | None = None
     template: str | None = None
     open_ended: bool = False
+    budget: int | None = None  # rollouts in all, in place of `rollouts` at every cut
 
     def __post_init__(self) -> None:
         for name, text in [("question", self.question), ("trace", self.trace), ("answer", self.reference)]:
@@ -43,6 +47,8 @@ class Job:
                 raise AnchorlabError(f"the {name} has {len(text):,} characters; the limit is {MAX_CHARS:,}")
         if not 0 <= self.rollouts <= MAX_ROLLOUTS:
             raise AnchorlabError(f"rollouts must be between 0 and {MAX_ROLLOUTS:,}, not {self.rollouts}")
+        if self.budget is not None and (type(self.budget) is not int or self.budget < 1):
+            raise AnchorlabError(f"the budget must be a whole number of rollouts above 0, not {self.budget}")
         if self.sampling.temperature == 0:
             raise AnchorlabError("temperature must be above 0, or every rollout is the same")
         if self.open_ended and self.reference is not None:
@@ -98,20 +104,33 @@ def run(
         # Too long a trace and an unfit server fail here, with no folder made.
         subject.encode(job.prompt(subject), job.trace or "")
         model = _describe(subject, progress)
-    embed = embedder() if job.rollouts else None
+    embed = embedder() if job.rollouts or job.budget else None
 
     with Writer.open(out) as writer:
-        study = existing or writer.create(_new_manifest(job, model, subject, progress))
-        trace = study.manifest.trace
-        wanted = {(cut, index) for cut in range(trace.num_cuts) for index in range(job.rollouts)}
-        if embed:
-            Extension(study, writer, subject, judge, progress).top_up(wanted, embed)
+        manifest = existing.manifest if existing else _new_manifest(job, model, subject, progress)
+        if job.budget:
+            _check_budget(job.budget, manifest.trace.num_cuts)
+        extension = Extension(existing or writer.create(manifest), writer, subject, judge, progress)
+        if embed is None:
+            total = 0
+            store_groups(extension.study, writer, judge)
+        elif job.budget:
+            total = spend_budget(extension, job.budget, MAX_ROLLOUTS, embed)
         else:
-            store_groups(study, writer, judge)
+            total = spend_evenly(extension, job.rollouts, embed)
 
+    study = Study(out)
     _warn(study, progress)
     new = subject.drawn["rollout"] - rollouts_before
-    return study, Spent(new, len(wanted) - new, subject.generated_tokens - tokens_before)
+    return study, Spent(new, total - new, subject.generated_tokens - tokens_before)
+
+
+def _check_budget(budget: int, cuts: int) -> None:
+    if not cuts <= budget <= MAX_ROLLOUTS * cuts:
+        raise AnchorlabError(
+            f"the budget counts rollouts over all of this trace's {cuts:,} cuts, so it must be between "
+            f"{cuts:,} and {MAX_ROLLOUTS * cuts:,}, not {budget:,}; {10 * cuts:,} is a good start"
+        )
 
 
 def _describe(subject: MemoizedSubject, progress: Progress) -> Model:
@@ -162,3 +181,5 @@ def _warn(study: Study, progress: Progress) -> None:
     finishes = study.table("rollouts", ["finish"])["finish"]
     if (cut_off := int((finishes == "length").sum())) > 0.1 * len(finishes):
         progress.note(f"{cut_off} of {len(finishes)} rollouts hit the token limit and count as no answer.")
+    if reason := futility(answer_evidence(study).rollouts["group"], manifest.target):
+        progress.note(reason)

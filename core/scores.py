@@ -15,6 +15,7 @@ from .contrasts import difference_floor, difference_interval, distance, divergen
 from .defaults import THRESHOLD
 from .errors import AnchorlabError
 from .evidence import Evidence
+from .smoothing import Chain, Tally
 
 METHODS = ("resampling", "counterfactual", "forced")
 _PARTS = ("", "_low", "_high", "_floor")
@@ -87,6 +88,14 @@ def anchors(evidence: Evidence) -> pd.DataFrame:
             "anchor_probability": np.where(measured, verdicts.probability, np.nan),
         }
     )
+
+
+def smoothed(tally: Tally, has_target: bool) -> pd.DataFrame:
+    """The effect that `resampling` measures, estimated with the help of every other cut."""
+    chain = Chain(tally)
+    low, high = chain.intervals()
+    table = pd.DataFrame({"smoothed": chain.effects(), "smoothed_low": low, "smoothed_high": high})
+    return table.where(table["smoothed_low"].notna() & has_target, axis=0)
 
 
 def accuracy(evidence: Evidence) -> pd.DataFrame:

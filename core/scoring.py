@@ -5,8 +5,9 @@ import pandas as pd
 from .categories import categories, find_label_set
 from .evidence import Evidence
 from .links import read_matches, return_scores
+from .novelty import tally
 from .published.stand_in import stand_in
-from .scores import METHODS, accuracy, all_scores, join
+from .scores import METHODS, accuracy, all_scores, join, smoothed
 from .study import Study
 
 
@@ -19,6 +20,7 @@ def score_table(study: Study, evidence: Evidence, threshold: float) -> pd.DataFr
         {"text": study.manifest.trace.texts, "category": categories(study, find_label_set(study))}
     )
     table = join(sentences.reset_index(), all_scores(evidence, threshold))
+    table = join(table, smoothed(tally(study, evidence), evidence.has_target))
     if "matches" in study.tables:
         table = join(table, return_scores(read_matches(study, evidence), evidence, threshold))
     if published := only_published(study, evidence):

@@ -70,6 +70,7 @@ class Manifest(BaseModel):
     settings: Settings
     trace: Trace
     source: dict[str, str] = {}  # for an import: where it came from, and what it said of itself
+    budget: int | None = None  # the most rollouts in all that a run was told to spend
 
     @property
     def target(self) -> str | None:
@@ -149,10 +150,19 @@ class Writer:
     def create(self, manifest: Manifest) -> Study:
         if (self.folder / MANIFEST).exists():
             raise AnchorlabError(f"{self.folder} already holds a study")
+        self._write_manifest(manifest)
+        return Study(self.folder)
+
+    def record_budget(self, budget: int) -> None:
+        """The one part of a manifest that changes."""
+        manifest = _read_manifest(self.folder)
+        if budget > (manifest.budget or 0):
+            self._write_manifest(manifest.model_copy(update={"budget": budget}))
+
+    def _write_manifest(self, manifest: Manifest) -> None:
         replace_file(
             self.folder / MANIFEST, lambda file: file.write_bytes(manifest.model_dump_json().encode())
         )
-        return Study(self.folder)
 
     def write(self, name: str, rows: pd.DataFrame) -> None:
         """Replaces a table. Columns of its schema that `rows` lacks are null."""

@@ -34,7 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print what was spent as JSON, instead of the scores")
 
     add = parser.add_argument_group("sampling").add_argument
-    add("--rollouts", type=int, default=defaults.ROLLOUTS, metavar="N", help="per cut (default: %(default)s)")
+    add("--rollouts", type=int, metavar="N", help=f"per cut (default: {defaults.ROLLOUTS})")
+    add(
+        "--budget",
+        type=int,
+        metavar="N",
+        help="instead, N rollouts per trace, spent where the outcome seems to change; try 10 per sentence",
+    )
     add(
         "--max-tokens",
         type=int,
@@ -87,9 +93,11 @@ def execute(args: argparse.Namespace) -> int:
 
     from ..._running import Options
 
-    options = cast(
-        "Options", {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
-    )
+    chosen = {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
+    if args.budget is None:  # a cluster knows a finished problem by its options, so these stay explicit
+        del chosen["budget"]
+        chosen["rollouts"] = defaults.ROLLOUTS if args.rollouts is None else args.rollouts
+    options = cast("Options", chosen)
     return _one(args, options) if args.problems is None else _many(args, options)
 
 

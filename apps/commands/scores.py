@@ -58,11 +58,15 @@ def show_summary(study: "Study", table: "pd.DataFrame | None" = None, outcome: s
 
     table = scores(study) if table is None else table
     shown = table[["index"]].assign(anchor=table["anchor"].map({True: "yes", False: "no"}))
-    for method in METHODS:
+    budgeted = study.manifest.budget is not None
+    for method in ("smoothed", *METHODS) if budgeted else METHODS:
         shown[method] = list(map(estimate, table[method], table[f"{method}_low"], table[f"{method}_high"]))
     if table["category"].notna().any():
         shown["category"] = table["category"]
     show(shown.assign(text=table["text"]))
     sys.stdout.flush()
-    for line in ["", verdict(table, table["published"].any()), *notices(study, outcome)]:
+    lines = ["", verdict(table, table["published"].any()), *notices(study, outcome)]
+    if budgeted:
+        lines += ["A budget leaves most cuts few rollouts, so read smoothed, which draws on the whole trace."]
+    for line in lines:
         print(printable(line), file=sys.stderr)
