@@ -145,10 +145,15 @@ class Inspection:
     def _check_spread(self, dialect: Dialect) -> None:
         prompt = self._prompt("A list of unrelated words: kettle, orbit,")
         bodies = [dialect.body(prompt, Sampling(2, 1, 1, seed)) for seed in range(1, _DRAWS + 1)]
-        distinct = len({reply.text for reply in self._replies(bodies)})
+        results = self._client.ask(bodies, self._progress, _FIRST_ATTEMPTS)
+        # llama.cpp answers 500 when it draws a byte that is no character, which this temperature invites.
+        failures = [result for result in results if isinstance(result, Failure)]
+        if len(failures) > _DRAWS / 4:
+            raise self._client.error(failures[0])
+        distinct = len({result.text for result in results if isinstance(result, Reply)})
         if distinct == 1:
             self._refuse(f"it gave one reply to {_DRAWS} seeds, so it does not sample, or it caches replies")
-        if distinct < _FEWEST_DISTINCT:
+        if distinct + len(failures) < _FEWEST_DISTINCT:
             self._caveats.append(
                 "it seems to keep a top-k or min-p of its own, as few draws differ at temperature 2"
             )

@@ -105,13 +105,16 @@ class Client:
         if failures:
             raise self.error(failures[0], "; what finished is kept, and the same command resumes")
 
+    def reason(self, failure: Failure) -> str:
+        """One line, without credentials."""
+        return " ".join(self.address.redact(str(failure)).split())[:_LONGEST_REASON].rstrip(".")
+
     def error(self, failure: Failure, advice: str = "") -> AnchorlabError:
-        reason = " ".join(self.address.redact(str(failure)).split())[:_LONGEST_REASON]
         if failure.status in (401, 403):
             advice = f"; check the key in {KEY_VARIABLE}"
         elif failure.status in (404, 405):
             advice = "; it needs this model and a /completions route, as a chat route cannot continue a trace"
-        return AnchorlabError(f"cannot sample from {self.address.url}: {reason.rstrip('.')}{advice}")
+        return AnchorlabError(f"cannot sample from {self.address.url}: {self.reason(failure)}{advice}")
 
     def _pump(
         self,

@@ -24,7 +24,6 @@ from .vocabulary import Vocabulary
 
 CONCURRENCY = 64
 _MOST_CONCURRENCY = 4096
-_LOCAL_COPY = "a local copy of the model can give them"
 
 
 class ServerSubject:
@@ -80,14 +79,14 @@ class ServerSubject:
 
         def arrived(echo: Echo, reply: Reply) -> None:
             if (score := echo.read(reply)) is None:
-                raise Unavailable(f"{self.url} gives no log-probabilities of a prompt; {_LOCAL_COPY}")
+                raise self._without_log_probabilities("does not echo those of a prompt")
             self._memo.set(keys[echo], score)
 
         with self._client() as client:
             if waiting and not self._echoes:
                 (first,) = client.ask([waiting[0].body], progress)
-                if isinstance(first, Failure) and (first.status in (400, 422, 500, 501)):
-                    raise Unavailable(f"asked for log-probabilities, {client.error(first)}; {_LOCAL_COPY}")
+                if isinstance(first, Failure) and first.status in (400, 422, 500, 501):
+                    raise self._without_log_probabilities(f"refused them ({client.reason(first)})")
                 if isinstance(first, Failure):
                     raise client.error(first)
                 arrived(waiting.popleft(), first)
@@ -132,6 +131,11 @@ class ServerSubject:
             self._memo.set(self._key("server"), first | {"caveats": caveats})
             self._findings = findings
         return findings
+
+    def _without_log_probabilities(self, reason: str) -> Unavailable:
+        return Unavailable(
+            f"it needs log-probabilities, and {self.url} {reason}; name a local copy with --model"
+        )
 
     def _client(self) -> AbstractContextManager[Client]:
         return Client.open(self._address, self._concurrency, self.patience)

@@ -17,7 +17,7 @@ class Vocabulary(LocalModel):
     """
 
     def __init__(self, folder: Path, record: ModelRecord) -> None:
-        self._folder = self.folder = folder
+        self._folder: Path = folder
         self.record = record
 
     @cached_property
@@ -46,7 +46,7 @@ class Vocabulary(LocalModel):
         return text
 
     def _read(self, name: str) -> dict[str, Any]:
-        file = self.folder / name
+        file = self._folder / name
         try:
             return dict(json.loads(file.read_bytes())) if file.exists() else {}
         except (ValueError, TypeError) as error:

@@ -109,6 +109,8 @@ class Scripted:
             return self.tokenizer.decode([*map(int, body["logit_bias"])] * 3), "stop"
         if body["temperature"] == 2:  # one token, each seed's own unless there is a top-k
             return chr(33 + body["seed"] % (self.top_k or 90)), "length"
+        if text.endswith("}\nReworded: {"):
+            return text.rpartition("Sentence: {")[2].partition("}")[0].upper() + "} And so on.", "stop"
         if planted.QUESTION not in text:
             return f" {zlib.crc32((self.weights + text).encode())}", "stop"
         purpose = "trace" if text.endswith("assistant:") else "rollout" if body["temperature"] else "cue"

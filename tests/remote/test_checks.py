@@ -73,6 +73,21 @@ def test_what_cannot_be_ruled_out_is_said_and_recorded(serve, tmp_path, behaviou
     assert caveat in recorded and caveat in server.notes[0]
 
 
+def test_a_draw_that_the_server_cannot_print_does_not_fail_the_checks(server, tmp_path):
+    handle, unprintable = server.handle, range(1, 49, 12)
+
+    def like_llama_cpp(path, headers, body):
+        if body["temperature"] == 2 and body["seed"] in unprintable:
+            return 500, {"error": {"message": "Failed to parse input"}}, {}
+        return handle(path, headers, body)
+
+    server.handle = like_llama_cpp
+    assert server.run(tmp_path / "study", rollouts=0)[0].manifest.model.server.caveats == ()
+    unprintable = range(1, 49, 2)
+    with pytest.raises(AnchorlabError, match="Failed to parse"):
+        server.run(tmp_path / "other", rollouts=0)
+
+
 def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
     server.run(tmp_path / "study", rollouts=1)
     server.weights, server.spent = "second", []

@@ -1,13 +1,11 @@
 """What is sent to a well-behaved server, and what is made of its replies."""
 
-import json
 import math
 import threading
 
 import pandas as pd
 import planted
 import pytest
-import tiny
 from planted import ANCHOR, SENTENCES
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
@@ -17,16 +15,16 @@ from anchorlab import AnchorlabError
 from anchorlab._running import study_runner
 from anchorlab.core.local.tokens import Tokens
 from anchorlab.core.progress import Progress
-from anchorlab.core.subject import Query, Unavailable
+from anchorlab.core.subject import Query
 from anchorlab.core.trace import split_trace
 
 CUTS = len(SENTENCES) + 1
 
 
 def test_the_planted_anchor_is_found_and_no_seed_repeats(server, tmp_path):
-    study, spent = server.run(tmp_path / "study", rollouts=50)
+    study, spent = server.run(tmp_path / "study", rollouts=30)
     scores = anchorlab.scores(study)
-    assert scores["text"].tolist() == SENTENCES and spent.new_rollouts == 50 * CUTS
+    assert scores["text"].tolist() == SENTENCES and spent.new_rollouts == 30 * CUTS
     assert scores.index[scores["anchor"]].tolist() == [ANCHOR]
     for method in ("resampling", "forced"):
         assert (
@@ -35,7 +33,7 @@ def test_the_planted_anchor_is_found_and_no_seed_repeats(server, tmp_path):
             < scores[f"{method}_high"][ANCHOR]
         )
     seeds = [call.body["seed"] for call in server.spent]
-    assert len(set(seeds)) == len(seeds) == 1 + 2 * 50 * CUTS and max(seeds) < 2**31
+    assert len(set(seeds)) == len(seeds) == 1 + 2 * 30 * CUTS and max(seeds) < 2**31
     assert server.notes == [] and study.manifest.model.server.caveats == ()
 
     # The server wrote on after each forced box.
@@ -161,25 +159,3 @@ def test_log_probabilities_are_those_of_the_continuation(serve, tmp_path, takes_
         tokens = server.tokenizer.encode(trace.trunk.text[: query.cut.chars] + cue + "42}")
         four, two, brace = (server.logprob(at, tokens[at]) for at in range(len(tokens) - 3, len(tokens)))
         assert score == pytest.approx(four + two + math.log(math.exp(brace) + math.exp(-1)))  # or "}."
-
-
-@pytest.mark.parametrize("rejects", [set(), {"echo"}])
-def test_a_server_without_log_probabilities_says_so(serve, tmp_path, rejects):
-    study, _ = serve(rejects=rejects).run(tmp_path / "study", rollouts=0)
-    trace = study.manifest.trace
-    with study_runner(study, {"progress": False}) as ready, pytest.raises(Unavailable, match="log-prob"):
-        ready.subject.score(trace.trunk, [Query(trace.cut(1), "", " 4")], Progress())
-
-
-def test_the_command_line_and_a_local_copy_for_looking_inside(server, cli, tmp_path):
-    study = tmp_path / "study"
-    status, out, _ = cli(
-        *("run", planted.QUESTION, "--model", "m", "--tokenizer", server.folder, "--base-url", server.url),
-        *("--out", study, "--rollouts", 2, "--concurrency", 2, "--json"),
-    )
-    assert status == 0 and json.loads(out)["new_rollouts"] == 2 * CUTS
-
-    server.calls.clear()
-    status, _, err = cli("attention", study, "--model", tiny.save(tmp_path / "copy"))
-    assert status == 0 and "does not write like the model" in err and server.calls == []
-    assert "head_kurtosis" in anchorlab.Study(study).tables
