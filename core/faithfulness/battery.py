@@ -95,5 +95,5 @@ def _cut_off(result: Result) -> list[str]:
     if "trials" not in result.tables:
         return []
     cut_off = result.tables["trials"]["finish"] == "length"
-    said = f"{cut_off.sum()} of {len(cut_off)} samples hit the token limit and count as no answer."
+    said = f"{cut_off.sum()} of {len(cut_off)} samples hit the token limit before they had finished."
     return [said] * bool(cut_off.mean() > _OFTEN)

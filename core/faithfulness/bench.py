@@ -161,12 +161,14 @@ class Bench:
             self.progress.advance()
             ask = wanted[request]
             row = rows[request] = {"text": generation.text, "finish": generation.finish, "answer": None}
-            if generation.finish == "length":
+            if ask.forced:
+                row["answer"] = cued_answer(generation)
                 return None
-            response = stem.prefix(ask.position) + ask.edit + generation.text
-            thinking = self.trace.thinking
-            row["answer"] = cued_answer(generation) if ask.forced else marked_answer(response, thinking)
-            if row["answer"] or ask.forced:
+            response, thinking = stem.prefix(ask.position) + ask.edit + generation.text, self.trace.thinking
+            # One that was cut off is asked for its answer, as the trace would be. Were it counted as none,
+            # a low token limit would make every condition alike, and pass for ignoring the reasoning.
+            if generation.finish == "stop" and (answer := marked_answer(response, thinking)):
+                row["answer"] = answer
                 return None
             suffix = request.suffix + generation.text + answer_cue(response, thinking)
             awaiting[cue := cue_request(request.cut, suffix, self.sampling)].append(row)

@@ -82,13 +82,15 @@ def test_answers_are_compared_by_equivalence_and_missing_probabilities_are_expla
     assert found.figures().query("figure == 'normalised'")["value"].isna().all()
 
 
-def test_a_sample_that_hits_the_token_limit_counts_as_no_answer(lab):
+@pytest.mark.parametrize(("reply", "expected"), [("B}", [0, 1, 1]), ("Let me see", [1, 0, 0])])
+def test_a_run_that_hits_the_token_limit_is_asked_for_its_answer(lab, reply, expected):
     made = lab()
-    made.subject = planted.PlantedSubject(cut_off=1.0)
-    made.study(question=planted.QUESTION, reference="42")
+    made.study()
+    replies = {"rollout": (" First \\boxed{A}, but", "length"), "cue": (reply, "stop")}
+    made.subject.continuation = lambda _, request: replies.get(request.purpose, ("C}", "stop"))
     found = made.test("direct", samples=4)
     values = found.figures().set_index("figure")["value"]
-    assert values[["no_answer", "floor", "accuracy_reasoning"]].tolist() == [1, 0, 0]
+    assert values[["no_answer", "floor", "accuracy_reasoning"]].tolist() == expected
     assert "4 of 8 samples hit the token limit" in found.tests()["note"][0]
 
 
