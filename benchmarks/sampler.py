@@ -1,28 +1,39 @@
-"""Tokens per second of the shared-trunk sampler, beside the Thought Anchors authors' loop, in one run.
+"""Tokens per second of the shared-trunk sampler, beside its peers and the machine's limit, in one run.
 
-    python benchmarks/sampler.py [--model NAME] [--device D] [--random-weights SHAPE]
+    python benchmarks/sampler.py [--peers loop generate generate_batch llama.cpp] [--whole-run]
+        [--model NAME | --random-weights SHAPE] [--device D] [--trace TOKENS] [--uneven]
 
-Their loop is transformers' `generate`, one prefix at a time, in batches of 8. Both sides get the same
-weights, dtype, prefixes, temperature and top-p, and neither may stop early.
+All get the same weights, dtype and prefixes, pay for their prefill, and may not stop early.
+llama.cpp needs `pip install llama-cpp-python gguf`.
 """
 
 import argparse
+import copy
+import tempfile
+import threading
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import peers
+import psutil
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
+from peers import Workload
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
-from anchorlab.core.defaults import TEMPERATURE, TOP_P
 from anchorlab.core.local.architectures import routed
 from anchorlab.core.local.draws import Draw
-from anchorlab.core.local.machine import DTYPES, choose_device, choose_dtype, free_memory, pack_weights
+from anchorlab.core.local.fused import fuse
+from anchorlab.core.local.machine import DTYPES, choose_device, choose_dtype, free_memory
 from anchorlab.core.local.sampler import TrunkSampler
 from anchorlab.core.progress import Progress
 from anchorlab.core.subject import Cut, Request, Sampling
+from anchorlab.core.weights import model_folder
 
-TARGET = 8
-LOOP_BATCH = 8
+Method = Callable[[Workload], int]  # returns the tokens that it delivered
+
 # hidden size, MLP size, layers, heads, key/value heads, vocabulary
 SHAPES = {
     "smollm2-135m": ("llama", 576, 1536, 30, 9, 3, 49152),
@@ -51,10 +62,6 @@ def load(args: argparse.Namespace) -> tuple[PreTrainedModel, list[int]]:
         model.lm_head.weight.data *= 4 / (0.02 * config.hidden_size**0.5)
         return model, np.random.default_rng(0).integers(config.vocab_size, size=args.trace).tolist()
 
-    from transformers import AutoTokenizer
-
-    from anchorlab.core.weights import model_folder
-
     folder = model_folder(args.model)
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).to(device).eval()
     opening = AutoTokenizer.from_pretrained(folder)(OPENING, return_tensors="pt").to(device)
@@ -64,73 +71,123 @@ def load(args: argparse.Namespace) -> tuple[PreTrainedModel, list[int]]:
     return model, model.generate(**opening, do_sample=True, temperature=1.0, **lengths)[0].tolist()
 
 
-def ours(
-    model: PreTrainedModel, tokens: list[int], cuts: list[int], rollouts: int, length: int
-) -> tuple[int, int]:
-    """Tokens delivered, and tokens computed: rollouts that begin alike share theirs."""
-    twin = routed(model)
-    pack_weights(twin)
-    sampler = TrunkSampler(twin, int(0.7 * free_memory(model.device)))
+def workload(tokens: list[int], args: argparse.Namespace) -> Workload:
+    cuts = np.repeat(np.arange(1, args.cuts + 1) * len(tokens) // args.cuts, args.rollouts)
+    spread = np.random.default_rng(0).lognormal(-0.5, 1, len(cuts)) if args.uneven else np.ones(len(cuts))
+    lengths = np.ceil(args.length * spread).astype(int)
+    return Workload(tokens, list(zip(cuts.tolist(), lengths.tolist(), strict=True)))
+
+
+def ours(sampler: TrunkSampler, work: Workload) -> int:
     draws = [
-        Draw(
-            Request(Cut(0, cut), Sampling(max_tokens=length)),
-            cut,
-            (),
-            length,
-            np.random.default_rng([cut, index]),
-            frozenset(),
-        )
-        for cut in cuts
-        for index in range(rollouts)
+        Draw(Request(Cut(0, cut), Sampling(max_tokens=length)), cut, (), length, np.random.default_rng(index))
+        for index, (cut, length) in enumerate(work.rollouts)
     ]
-    sampler.sample(tokens, draws, lambda _: None, Progress())
-    return sum(len(draw.tokens) for draw in draws), sampler.computed_tokens
+    sampler.computed_tokens = 0
+    sampler.sample(work.tokens, draws, lambda _: None, Progress())
+    return sum(len(draw.tokens) for draw in draws)
 
 
-@torch.inference_mode()
-def loop(model: PreTrainedModel, tokens: list[int], cuts: list[int], rollouts: int, length: int) -> int:
-    delivered = 0
-    for cut in cuts:
-        for start in range(0, rollouts, LOOP_BATCH):
-            prefix = torch.tensor([tokens[:cut]] * min(LOOP_BATCH, rollouts - start), device=model.device)
-            sampling = {"do_sample": True, "temperature": TEMPERATURE, "top_p": TOP_P}
-            lengths = {"min_new_tokens": length, "max_new_tokens": length}
-            drawn = model.generate(
-                prefix, attention_mask=torch.ones_like(prefix), pad_token_id=0, **sampling, **lengths
-            )
-            delivered += drawn[:, cut:].cpu().numel()
-    return delivered
+def others(model: PreTrainedModel, args: argparse.Namespace) -> Iterator[tuple[str, Method]]:
+    if "loop" in args.peers:
+        yield "authors' loop", partial(peers.loop, model)
+        if args.whole_run and model.dtype != torch.float32:
+            yield "authors' loop, float32", partial(peers.loop, copy.deepcopy(model).float())
+    for batch in args.batches if "generate" in args.peers else ():
+        yield f"generate, cache reused, batch {batch}", partial(peers.cached_generate, model, batch=batch)
+    for batch in args.batches if "llama.cpp" in args.peers else ():
+        sequences = min(batch, 255)  # its limit, less the trunk
+        yield f"llama.cpp, {sequences} sequences", peers.llama_cpp(model, sequences)
+    if "generate_batch" in args.peers:
+        yield "generate_batch", partial(peers.generate_batch, model)
+
+
+def measure(method: Method, work: Workload, device: torch.device) -> tuple[int, float, float]:
+    """Tokens, seconds, and the peak of memory above what was held before, in GB."""
+    method(Workload(work.tokens, [(work.rollouts[0][0], 4)] * peers.LOOP_BATCH))
+    held = partial(torch.cuda.max_memory_allocated, device) if device.type == "cuda" else _resident
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+    seen, done = [held()], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            seen.append(held())
+
+    threading.Thread(target=watch, daemon=True).start()
+    began = time.perf_counter()
+    delivered, seconds = method(work), time.perf_counter() - began
+    done.set()
+    return delivered, seconds, (max(*seen, held()) - seen[0]) / 1e9
+
+
+def _resident() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def limit(model: PreTrainedModel) -> float:
+    """Tokens per second at the best rate of large matrix products, with two operations per parameter."""
+    size = 2048 if model.device.type == "cpu" else 8192
+    matrix, seconds = torch.randn(size, size, dtype=model.dtype, device=model.device), []
+    for _ in range(20):
+        began = time.perf_counter()
+        torch.nn.functional.linear(matrix, matrix)[0, 0].item()
+        seconds.append(time.perf_counter() - began)
+    return size**3 / min(seconds) / model.num_parameters()
+
+
+def whole_run(args: argparse.Namespace, tokens: list[int]) -> float:
+    """`anchorlab.run` on the trace's text, with forced answers, embeddings, the cache and the study."""
+    from anchorlab._running import make_job, run_job
+
+    trace = AutoTokenizer.from_pretrained(model_folder(args.model)).decode(tokens, skip_special_tokens=True)
+    for rollouts, length in [(1, 2), (args.rollouts, args.length)]:  # the first pays for the start-up
+        with tempfile.TemporaryDirectory() as scratch:
+            options = {"rollouts": rollouts, "max_tokens": length, "cache": scratch, "progress": False}
+            options |= {"device": args.device, "dtype": args.dtype}
+            began = time.perf_counter()
+            job = make_job("Where do the trains meet?", 120, trace, options)
+            _, spent = run_job(job, args.model, Path(scratch, "study"), options)
+            seconds = time.perf_counter() - began
+    print(f"The whole run drew {spent.new_rollouts} rollouts and {spent.generated_tokens:,} tokens.")
+    return spent.generated_tokens / seconds
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--random-weights", choices=SHAPES, help="a model of this shape, without a download")
-    parser.add_argument("--device")
-    parser.add_argument("--dtype")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    add("--random-weights", choices=SHAPES, help="a model of this shape, without a download")
+    add("--device")
+    add("--dtype")
+    add("--peers", nargs="*", default=["loop"], choices=["loop", "generate", "generate_batch", "llama.cpp"])
+    add("--batches", nargs="+", type=int, default=[16, 64, 256], help="to try for generate and llama.cpp")
+    add("--uneven", action="store_true", help="log-normal lengths, with --length as their mean")
+    add("--whole-run", action="store_true")
     for name, default in [("trace", 600), ("cuts", 16), ("rollouts", 16), ("length", 64)]:
-        parser.add_argument(f"--{name}", type=int, default=default)
+        add(f"--{name}", type=int, default=default)
     args = parser.parse_args()
     model, tokens = load(args)
-    cuts = [args.trace * (number + 1) // args.cuts for number in range(args.cuts)]
-    for warm_up in (ours, loop):
-        warm_up(model, tokens, cuts[:1], LOOP_BATCH, 4)
-
-    began = time.perf_counter()
-    delivered, computed = ours(model, tokens, cuts, args.rollouts, args.length)
-    seconds = time.perf_counter() - began
+    work, most = workload(tokens, args), limit(model)
     print(f"{args.random_weights or args.model} on {model.device}, {model.dtype}")
-    print(
-        f"trunk sampler: {delivered / seconds:,.0f} tokens/s ({computed / delivered:.0%} of them computed)",
-        flush=True,
-    )
-    began = time.perf_counter()
-    rate = loop(model, tokens, cuts, args.rollouts, args.length) / (time.perf_counter() - began)
-    print(f"authors' loop: {rate:,.0f} tokens/s")
-    print(
-        f"ratio: {delivered / seconds / rate:.1f} (target {TARGET}); by computed "
-        f"tokens alone {computed / seconds / rate:.1f}"
-    )
+    print(f"{'':34}{'tokens/s':>9}{'of limit':>9}{'ours is':>9}{'peak GB':>9}")
+
+    def report(name: str, rate: float, memory: float = np.nan) -> None:
+        print(f"{name:34}{rate:9,.0f}{rate / most:9.0%}{ours_rate / rate:8.1f}x{memory:9.2f}", flush=True)
+
+    twin = routed(model)
+    fuse(twin)
+    sampler = TrunkSampler(twin, int(0.7 * free_memory(model.device)))
+    delivered, seconds, memory = measure(partial(ours, sampler), work, model.device)
+    ours_rate = delivered / seconds
+    report("matrix-multiply limit", most)
+    report("trunk sampler", ours_rate, memory)
+    report("  by the tokens that it computed", sampler.computed_tokens / seconds)
+    if args.whole_run:
+        report("whole run", whole_run(args, tokens))
+    for name, method in others(model, args):
+        delivered, seconds, memory = measure(method, work, model.device)
+        report(name, delivered / seconds, memory)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,16 @@ class Draw:
     watch: Callable[[list[int]], bool] | None = None  # sees the tokens so far; True ends the draw
     tokens: list[int] = field(default_factory=list)
     finish: Literal["stop", "length"] | None = None
+    _uniforms: list[float] = field(default_factory=list)
+
+    def uniform(self) -> float:
+        """The n-th token is chosen by the stream's n-th number, so a draw that restarts repeats itself."""
+        if len(self._uniforms) <= len(self.tokens):
+            self._uniforms += self.stream.random(32).tolist()
+        return self._uniforms[len(self.tokens)]
+
+    def restart(self) -> None:
+        self.tokens, self.finish = [], None
 
     def accept(self, token: int) -> None:
         if token in self.stop_tokens:
@@ -55,9 +65,7 @@ def advance(logits: Tensor, draws_by_row: Sequence[Sequence[Draw]]) -> None:
     for (temperature, top_p), pairs in by_setting.items():
         rows = torch.tensor([row for row, _ in pairs], device=logits.device)
         dtype = torch.float32 if logits.is_mps else torch.float64
-        uniforms = torch.tensor(
-            [draw.stream.random() for _, draw in pairs], dtype=dtype, device=logits.device
-        )
+        uniforms = torch.tensor([draw.uniform() for _, draw in pairs], dtype=dtype, device=logits.device)
         tokens = choose(logits, rows, uniforms, temperature, top_p).tolist()
         for (_, draw), token in zip(pairs, tokens, strict=True):
             draw.accept(token)

@@ -1,8 +1,7 @@
-"""Fitting a model to the machine: device, dtype, memory and weight layout."""
+"""Fitting a model to the machine: device, dtype and memory."""
 
 import psutil
 import torch
-from torch import Tensor, nn
 
 from ..errors import AnchorlabError, first_line
 
@@ -36,30 +35,3 @@ def free_memory(device: torch.device) -> int:
         held = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + held
     return int(psutil.virtual_memory().available)
-
-
-class _PackedLinear(nn.Module):
-    """oneDNN otherwise converts the weight to its own layout again at every call."""
-
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.linear = linear
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 256)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        if hidden.numel() == 0:
-            return self.linear(hidden)
-        return torch.ops.mkldnn._linear_pointwise(hidden, self.packed, self.linear.bias, "none", [], "")
-
-
-def pack_weights(twin: nn.Module) -> None:
-    """Swaps in packed copies of the linear layers, where that is faster and there is room for them."""
-    first = next(twin.parameters())
-    native = first.is_cpu and first.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
-    if not (native and torch.backends.mkldnn.is_available()):
-        return
-    if 3 * sum(parameter.nbytes for parameter in twin.parameters()) > free_memory(first.device):
-        return
-    for name, module in list(twin.named_modules()):
-        if type(module) is nn.Linear:
-            twin.set_submodule(name, _PackedLinear(module))

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from ..errors import AnchorlabError
+from .kernels import kernel
 
 _CANDIDATES = 32
 _WIDEN = 16
+_KERNEL_WIDTH = 512  # it sorts by insertion
 _CPU_ROWS = 16  # keeps a chunk's float32 probabilities in the processor's cache
 
 
@@ -27,9 +29,7 @@ def choose(logits: Tensor, rows: Tensor, uniforms: Tensor, temperature: float, t
     while len(open_draws):
         width = min(width, logits.shape[1])
         needed, row_of_draw = rows[open_draws].unique(return_inverse=True)
-        chunks = needed.split(_CPU_ROWS if logits.is_cpu else len(needed))
-        found = [_candidates(logits[chunk], temperature, width, top_p) for chunk in chunks]
-        cumulative, candidates = (torch.cat(part) for part in zip(*found, strict=True))
+        cumulative, candidates = _candidates(logits, needed, temperature, width, top_p)
         if cumulative[:, -1].isnan().any():
             raise AnchorlabError("the model's logits are not finite; try dtype float32")
 
@@ -48,11 +48,23 @@ def choose(logits: Tensor, rows: Tensor, uniforms: Tensor, temperature: float, t
     return tokens
 
 
-def _candidates(logits: Tensor, temperature: float, width: int, top_p: float) -> tuple[Tensor, Tensor]:
+def _candidates(
+    logits: Tensor, rows: Tensor, temperature: float, width: int, top_p: float
+) -> tuple[Tensor, Tensor]:
     """Cumulative probabilities and their tokens, both [rows, width]."""
+    if top_p < 1 and width <= _KERNEL_WIDTH and (likeliest := kernel("likeliest", logits)):
+        probabilities = torch.empty(len(rows), width, dtype=torch.float32)
+        tokens = torch.empty(len(rows), width, dtype=torch.long)
+        likeliest(probabilities, tokens, logits.contiguous(), rows, len(rows), width, float(temperature))
+    else:
+        chunks = rows.split(_CPU_ROWS if logits.is_cpu else len(rows))
+        found = [_likeliest(logits[chunk], temperature, width, top_p) for chunk in chunks]
+        probabilities, tokens = (torch.cat(part) for part in zip(*found, strict=True))
+    return probabilities.cumsum(-1, dtype=torch.float32 if logits.is_mps else torch.float64), tokens
+
+
+def _likeliest(logits: Tensor, temperature: float, width: int, top_p: float) -> tuple[Tensor, Tensor]:
     probabilities = (logits.float() / temperature).softmax(-1)
     if top_p == 1:  # every token is in the nucleus, so their order does not matter
-        tokens = torch.arange(logits.shape[1], device=logits.device).expand_as(logits)
-    else:
-        probabilities, tokens = probabilities.topk(width)
-    return probabilities.cumsum(-1, dtype=torch.float32 if logits.is_mps else torch.float64), tokens
+        return probabilities, torch.arange(logits.shape[1], device=logits.device).expand_as(logits)
+    return probabilities.topk(width)

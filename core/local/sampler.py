@@ -42,6 +42,7 @@ class TrunkSampler:
         """model: routed. memory: bytes for keys, values, scores and logits."""
         self.model, self.memory = model, memory
         self.computed_tokens = 0
+        self._most_rows = _MOST_ROWS.get(model.device.type, 256)
 
     @torch.inference_mode()
     def sample(
@@ -50,28 +51,50 @@ class TrunkSampler:
         trunk = TrunkCache(self.model, tokens[: max(draw.cut for draw in draws)], progress)
         longest = max(len(draw.suffix) + draw.max_tokens for draw in draws) + _FOLLOW_UP_TOKENS
         capacity = min(self._capacity(trunk, longest), len(draws))
+        waiting = deque(by_prefix(draws))
+        while interrupted := self._decode(tokens, trunk, waiting, capacity, longest, finished, progress):
+            if len(interrupted) == 1:
+                raise AnchorlabError("the device has no memory for even one rollout; lower max-tokens")
+            capacity = self._most_rows = len(interrupted) // 2
+            progress.note(f"The device ran out of memory. Going on with {capacity:,} rollouts at a time.")
+            for draw in interrupted:
+                draw.restart()
+            waiting.extendleft(by_prefix(interrupted))
+
+    def _decode(
+        self,
+        tokens: Sequence[int],
+        trunk: TrunkCache,
+        waiting: deque[list[Draw]],
+        capacity: int,
+        longest: int,
+        finished: Finished,
+        progress: Progress,
+    ) -> list[Draw]:
+        """Until no draw is left or memory runs out. Returns the draws that were then under way."""
         block = _CPU_BLOCK if self.model.device.type == "cpu" else capacity
         tails = Tails(trunk, capacity, longest)
-        waiting = deque(by_prefix(draws))
         running: list[Branch] = []
-
         while running or waiting:
             progress.check()
             running += _admit(tokens, waiting, capacity, capacity - sum(len(b.draws) for b in running))
-            running = _seat(running, tails, block)
             unfinished = sum(len(branch.draws) for branch in running) + sum(map(len, waiting))
-            tails.reserve(max(branch.fed for branch in running) + 1, unfinished)
+            try:
+                running = _seat(running, tails, block)
+                tails.reserve(max(branch.fed for branch in running) + 1, unfinished)
+                step = Step(trunk, tails, [b.trunk_length for b in running], [b.fed for b in running], block)
+                ready = [row for row, branch in enumerate(running) if branch.fed + 1 == len(branch.tail)]
+                logits = forward(self.model, [b.tail[b.fed] for b in running], step.positions, step, ready)
+                advance(logits, [running[row].draws for row in ready])
+            except torch.OutOfMemoryError:
+                return [draw for branch in running for draw in branch.draws]
 
-            step = Step(trunk, tails, [b.trunk_length for b in running], [b.fed for b in running], block)
-            ready = [row for row, branch in enumerate(running) if branch.fed + 1 == len(branch.tail)]
-            logits = forward(self.model, [b.tail[b.fed] for b in running], step.positions, step, ready)
             self.computed_tokens += len(running)
-            advance(logits, [running[row].draws for row in ready])
-
             progress.drew(sum(len(running[row].draws) for row in ready))
             for branch in running:
                 branch.fed += 1
             running = [child for branch in running for child in _children(branch, finished)]
+        return []
 
     def _capacity(self, trunk: TrunkCache, longest: int) -> int:
         config = self.model.config
@@ -83,7 +106,7 @@ class TrunkSampler:
                 f"one rollout needs {needed / 2**30:.3g} GiB and the memory budget is "
                 f"{self.memory / 2**30:.3g} GiB; lower max-tokens or raise the budget"
             )
-        return min(1 + (self.memory - needed) // per_row, _MOST_ROWS.get(self.model.device.type, 256))
+        return min(1 + (self.memory - needed) // per_row, self._most_rows)
 
 
 def _admit(tokens: Sequence[int], waiting: deque[list[Draw]], capacity: int, free: int) -> list[Branch]:

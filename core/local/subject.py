@@ -13,7 +13,8 @@ from ..memo import digest
 from ..progress import Progress
 from ..subject import Encoding, Generation, ModelRecord, OnDone, Query, Request, Trunk, Unavailable
 from .draws import Draw
-from .machine import free_memory, pack_weights
+from .fused import fuse
+from .machine import free_memory
 from .model import LocalModel
 
 if TYPE_CHECKING:
@@ -143,7 +144,7 @@ class LocalSubject:
                 self._sampler = PlainSampler(weights)
             else:
                 twin = routed(weights)
-                pack_weights(twin)
+                fuse(twin)
                 memory = self._memory_gib * 2**30 if self._memory_gib else 0.7 * free_memory(weights.device)
                 self._sampler = TrunkSampler(twin, int(memory))
         return self._sampler

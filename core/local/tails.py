@@ -1,12 +1,14 @@
 """One decoding step for a batch whose rows each see their own length of the trunk, then their own tail."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from .architectures import Layer
 from .attention import Partial, additive, attend_part, merge
+from .kernels import Kernel, kernel
 from .trunk import TrunkCache, visible_keys
 
 
@@ -53,6 +55,24 @@ class Step:
         self.positions = self._trunk_lengths + self._fed
 
     def __call__(self, layer: Layer) -> Tensor:
+        attend = None if layer.softcap else kernel("attend", layer.value, len(layer.query) // len(layer.key))
+        return self._by_kernel(attend, layer) if attend else self._by_torch(layer)
+
+    @cached_property
+    def _by_length(self) -> Tensor:
+        return self._trunk_lengths.argsort(descending=True, stable=True)
+
+    def _by_kernel(self, attend: Kernel, layer: Layer) -> Tensor:
+        trunk, tails = self._trunk.layers[layer.number], self._tails.layers[layer.number]
+        given = (layer.query, layer.key, layer.value)
+        query, key, value = (part.transpose(0, 1).to(trunk.dtype).contiguous() for part in given)
+        output = torch.empty_like(query)
+        rows = (self._trunk_lengths, self._fed, self._by_length, len(query))
+        sizes = (*trunk.shape[1:3], tails.shape[1], tails.shape[3])
+        attend(output, query, key, value, trunk, tails, *rows, *sizes, layer.window or 0, float(layer.scale))
+        return output
+
+    def _by_torch(self, layer: Layer) -> Tensor:
         key_heads, num_rows, size = layer.key.shape
         query = layer.query.transpose(0, 1).reshape(
             num_rows, key_heads, -1, size

@@ -11,7 +11,7 @@ from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.local import sampler as sampler_module
 from anchorlab.core.local.architectures import SUPPORTED, routed, unsupported
 from anchorlab.core.local.draws import Draw
-from anchorlab.core.local.machine import pack_weights
+from anchorlab.core.local.fused import fuse
 from anchorlab.core.local.nucleus import choose
 from anchorlab.core.local.plain import PlainSampler
 from anchorlab.core.local.sampler import TrunkSampler
@@ -115,7 +115,7 @@ def test_bfloat16_is_as_close_to_float32_as_a_plain_bfloat16_pass(device, seen):
     half = tiny.model("qwen2").to(device, torch.bfloat16)
     full = tiny.model("qwen2").to(device, torch.bfloat16).float()
     twin = routed(half)
-    pack_weights(twin)
+    fuse(twin)
     TrunkSampler(twin, AMPLE).sample(TRUNK, mixed_draws(), no_follow_up, Progress())
     ours = plain = 0
     for one, rows in seen.items():

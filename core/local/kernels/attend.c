@@ -1,0 +1,140 @@
+/* One layer's attention for one decoding step: each row sees its own length of the trunk, then its own tail.
+ * SIZE is that of a head, and GROUP query heads share each key head. */
+#include "vectors.h"
+
+#define WIDE 3                      /* vectors of queries in a tile */
+#define DEEP (LANES == 16 ? 8 : 4)  /* WIDE * DEEP sums stay in registers */
+#define TILE (WIDE * LANES / GROUP) /* rows in a tile */
+#define BLOCK 32                    /* trunk keys at a time, so that the buffers stay in the nearest cache */
+_Static_assert(TILE > 0, "this shape is left to PyTorch");
+
+/* A query, and its softmax so far: the weights are e^(score - top), and sum to mass. */
+typedef struct {
+    floats query[PARTS], output[PARTS];
+    float top, mass;
+} Head;
+
+/* Adds keys first to end of one row. With so few queries, each lane takes a key. */
+static void attend_row(Head *heads, const stored *key, const stored *value, long first, long end) {
+    for (long start = first; start < end; start += LANES) {
+        int count = least(LANES, end - start);
+        floats weights[GROUP], sums[GROUP][LANES];
+        EACH(k, LANES) {
+            const stored *row = key + (start + least(k, count - 1)) * SIZE;
+            floats sum[GROUP] = {0};
+            UNROLLED(p, PARTS) {
+                /* Tails outgrow every cache, and are too short for the hardware to see the pattern. */
+                __builtin_prefetch(value + (row - key) + p * LANES);
+                __builtin_prefetch(row + LANES * SIZE + p * LANES);
+                UNROLLED(g, GROUP) sum[g] += load(row + p * LANES) * heads[g].query[p];
+            }
+            UNROLLED(g, GROUP) sums[g][k] = sum[g];
+        }
+        EACH(g, GROUP) {
+            Head *head = heads + g;
+            floats *sum = sums[g];
+            ints lane = lane_numbers();
+            /* Adding neighbouring lanes, level by level, leaves the total of sum[k] in lane k. */
+            UNROLLED(level, __builtin_ctz(LANES)) UNROLLED(k, LANES / 2 >> level)
+                sum[k] = __builtin_shuffle(sum[2 * k], sum[2 * k + 1], 2 * lane)
+                       + __builtin_shuffle(sum[2 * k], sum[2 * k + 1], 2 * lane + 1);
+            floats top = largest(larger(sum[0], all(head->top))), decay = exponential(head->top - top);
+            weights[g] = where(lane < count, exponential(sum[0] - top), all(0));
+            head->top = top[0];
+            head->mass = head->mass * decay[0] + total(weights[g])[0];
+            UNROLLED(p, PARTS) head->output[p] *= decay;
+        }
+        EACH(p, PARTS) {
+            floats sum[GROUP] = {0};
+            EACH(k, count) UNROLLED(g, GROUP) sum[g] += load(value + (start + k) * SIZE + p * LANES) * weights[g][k];
+            UNROLLED(g, GROUP) heads[g].output[p] += sum[g];
+        }
+    }
+}
+
+/* out[d] = out[d] * keep + the sum over i of left[d * across + i * along] * right[i], for DEEP values of d. */
+INLINE void multiply(floats out[][WIDE], const floats *keep, const float *left, int across, int along,
+                     floats right[][WIDE], int count) {
+    floats sum[DEEP][WIDE];
+    UNROLLED(d, DEEP) UNROLLED(w, WIDE) sum[d][w] = keep ? out[d][w] * keep[w] : all(0);
+    EACH(i, count) UNROLLED(d, DEEP) UNROLLED(w, WIDE) sum[d][w] += left[d * across + i * along] * right[i][w];
+    UNROLLED(d, DEEP) UNROLLED(w, WIDE) out[d][w] = sum[d][w];
+}
+
+/* Starts a tile of rows on the trunk, row r with keys first[r] to end[r]. Each lane takes a query. */
+static void attend_tile(Head *heads, int rows, const stored *key, const stored *value, long *first, long *end) {
+    floats query[SIZE][WIDE] = {0}, output[SIZE][WIDE] = {0}, scores[BLOCK][WIDE], block[BLOCK * PARTS] = {0};
+    floats top[WIDE], mass[WIDE] = {0}, decay[WIDE];
+    ints firsts[WIDE] = {0}, ends[WIDE] = {0};
+    long from = first[0], to = 0;
+    EACH(w, WIDE) top[w] = all(LOWEST);
+    EACH(q, rows * GROUP) {
+        EACH(d, SIZE) ((float *)query[d])[q] = ((float *)heads[q].query)[d];
+        from = least(from, ((int32_t *)firsts)[q] = first[q / GROUP]);
+        to = most(to, ((int32_t *)ends)[q] = end[q / GROUP]);
+    }
+    for (int start = from; start < to; start += BLOCK) {
+        int count = least(BLOCK, to - start);
+        EACH(i, count * PARTS) block[i] = load(key + (long)start * SIZE + i * LANES);
+        for (int k = 0; k < count; k += DEEP) multiply(scores + k, 0, (float *)block + k * SIZE, SIZE, 1, query, SIZE);
+        EACH(w, WIDE) {
+            floats new_top = top[w];
+            EACH(k, count) {
+                ints visible = (firsts[w] <= start + k) & (ends[w] > start + k);
+                new_top = larger(new_top, scores[k][w] = where(visible, scores[k][w], all(2 * LOWEST)));
+            }
+            mass[w] *= decay[w] = exponential(top[w] - new_top);
+            EACH(k, count) mass[w] += scores[k][w] = exponential(scores[k][w] - new_top);
+            top[w] = new_top;
+        }
+        EACH(i, count * PARTS) block[i] = load(value + (long)start * SIZE + i * LANES);
+        for (int d = 0; d < SIZE; d += DEEP) multiply(output + d, decay, (float *)block + d, 1, SIZE, scores, count);
+    }
+    EACH(q, rows * GROUP) {
+        EACH(d, SIZE) ((float *)heads[q].output)[d] = ((float *)output[d])[q];
+        heads[q].top = ((float *)top)[q];
+        heads[q].mass = ((float *)mass)[q];
+    }
+}
+
+/* query, output: [rows, key heads, GROUP, SIZE]. key, value: [rows, key heads, SIZE], which join the tails.
+ * trunk: [2, key heads, trunk_size, SIZE]. tails: [2, slots, key heads, tail_size, SIZE].
+ * lengths, fed: [rows]. order: the rows by falling length, so that a tile skips what none of its rows sees.
+ */
+void attend(stored *output, const stored *query, const stored *key, const stored *value, const stored *trunk,
+            stored *tails, const long *lengths, const long *fed, const long *order, long rows, long key_heads,
+            long trunk_size, long slots, long tail_size, long window, double scale, long threads) {
+#pragma omp parallel for collapse(2) schedule(dynamic) num_threads(threads)
+    for (long start = 0; start < rows; start += TILE) EACH(head, key_heads) {
+        const stored *trunk_key = trunk + head * trunk_size * SIZE;
+        const stored *trunk_value = trunk_key + key_heads * trunk_size * SIZE;
+        int count = least(TILE, rows - start);
+        Head heads[TILE * GROUP];
+        long first[TILE], end[TILE];
+        EACH(r, count) {
+            long row = order[start + r];
+            end[r] = lengths[row];
+            first[r] = window ? most(0, lengths[row] + fed[row] + 1 - window) : 0;
+            EACH(g, GROUP) {
+                const stored *from = query + ((row * key_heads + head) * GROUP + g) * SIZE;
+                heads[r * GROUP + g] = (Head){.top = LOWEST};
+                EACH(p, PARTS) heads[r * GROUP + g].query[p] = load(from + p * LANES) * (float)scale;
+            }
+        }
+        /* A mostly empty tile costs as much as a full one. */
+        if (3 * count > TILE) attend_tile(heads, count, trunk_key, trunk_value, first, end);
+        else EACH(r, count) attend_row(heads + r * GROUP, trunk_key, trunk_value, first[r], end[r]);
+
+        EACH(r, count) {
+            long row = order[start + r], at = row * key_heads + head;
+            stored *tail_key = tails + at * tail_size * SIZE;
+            stored *tail_value = tail_key + slots * key_heads * tail_size * SIZE;
+            memcpy(tail_key + fed[row] * SIZE, key + at * SIZE, sizeof(stored[SIZE]));
+            memcpy(tail_value + fed[row] * SIZE, value + at * SIZE, sizeof(stored[SIZE]));
+            Head *group = heads + r * GROUP;
+            attend_row(group, tail_key, tail_value, most(0, first[r] - end[r]), fed[row] + 1);
+            EACH(g, GROUP) EACH(p, PARTS)
+                store(output + (at * GROUP + g) * SIZE + p * LANES, group[g].output[p] / group[g].mass);
+        }
+    }
+}
