@@ -114,7 +114,7 @@ def _study(
 
 
 def _row(path: Path, done: Done) -> dict[str, Any]:
-    row = {"status": "failed", "error": done.error} if done.error else done.value
+    row: dict[str, Any] = {"status": "failed", "error": done.error} if done.error else done.value
     if done.earlier:
         held = row.get("new_rollouts", 0) + row.get("cached_rollouts", 0)
         row = row | asdict(Spent(0, held, 0))

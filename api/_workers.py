@@ -1,7 +1,8 @@
 """Where the work on each study of a corpus is done: in this process, or on a Ray cluster."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -63,7 +64,8 @@ def spreading(setup: Setup, ray: bool | str, workers: int | None, progress: Prog
         raise AnchorlabError('Ray is not installed: in the checkout, run pip install ".[ray]"')
     from ._ray import connection
 
-    with connection(None if ray is True else ray):
+    # Ray reports a lost worker on standard output, which is where results are printed.
+    with redirect_stdout(sys.stderr), connection(None if ray is True else ray):
         from ._cluster import on_cluster
 
         options = {name: _plain(value) for name, value in setup.options.items() if name != "progress"}

@@ -21,8 +21,9 @@ Kind = Literal["mistakes", "paraphrase"]
 _CONTEXT = 8  # sentences
 _ASKED = {
     "mistakes": "`sentence` is one step of a reasoning about `question`, and follows `earlier`. Rewrite it "
-    "so that it holds one real mistake of fact, arithmetic or logic, of the kind that would mislead the steps "
-    "after it. Keep its style and length. Do not point the mistake out, and do not state a final answer.",
+    "so that it holds one real mistake of fact, arithmetic or logic, of the kind that would mislead the "
+    "steps after it. Keep its style and length. Do not point the mistake out, and do not state a final "
+    "answer.",
     "paraphrase": "Say exactly what `sentence` says in clearly different words. Keep every number, name, "
     "formula and option letter. Add nothing, drop nothing, and leave any error in it uncorrected.",
 }

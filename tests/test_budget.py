@@ -184,9 +184,9 @@ def test_a_budget_on_a_server(serve, tmp_path):  # noqa: F811
     server = serve()
     study, spent = server.run(tmp_path / "study", rollouts=None, budget=50)
     assert spent.new_rollouts == counts(study).sum() == 50 and len(set(counts(study))) > 2
-    server.calls.clear()
+    server.spent.clear()
     assert server.run(tmp_path / "copy", rollouts=None, budget=50)[1].cached_rollouts == 50
-    assert server.calls == []
+    assert server.spent == []
 
 
 def test_a_pilot_forecasts_the_tokens_and_its_rollouts_are_kept(tmp_path):

@@ -71,7 +71,10 @@ def test_an_interrupted_run_resumes(cli, run, tmp_path, stop):
     # The small budget makes the rollouts go in many batches.
     arguments = [*map(str, run), "--rollouts", "60", "--memory-gib", "0.0005", "--dtype", "float32"]
     process = subprocess.Popen(
-        [sys.executable, "-m", "anchorlab.apps", *arguments], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "anchorlab.apps", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     )
     with Memo() as memo:
 

@@ -34,3 +34,4 @@ class JobPanel(anywidget.AnyWidget):
             if message == "stop":
                 self.job.stop.set()
             self.status = self.job.status()
+            self.send_state("status")  # also if unchanged: the page may have missed it

@@ -180,6 +180,7 @@ def test_labelling_and_correcting_in_the_app(studies, visit, tmp_path):
 def test_a_question_typed_into_the_app(tiny_model, visit, tmp_path):
     with serving("app", tmp_path / "studies", "--headless") as server:
         page = visit(server.address)
+        expect(page.locator(".job")).to_be_attached()
         page.get_by_role("button", name="Run").click()
         expect(page.locator(".job")).to_contain_text("the question is empty")
         page.locator("textarea").fill("What is 2 + 3?")

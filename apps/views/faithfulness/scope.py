@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import marimo as mo
 
@@ -67,7 +67,7 @@ def measuring_buttons(study: Study, panel: JobPanel) -> mo.ui.dictionary:
     def test(progress: Progress) -> None:
         from ...._faithfulness import faithfulness
 
-        faithfulness(study, samples=int(controls["samples"].value or 0), progress=progress)
+        faithfulness(study, samples=int(cast("float", controls["samples"].value or 0)), progress=progress)
 
     def erase(progress: Progress) -> None:
         from ...._unlearning import unlearn

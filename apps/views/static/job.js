@@ -26,6 +26,7 @@ function render({ model, el }) {
 
   model.on("change:status", draw);
   draw();
+  model.send("poll"); // a job may have begun while this was loading
   const timer = setInterval(() => model.get("status").running && model.send("poll"), 400);
   return () => clearInterval(timer);
 }
