@@ -52,7 +52,7 @@ def cached_generate(model: PreTrainedModel, work: Workload, batch: int) -> int:
         ids = trunk[: max(cuts)].repeat(len(cuts), 1)
         mask = (torch.arange(max(cuts), device=model.device) < last[:, None]).long()
         ids[:, -1], mask[:, -1] = trunk[last], 1
-        delivered += _generate(model, lengths, input_ids=ids, attention_mask=mask, past_key_values=cache)
+        delivered += _generate(model, lengths, input_ids=ids, attention_mask=mask, cache=cache)
     return delivered
 
 

@@ -129,7 +129,7 @@ def limit(model: PreTrainedModel) -> float:
     """Tokens per second at the best rate of large matrix products, with two operations per parameter."""
     size = 2048 if model.device.type == "cpu" else 8192
     matrix, seconds = torch.randn(size, size, dtype=model.dtype, device=model.device), []
-    for _ in range(20):
+    for _ in range(60):
         began = time.perf_counter()
         torch.nn.functional.linear(matrix, matrix)[0, 0].item()
         seconds.append(time.perf_counter() - began)
@@ -163,6 +163,7 @@ def main() -> None:
     add("--peers", nargs="*", default=["loop"], choices=["loop", "generate", "generate_batch", "llama.cpp"])
     add("--batches", nargs="+", type=int, default=[16, 64, 256], help="to try for generate and llama.cpp")
     add("--uneven", action="store_true", help="log-normal lengths, with --length as their mean")
+    add("--repeats", type=int, default=3, help="of our sampler; the median counts")
     add("--whole-run", action="store_true")
     for name, default in [("trace", 600), ("cuts", 16), ("rollouts", 16), ("length", 64)]:
         add(f"--{name}", type=int, default=default)
@@ -178,10 +179,13 @@ def main() -> None:
     twin = routed(model)
     fuse(twin)
     sampler = TrunkSampler(twin, int(0.7 * free_memory(model.device)))
-    delivered, seconds, memory = measure(partial(ours, sampler), work, model.device)
+    runs = [measure(partial(ours, sampler), work, model.device) for _ in range(args.repeats)]
+    most = max(most, limit(model))  # twice, as a machine that is briefly busy would flatter us
+    delivered, seconds, _ = np.median(runs, axis=0)
     ours_rate = delivered / seconds
     report("matrix-multiply limit", most)
-    report("trunk sampler", ours_rate, memory)
+    report("trunk sampler", ours_rate, max(memory for *_, memory in runs))
+    print("  seconds:", *(f"{seconds:.1f}" for _, seconds, _ in runs))
     report("  by the tokens that it computed", sampler.computed_tokens / seconds)
     if args.whole_run:
         report("whole run", whole_run(args, tokens))

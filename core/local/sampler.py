@@ -19,11 +19,12 @@ from transformers import PreTrainedModel
 from ..errors import AnchorlabError
 from ..progress import Progress
 from .draws import Draw, Finished, advance, by_prefix
+from .kernels import kernel
 from .tails import Step, Tails
 from .trunk import TrunkCache, forward
 
 # Past these, a larger batch is no faster per token.
-_MOST_ROWS = {"cpu": 256, "cuda": 2048, "mps": 256}
+_MOST_ROWS = {"cpu": 512, "cuda": 2048, "mps": 256}
 _CPU_BLOCK = 32
 _FOLLOW_UP_TOKENS = 64  # room for a cue and its answer after the longest rollout
 
@@ -72,7 +73,10 @@ class TrunkSampler:
         progress: Progress,
     ) -> list[Draw]:
         """Until no draw is left or memory runs out. Returns the draws that were then under way."""
-        block = _CPU_BLOCK if self.model.device.type == "cpu" else capacity
+        # Blocks spare PyTorch's attention most of its padding. The kernel has none, and a GPU does not mind.
+        group = self.model.config.num_attention_heads // trunk.layers[0].shape[1]
+        padded = self.model.device.type == "cpu" and not kernel("attend", trunk.layers[0], group)
+        block = _CPU_BLOCK if padded else capacity
         tails = Tails(trunk, capacity, longest)
         running: list[Branch] = []
         while running or waiting:
@@ -160,7 +164,7 @@ def _seat(branches: list[Branch], tails: Tails, block: int) -> list[Branch]:
 
     moves = [(slot, branch) for slot, branch in enumerate(seated) if branch.slot != slot and branch.fed]
     if moves:
-        tails.copy([b.slot for _, b in moves], [slot for slot, _ in moves], max(b.fed for _, b in moves))
+        tails.copy([b.slot for _, b in moves], [slot for slot, _ in moves], [b.fed for _, b in moves])
     for slot, branch in enumerate(seated):
         branch.slot = slot
     return seated

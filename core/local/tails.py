@@ -16,22 +16,39 @@ class Tails:
     """The keys and values that come after the trunk: one slot per row of the batch."""
 
     def __init__(self, trunk: TrunkCache, num_slots: int, longest: int) -> None:
-        self.longest = longest
-        # Each [keys and values, slots, key heads, tokens, head size]. Zeros, since a masked NaN is NaN.
-        self.layers = [t.new_zeros(2, num_slots, t.shape[1], 0, t.shape[3]) for t in trunk.layers]
+        _, key_heads, _, size = trunk.layers[0].shape
+        # On a CPU only what is written to takes memory, and most rollouts end far short of the limit.
+        self._hold(trunk.layers[0].new_empty(len(trunk.layers), 2, num_slots, key_heads, longest, size))
+        self._num_slots, self._cleared = num_slots, 0
+
+    def _hold(self, store: Tensor) -> None:
+        self._store = store
+        self.layers = list(store)  # each [keys and values, slots, key heads, tokens, head size]
 
     def reserve(self, length: int, num_slots: int) -> None:
-        """Grows as needed, and then only the first `num_slots`: most rollouts end far short of the limit."""
-        held = self.layers[0].shape[3]
-        if length > held:
-            more = max(length, min(2 * held + 32, self.longest)) - held
-            for number, layer in enumerate(self.layers):
-                self.layers[number] = torch.nn.functional.pad(layer[:, :num_slots], (0, 0, 0, more))
+        """`num_slots` is the most that will be used from now on."""
+        self._num_slots = num_slots
+        if length > self._store.shape[4]:  # only an unusually long follow-up
+            self._hold(torch.nn.functional.pad(self._store[:, :, :num_slots], (0, 0, 0, 64)))
 
-    def copy(self, sources: list[int], targets: list[int], length: int) -> None:
-        source, target = torch.tensor([sources, targets], device=self.layers[0].device)
+    def clear(self, length: int) -> None:
+        """Zeroes what has never been written, for attention that reads it: a masked NaN is still NaN."""
+        if length > self._cleared:
+            self._store[:, :, : self._num_slots, :, self._cleared : length + 15] = 0
+            self._cleared = min(length + 15, self._store.shape[4])
+
+    def copy(self, sources: list[int], targets: list[int], lengths: list[int]) -> None:
+        """As if all at once: a slot may be both a source and a target."""
+        if self._store.is_cpu:
+            taken = set(targets)
+            tails = [self._store[:, :, slot, :, :n] for slot, n in zip(sources, lengths, strict=True)]
+            tails = [t.clone() if slot in taken else t for slot, t in zip(sources, tails, strict=True)]
+            for slot, tail in zip(targets, tails, strict=True):
+                self._store[:, :, slot, :, : tail.shape[3]] = tail
+            return
+        source, target = torch.tensor([sources, targets], device=self._store.device)
         for layer in self.layers:
-            used = layer[:, :, :, :length]
+            used = layer[:, :, :, : max(lengths)]
             used.index_copy_(1, target, used.index_select(1, source))
 
 
@@ -79,6 +96,7 @@ class Step:
         )  # [rows, key heads, group, size]
         trunk_mask, tail_mask = self._mask(layer, group=query.shape[2])
 
+        self._tails.clear(max(span for _, span in self._blocks))
         key, value = self._tails.layers[layer.number]
         key[self._rows, :, self._fed] = layer.key.transpose(0, 1)
         value[self._rows, :, self._fed] = layer.value.transpose(0, 1)
