@@ -7,13 +7,15 @@ import pandas as pd
 from ..core import links as between
 from ..core.categories import LabelSet, category_names, find_label_set, labels
 from ..core.evidence import Evidence, read_evidence
+from ..core.novelty import tally
 from ..core.published.scores import stored_scores
 from ..core.published.stand_in import stand_in
-from ..core.scores import METHODS, Sides, anchors, sides
+from ..core.scores import METHODS, Sides, anchors, sides, smoothed
 from ..core.scoring import only_published
 from ..core.study import Study
 
 PLUS = "counterfactual_plus"
+SMOOTHED = "smoothed"  # has no measure but accuracy
 MEASURES = ("accuracy", "distance", "kl")
 
 
@@ -47,7 +49,8 @@ class Opened:
 
     @cached_property
     def methods(self) -> list[str]:
-        return [*METHODS, *[PLUS] * ("matches" in self.study.tables)]
+        budgeted = self.study.manifest.budget is not None
+        return [*[SMOOTHED] * budgeted, *METHODS, *[PLUS] * ("matches" in self.study.tables)]
 
     @cached_property
     def link_methods(self) -> list[str]:
@@ -102,6 +105,10 @@ class Opened:
         evidence = self.evidence(outcome, rollouts)
         if self.only_published and not (method == "forced" and len(evidence.forced)):
             return self._published(method, measure)
+        if method == SMOOTHED:
+            table = smoothed(tally(self.study, evidence), evidence.has_target)
+            table = table.set_axis(["value", "low", "high"], axis=1).assign(floor=float("nan"))
+            return table.join(sides("resampling", evidence, 0).counts())
         compared: Sides
         if method == PLUS:
             compared = between.plus_sides(self._matches_of(evidence), evidence, threshold)

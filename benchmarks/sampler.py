@@ -83,7 +83,7 @@ def ours(sampler: TrunkSampler, work: Workload) -> int:
         Draw(Request(Cut(0, cut), Sampling(max_tokens=length)), cut, (), length, np.random.default_rng(index))
         for index, (cut, length) in enumerate(work.rollouts)
     ]
-    sampler.computed_tokens = 0
+    sampler.computed_tokens, sampler._trunk = 0, None
     sampler.sample(work.tokens, draws, lambda _: None, Progress())
     return sum(len(draw.tokens) for draw in draws)
 
@@ -137,17 +137,23 @@ def limit(model: PreTrainedModel) -> float:
 
 
 def whole_run(args: argparse.Namespace, tokens: list[int]) -> float:
-    """`anchorlab.run` on the trace's text, with forced answers, embeddings, the cache and the study."""
-    from anchorlab._running import make_job, run_job
+    """A run on the trace's text, once the models are loaded: with pilot, forced answers and writes."""
+    from anchorlab._running import make_job, runner
 
     trace = AutoTokenizer.from_pretrained(model_folder(args.model)).decode(tokens, skip_special_tokens=True)
-    for rollouts, length in [(1, 2), (args.rollouts, args.length)]:  # the first pays for the start-up
-        with tempfile.TemporaryDirectory() as scratch:
-            options = {"rollouts": rollouts, "max_tokens": length, "cache": scratch, "progress": False}
-            options |= {"device": args.device, "dtype": args.dtype}
+    with tempfile.TemporaryDirectory() as scratch:
+        options = {"device": args.device, "dtype": args.dtype, "cache": scratch, "progress": False}
+        with runner(args.model, options) as ready:
+            start_up = make_job("Hello?", 1, "Hello there.\n\nGoodbye.", {"rollouts": 1, "max_tokens": 2})
+            ready.run(start_up, Path(scratch, "start-up"))
+            job = make_job(
+                "Where do the trains meet?",
+                120,
+                trace,
+                {"rollouts": args.rollouts, "max_tokens": args.length},
+            )
             began = time.perf_counter()
-            job = make_job("Where do the trains meet?", 120, trace, options)
-            _, spent = run_job(job, args.model, Path(scratch, "study"), options)
+            _, spent = ready.run(job, Path(scratch, "study"))
             seconds = time.perf_counter() - began
     print(f"The whole run drew {spent.new_rollouts} rollouts and {spent.generated_tokens:,} tokens.")
     return spent.generated_tokens / seconds

@@ -15,6 +15,9 @@ from scipy import stats
 
 import anchorlab
 from anchorlab import AnchorlabError, _running
+from anchorlab.apps.opened import Opened
+from anchorlab.apps.views import trace_data
+from anchorlab.apps.views.settings import View
 from anchorlab.core import pilot, smoothing
 from anchorlab.core.allocation import rounds
 from anchorlab.core.anchors import find_anchors
@@ -178,6 +181,14 @@ def test_the_command_takes_a_budget_for_each_problem_of_a_file(cli, tmp_path, mo
     assert "smoothed" in cli("scores", tmp_path / "out" / "a")[1]
     status, _, err = cli(*command, "--rollouts", 5)
     assert status != 0 and "either rollouts" in err
+
+
+def test_the_explorer_offers_smoothed_scores_for_a_budget(tmp_path):
+    opened = Opened("study", run(tmp_path / "study", 10 * CUTS)[0])
+    rows = trace_data.scores(opened, View())["methods"]["smoothed"]
+    assert [row["value"] for row in rows] == anchorlab.scores(opened.study)["smoothed"].round(4).tolist()
+    assert "published" not in {row["state"] for row in rows}
+    assert "smoothed" not in trace_data.scores(opened, View(measure="kl"))["methods"]
 
 
 def test_a_budget_on_a_server(serve, tmp_path):  # noqa: F811

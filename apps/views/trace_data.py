@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...core.evidence import NO_ANSWER, trace_is_correct
 from ...core.scoring import accuracy_table
-from ..opened import Opened
+from ..opened import SMOOTHED, Opened
 from ..output import records
 from . import wording
 from .markup import Html, tag, typeset
@@ -56,6 +56,8 @@ def scores(opened: Opened, view: View) -> Data:
     anchors = opened.anchors(view.outcome, view.rollouts)
     methods = {}
     for method in opened.methods:
+        if method == SMOOTHED and view.measure != "accuracy":
+            continue
         table = opened.scores(
             method, view.measure, view.outcome, view.rollouts, view.threshold, view.smoothing
         )
@@ -75,10 +77,10 @@ def scores(opened: Opened, view: View) -> Data:
 def states(table: pd.DataFrame) -> "pd.Series[str]":
     """Keeps "not enough evidence" apart from "little or no effect"."""
     value, low, high, floor = (table[name] for name in ("value", "low", "high", "floor"))
-    beyond_noise = (value.abs() > floor + 1e-9) & ~((low < 0) & (high > 0))
+    beyond_noise = (value.abs() > floor.fillna(0) + 1e-9) & ~((low < 0) & (high > 0))
     cases = {
         "not measured": value.isna(),
-        "published": floor.isna(),
+        "published": floor.isna() & low.isna(),
         "beyond noise": beyond_noise,
         "little or no effect": (low >= -SMALL) & (high <= SMALL),
     }

@@ -8,6 +8,7 @@ from ...core.outcomes import outcome_in_force, ratings
 from ...core.study import Study
 
 HELP = {
+    "smoothed": "Resampling importance, estimated from the whole trace: the one to read with few rollouts.",
     "resampling": "Rollouts that start after the sentence, against rollouts that start before it.",
     "counterfactual": (
         "Rollouts that start after the sentence, against those that said something else in its place."

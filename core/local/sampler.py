@@ -40,16 +40,17 @@ class Branch:
 
 class TrunkSampler:
     def __init__(self, model: PreTrainedModel, memory: int) -> None:
-        """model: routed. memory: bytes for keys, values, scores and logits."""
+        """model: routed, and not changed later. memory: bytes for keys, values, scores and logits."""
         self.model, self.memory = model, memory
         self.computed_tokens = 0
+        self._trunk: TrunkCache | None = None
         self._most_rows = _MOST_ROWS.get(model.device.type, 256)
 
     @torch.inference_mode()
     def sample(
         self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress
     ) -> None:
-        trunk = TrunkCache(self.model, tokens[: max(draw.cut for draw in draws)], progress)
+        trunk = self._prefilled(tuple(tokens[: max(draw.cut for draw in draws)]), progress)
         longest = max(len(draw.suffix) + draw.max_tokens for draw in draws) + _FOLLOW_UP_TOKENS
         capacity = min(self._capacity(trunk, longest), len(draws))
         waiting = deque(by_prefix(draws))
@@ -61,6 +62,13 @@ class TrunkSampler:
             for draw in interrupted:
                 draw.restart()
             waiting.extendleft(by_prefix(interrupted))
+
+    def _prefilled(self, tokens: tuple[int, ...], progress: Progress) -> TrunkCache:
+        """The last trunk is kept: a pilot, a budget's rounds and the faithfulness tests return to it."""
+        if self._trunk is None or self._trunk.tokens[: len(tokens)] != tokens:
+            self._trunk = None  # so that two are never held
+            self._trunk = TrunkCache(self.model, tokens, progress)
+        return self._trunk
 
     def _decode(
         self,

@@ -35,7 +35,7 @@ def visible_keys(positions: Tensor, num_keys: int, window: int | None) -> Tensor
 
 class TrunkCache:
     def __init__(self, model: PreTrainedModel, tokens: Sequence[int], progress: Progress) -> None:
-        self.length = len(tokens)
+        self.tokens, self.length = tuple(tokens), len(tokens)
         self.layers: list[Tensor] = []  # each [keys and values, key heads, tokens, head size]
         for start in range(0, self.length, CHUNK):
             progress.check()

@@ -195,6 +195,19 @@ def test_the_batch_stays_full_and_within_the_memory_budget(device, monkeypatch):
         TrunkSampler(routed(tiny.model().to(device)), 1000).sample(TRUNK, [draw(9)], no_follow_up, Progress())
 
 
+def test_a_trunk_is_prefilled_again_only_if_it_is_another_or_longer(device, monkeypatch):
+    model, prefills, prefill = routed(tiny.model().to(device)), [], sampler_module.TrunkCache
+    sampler, other = TrunkSampler(model, AMPLE), [*TRUNK[:20], *TRUNK[:0:-1]]
+    for tokens, cut in [(TRUNK, 40), (TRUNK, 9), (other, 20), (other, 30), (other, 50), (TRUNK, 30)]:
+        kept, fresh = draw(cut), draw(cut)
+        TrunkSampler(model, AMPLE).sample(tokens, [fresh], no_follow_up, Progress())
+        with monkeypatch.context() as patch:
+            patch.setattr(sampler_module, "TrunkCache", lambda *a: prefills.append(len(a[1])) or prefill(*a))
+            sampler.sample(tokens, [kept], no_follow_up, Progress())
+        assert kept.tokens == fresh.tokens
+    assert prefills == [40, 30, 50, 30]
+
+
 def test_draws_with_one_history_are_computed_once(device):
     sampler = TrunkSampler(routed(tiny.model().to(device)), AMPLE)
     draws = [draw(30, index, suffix=(1, 2, 3), max_tokens=5, temperature=0) for index in range(50)]

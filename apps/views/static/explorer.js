@@ -4,7 +4,8 @@ function render({ model, el }) {
   const { compact } = model.get("options");
   const app = {
     model,
-    method: "resampling",
+    chosen: null,
+    get method() { return [app.chosen, "smoothed", "resampling"].find((name) => name in app.scores.methods); },
     sideBySide: false,
     cleanups: [],
     get sentences() { return model.get("transcript").sentences; },
@@ -19,7 +20,7 @@ function render({ model, el }) {
     step: (direction) => list.step(direction),
     chooseMethod(name) {
       app.sideBySide = name === "side by side";
-      if (!app.sideBySide) app.method = name;
+      if (!app.sideBySide) app.chosen = name;
       drawScores();
     },
   };
