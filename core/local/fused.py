@@ -8,7 +8,6 @@ from .machine import free_memory
 
 # Families whose MLP is down(silu(gate(x)) * up(x)), and whose norm is weight * x / rms(x).
 _LIKE_LLAMA = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
-_linear = torch.ops.mkldnn._linear_pointwise
 
 
 class _PackedLinear(nn.Module):
@@ -22,7 +21,9 @@ class _PackedLinear(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         if hidden.numel() == 0:
             return self.linear(hidden)
-        return _linear.default(hidden, self.packed, self.linear.bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise.default(
+            hidden, self.packed, self.linear.bias, "none", [], ""
+        )
 
 
 class _GatedMLP(nn.Module):
@@ -33,8 +34,9 @@ class _GatedMLP(nn.Module):
         self.gate, self.up, self.down = gate, up, down
 
     def forward(self, hidden: Tensor) -> Tensor:
-        gate = _linear.default(hidden, self.gate.packed, self.gate.linear.bias, "swish", [], "")
-        return self.down(_linear.binary(hidden, gate, self.up.packed, self.up.linear.bias, "mul"))
+        linear = torch.ops.mkldnn._linear_pointwise  # not at import: some builds of PyTorch lack it
+        gate = linear.default(hidden, self.gate.packed, self.gate.linear.bias, "swish", [], "")
+        return self.down(linear.binary(hidden, gate, self.up.packed, self.up.linear.bias, "mul"))
 
 
 class _Norm(nn.Module):
