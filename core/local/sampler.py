@@ -85,13 +85,14 @@ class TrunkSampler:
         group = self.model.config.num_attention_heads // trunk.layers[0].shape[1]
         padded = self.model.device.type == "cpu" and not kernel("attend", trunk.layers[0], group)
         block = _CPU_BLOCK if padded else capacity
-        tails = Tails(trunk, capacity, longest)
+        tails: Tails | None = None
         running: list[Branch] = []
         while running or waiting:
             progress.check()
             running += _admit(tokens, waiting, capacity, capacity - sum(len(b.draws) for b in running))
             unfinished = sum(len(branch.draws) for branch in running) + sum(map(len, waiting))
             try:
+                tails = tails or Tails(trunk, capacity, longest)  # the largest allocation of all
                 running = _seat(running, tails, block)
                 tails.reserve(max(branch.fed for branch in running) + 1, unfinished)
                 step = Step(trunk, tails, [b.trunk_length for b in running], [b.fed for b in running], block)

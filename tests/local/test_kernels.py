@@ -126,3 +126,15 @@ def test_running_out_of_memory_halves_the_batch_and_changes_no_rollout(device, m
     room = 0
     with pytest.raises(AnchorlabError, match="even one rollout"):
         sampled(model)
+
+
+def test_tails_that_do_not_fit_halve_the_batch_too(monkeypatch):
+    expected = sampled(tiny.model())
+
+    def cramped(trunk, num_slots, longest):
+        if num_slots > 10:
+            raise torch.OutOfMemoryError
+        return Tails(trunk, num_slots, longest)
+
+    monkeypatch.setattr(sampler_module, "Tails", cramped)
+    assert sampled(tiny.model()) == expected
