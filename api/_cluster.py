@@ -20,7 +20,8 @@ from .core.progress import Progress
 
 _RETRIES = 3  # of one study, after the worker that had it died
 _POLL_SECONDS = 1
-_MACHINE_OPTIONS = ("cache", "device", "memory_gib")  # they decide no result
+# They decide no result, but for what the model's fingerprint already says.
+_MACHINE_OPTIONS = ("cache", "device", "memory_gib", "trust_remote_code")
 
 
 def on_cluster(setup: Setup, workers: int | None, progress: Progress, task: Task) -> dict[Path, Done]:

@@ -9,8 +9,8 @@ from .core.embeddings import Embedder
 from .core.errors import AnchorlabError
 from .core.extending import Extension
 from .core.grouping import check_judge
+from .core.limits import MAX_CHARS, MAX_ROLLOUTS
 from .core.progress import Progress
-from .core.running import MAX_CHARS, MAX_ROLLOUTS
 from .core.study import Study, Writer
 
 

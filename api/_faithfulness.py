@@ -23,8 +23,7 @@ from .core.grouping import Judge
 from .core.memo import Memo
 from .core.memoized import MemoizedSubject
 from .core.progress import Progress
-from .core.study import Study, Writer
-from .core.whitebox.internals import Studies, open_corpus
+from .core.study import Studies, Study, Writer, open_corpus
 from .raters.endpoints import find_endpoint
 from .raters.equivalence import AnswerJudge
 from .raters.mistake_rule import MistakeRule
@@ -63,7 +62,7 @@ def faithfulness(
     few_shot, or templates that hold {answer}. `rater` is an LLM that judges and rewrites, and `rewriter` a
     local model that rewrites. `model`, `max_tokens` and `seed` are the studies' own unless given.
 
-    Options, as for `run`: base_url, concurrency, tokenizer, device, dtype and memory_gib.
+    Options, as for `run`: base_url, concurrency, tokenizer, device, dtype, memory_gib and trust_remote_code.
     """
     if unknown := options.keys() - SubjectOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -133,7 +132,8 @@ def examine(session: Session, folder: Path, own: bool, **chosen: Any) -> bool:
 def _raters(subject: MemoizedSubject, rater: Rater | None, options: Mapping[str, Any]) -> Raters:
     reader, progress = RaterReader(rater) if rater else KeywordReader(), options["progress"]
     if options["rewriter"]:
-        local = open_subject(options["rewriter"], subject.memo, {"device": options.get("device")})
+        shared: Any = {name: options.get(name) for name in ("device", "trust_remote_code")}
+        local = open_subject(options["rewriter"], subject.memo, shared)
         return Raters(reader, *(ModelRewriter(local, kind, progress) for kind in ("mistakes", "paraphrase")))
     if rater:
         return Raters(reader, RaterRewriter(rater, "mistakes"), RaterRewriter(rater, "paraphrase"))

@@ -14,13 +14,13 @@ from ._terminal import reporting
 from .core.defaults import EMBEDDER
 from .core.embeddings import Embedder
 from .core.errors import AnchorlabError, first_line
+from .core.manifest import MANIFEST
 from .core.memo import Memo
 from .core.progress import Progress
 from .core.published.files import TraceFiles
 from .core.published.importing import Importer
 from .core.published.layout import Choice
 from .core.published.sources import Found, find_traces
-from .core.study import MANIFEST
 
 Names = str | int | Iterable[str | int]
 _COUNTS = ["sentences", "rollouts", "forced", "failed_calls", "damaged_cuts", "missing_cuts"]

@@ -11,17 +11,25 @@ from ._running import Folder, Options, Runner, make_job, runner
 from ._terminal import reporting
 from ._workers import Done, Setup, Task, spreading
 from .core.errors import AnchorlabError, first_line
+from .core.limits import MAX_ROLLOUTS
+from .core.manifest import MANIFEST
 from .core.problems import read_problems
 from .core.progress import Cancelled
-from .core.running import MAX_ROLLOUTS, Spent
+from .core.running import Spent
 from .core.screening import KEPT, solve_rate
-from .core.study import MANIFEST
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
 _COUNTS = [field.name for field in fields(Spent)]
-_OF_THIS_PROCESS = ("cache", "progress", "tokenizer", "device", "memory_gib")  # no job depends on these
+_OF_THIS_PROCESS = (
+    "cache",
+    "progress",
+    "tokenizer",
+    "device",
+    "memory_gib",
+    "trust_remote_code",
+)  # no job depends on these
 
 
 def run_problems(

@@ -75,7 +75,8 @@ def label(
         )
         label_set = categories.LabelSet(llm.name if llm else rater, scheme.name)
         descriptions = {category.name: category.description for category in scheme.categories}
-        categories.store_labels(study, writer, label_set, rows, descriptions)
+        with writer.together():
+            categories.store_labels(study, writer, label_set, rows, descriptions)
     table = categories.labels(study, label_set)
     table.insert(1, "text", manifest.trace.texts)
     return table

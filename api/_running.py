@@ -12,6 +12,7 @@ from ._rating import answer_judge
 from ._subjects import SubjectOptions, open_subject, own_options
 from ._terminal import reporting
 from .core import defaults, running
+from .core.chats import Messages, read_chat
 from .core.embeddings import Embedder
 from .core.errors import AnchorlabError
 from .core.extending import check_subject
@@ -47,7 +48,7 @@ class Options(SubjectOptions, total=False):
     progress: bool | Progress
 
 
-def make_job(question: str, answer: object, trace: str | None, options: Options) -> Job:
+def make_job(question: str | None, answer: object, trace: str | Messages | None, options: Options) -> Job:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     rollouts, budget = options.get("rollouts"), options.get("budget")
@@ -61,6 +62,13 @@ def make_job(question: str, answer: object, trace: str | None, options: Options)
         options.get("max_tokens", defaults.MAX_TOKENS),
         options.get("seed", 0),
     )
+    system, template = options.get("system"), options.get("template")
+    if not isinstance(trace, str | None):
+        chat = read_chat(trace)
+        question, template = chat.asked(question, template)
+        trace, system = chat.response, chat.system_prompt(system)
+    if question is None:
+        raise AnchorlabError("give a question: only a trace of chat messages can bring its own")
     return Job(
         question,
         sampling,
@@ -68,8 +76,8 @@ def make_job(question: str, answer: object, trace: str | None, options: Options)
         rollouts,
         reference=None if answer is None else str(answer).strip(),
         trace=trace,
-        system=options.get("system"),
-        template=options.get("template"),
+        system=system,
+        template=template,
         open_ended=options.get("open_ended", False),
         budget=int(budget) if isinstance(budget, Integral) else budget,
     )
@@ -122,22 +130,24 @@ def run_job(
 
 
 def run(
-    question: str,
+    question: str | None,
     model: "Folder | PreTrainedModel",
     *,
     out: Folder,
     answer: str | int | float | None = None,
-    trace: str | None = None,
+    trace: str | Messages | None = None,
     **options: Unpack[Options],
 ) -> Study:
     """Has `model` reason about `question`, resamples it from every sentence, and saves a study in `out`.
 
     `model` is a hub name, a folder or a loaded transformers model; with `base_url`, it is the name that an
-    OpenAI-compatible server knows it by. `trace` is the text of a response to study instead of a new one.
-    Without `answer`, success means reaching the trace's own answer.
+    OpenAI-compatible server knows it by. `trace` is a response to study instead of a new one: its text, or
+    OpenAI-style messages, in which case `question` may be None. Without `answer`, success means reaching
+    the trace's own answer.
 
     Options: rollouts (per cut; calling again with more tops up the same study) or budget (in all, spent
     where the outcome seems to change), max_tokens, temperature, top_p, seed, system, template, open_ended,
-    embedder, rater, tokenizer, device, dtype, memory_gib, base_url, concurrency, cache and progress.
+    embedder, rater, tokenizer, device, dtype, memory_gib, trust_remote_code, base_url, concurrency, cache
+    and progress.
     """
     return run_job(make_job(question, answer, trace, options), model, out, options)[0]

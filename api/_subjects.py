@@ -25,6 +25,7 @@ class SubjectOptions(TypedDict, total=False):
     device: str | None
     dtype: str | None
     memory_gib: float | None
+    trust_remote_code: bool
 
 
 def open_subject(
@@ -32,6 +33,7 @@ def open_subject(
 ) -> MemoizedSubject:
     """Loads no weights and contacts no server: each waits for a call that the memo store cannot answer."""
     base_url, tokenizer = options.get("base_url"), options.get("tokenizer")
+    trusted = options.get("trust_remote_code") is True
     if base_url is None:
         if options.get("concurrency") is not None:
             raise AnchorlabError("concurrency is for a model on a server, so it needs a base URL")
@@ -42,7 +44,9 @@ def open_subject(
         from .core.local.subject import LocalSubject
 
         device, dtype = options.get("device"), options.get("dtype")
-        local = LocalModel(model, memo, tokenizer=tokenizer, device=device, dtype=dtype)
+        local = LocalModel(
+            model, memo, tokenizer=tokenizer, device=device, dtype=dtype, trust_remote_code=trusted
+        )
         return MemoizedSubject(LocalSubject(local, options.get("memory_gib")), memo)
 
     address = Address.parse(base_url)
@@ -55,7 +59,9 @@ def open_subject(
 
     from .core.remote.subject import ServerSubject
 
-    subject = ServerSubject(os.fspath(served), address, memo, os.fspath(files), options.get("concurrency"))
+    subject = ServerSubject(
+        os.fspath(served), address, memo, os.fspath(files), options.get("concurrency"), trusted
+    )
     _named[address.url] = base_url
     return MemoizedSubject(subject, memo)
 

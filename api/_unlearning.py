@@ -10,16 +10,16 @@ from ._terminal import reporting
 from ._whitebox import _own_model
 from ._workers import Setup, Task, spreading, values
 from .core.errors import AnchorlabError
+from .core.limits import whole_number
 from .core.problems import Problem, read_problems
 from .core.progress import Progress
-from .core.study import Study, Writer
+from .core.study import Studies, Study, Writer, open_corpus
 from .core.unlearning import plan as choices
 from .core.unlearning.figures import SPECIFICITY_FLOOR
 from .core.unlearning.material import drawn
 from .core.unlearning.plan import Plan
 from .core.unlearning.summary import Unlearning
 from .core.unlearning.tables import COLUMNS
-from .core.whitebox.internals import Studies, open_corpus
 from .raters.endpoints import find_endpoint
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def unlearn(
     tokenizer: "PreTrainedTokenizerBase | None" = None,
     device: str | None = None,
     dtype: str | None = None,
+    trust_remote_code: bool = False,
     ray: bool | str = False,
     workers: int | None = None,
     cache: Location | None = None,
@@ -63,7 +64,7 @@ def unlearn(
     `ray` and `workers` are as for `run_problems`.
     """
     rates = _rates(calibrate, learning_rate, num_held_out)
-    sampled = choices.whole_number("calibration_studies", calibration_studies, 1, 10**6)
+    sampled = whole_number("calibration_studies", calibration_studies, 1, 10**6)
     plan = Plan(
         learning_rate=choices.LEARNING_RATE if learning_rate is None else learning_rate,
         epochs=epochs,
@@ -90,7 +91,14 @@ def unlearn(
     if rater:  # calibration would otherwise come before the first call
         find_endpoint(rater).key()
     model = _own_model(corpus, fetch=not ray) if model is None else model
-    options = {"tokenizer": tokenizer, "device": device, "dtype": dtype, "cache": cache, "rater": rater}
+    options: dict[str, Any] = {
+        "tokenizer": tokenizer,
+        "device": device,
+        "dtype": dtype,
+        "cache": cache,
+        "rater": rater,
+    }
+    options["trust_remote_code"] = trust_remote_code
 
     from . import _unlearning_work as work
 

@@ -1,18 +1,18 @@
 """`look_inside`, wired to local models and the default judge of answers."""
 
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from ._terminal import reporting
 from ._workers import Setup, Task, spreading, values
 from .core.errors import AnchorlabError
+from .core.limits import MAX_ROLLOUTS, MAX_SEED, MAX_TOKENS, whole_number
 from .core.progress import Progress
-from .core.study import Study
+from .core.study import Studies, Study, open_corpus
 from .core.weights import model_folder
 from .core.whitebox.choices import GAP, METHODS, MODES, ROLLOUTS, TOP_K
-from .core.whitebox.internals import Internals, Studies, open_corpus, top_heads
+from .core.whitebox.internals import Internals, top_heads
 from .core.whitebox.receivers import FEWEST_SCORES, check_settings
 from .core.whitebox.tables import COLUMNS
 
@@ -38,6 +38,7 @@ def look_inside(
     tokenizer: "PreTrainedTokenizerBase | None" = None,
     device: str | None = None,
     dtype: str | None = None,
+    trust_remote_code: bool = False,
     ray: bool | str = False,
     workers: int | None = None,
     cache: str | PathLike[str] | None = None,
@@ -64,7 +65,8 @@ def look_inside(
     most = max(len(study.manifest.trace.sentences) for study in corpus)
     if sentence is not None and sentence >= most:
         raise AnchorlabError(f"there is no sentence {sentence}: they are numbered from 0 to {most - 1}")
-    options = {"tokenizer": tokenizer, "device": device, "dtype": dtype, "cache": cache}
+    options: dict[str, Any] = {"tokenizer": tokenizer, "device": device, "dtype": dtype, "cache": cache}
+    options["trust_remote_code"] = trust_remote_code
     model = _own_model(corpus, fetch=not ray) if model is None else model
 
     from . import _whitebox_work as work
@@ -104,16 +106,13 @@ def _check(methods: set[str], mode: str, gap: int, k: int, **numbers: int | None
     check_settings(gap, k)
     limits = {
         "sentence": (0, 10**6),
-        "rollouts": (1, 10_000),
-        "max_tokens": (1, 10**7),
-        "seed": (0, 2**63 - 1),
+        "rollouts": (1, MAX_ROLLOUTS),
+        "max_tokens": (1, MAX_TOKENS),
+        "seed": (0, MAX_SEED),
     }
     for name, value in numbers.items():
-        least, most = limits[name]
-        if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
-            raise AnchorlabError(
-                f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value}"
-            )
+        if value is not None:
+            whole_number(name, value, *limits[name])
     if numbers["sentence"] is not None and "layer_ablation" not in methods:
         raise AnchorlabError("a sentence is chosen only for layer ablation")
 

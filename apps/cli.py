@@ -29,7 +29,9 @@ COMMANDS = {
     "unlearn": "erase each step from the weights, and see whether the answer changes",
     "app": "explore studies, and start new ones, in the browser",
     "serve": "show a folder of studies to other people, read-only",
-    "export": "write a study as one HTML file that needs no network or Python",
+    "export": "write a study as one HTML file that needs no network or Python, or as a figure",
+    "examples": "copy the example studies into a folder, or make them anew",
+    "cache": "show what the memo store holds, or clear part of it",
 }
 _MODULES = {"import": "importing"}  # a keyword cannot name a module
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ..core.errors import AnchorlabError
 from ..core.evidence import trace_is_correct
-from ..core.study import MANIFEST, Study, find_studies
+from ..core.manifest import MANIFEST
+from ..core.study import Study, find_studies
+from .examples import FOLDER as EXAMPLES
 from .opened import Opened
 
 Stamp = tuple[tuple[str, int, int], ...]  # changes whenever one of a study's files does
@@ -33,13 +35,33 @@ class Site:
     folder: Path
     read_only: bool = False
     base_url: str = ""  # the path that a reverse proxy serves it under
+    examples: bool = False  # whether the shipped studies follow the folder's own
 
     def names(self) -> dict[str, Path]:
         """A name from a URL is only ever looked up here, never made into a path."""
         paths = [path for path in find_studies(self.folder) if not (self.read_only and self._leads_out(path))]
-        return {
+        names = {
             path.name if path == self.folder else path.relative_to(self.folder).as_posix(): path
             for path in paths
+        }
+        for path in find_studies(EXAMPLES) if self.examples else []:
+            names.setdefault(f"examples/{path.name}", path)  # the user's own copy takes its place
+        return names
+
+    def is_example(self, path: Path) -> bool:
+        return self.examples and path.parent == EXAMPLES
+
+    def can_change(self, study: Study) -> bool:
+        return not (self.read_only or self.is_example(study.path))
+
+    def peers(self, path: Path | None = None) -> dict[Path, Entry]:
+        """What may be pooled with a study, or else with the first. Examples never enter a user's figures."""
+        names = self.names()
+        kind = self.is_example(path or next(iter(names.values()), self.folder))
+        return {
+            other: _entry(name, other, _stamp(other))
+            for name, other in names.items()
+            if self.is_example(other) == kind
         }
 
     def entries(self, limit: int | None = None) -> list[Entry]:

@@ -19,8 +19,9 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from anchorlab.core.local.machine import free_memory
+from anchorlab.core.manifest import Manifest, Model, Settings
 from anchorlab.core.progress import Progress
-from anchorlab.core.study import Manifest, Model, Settings, Writer
+from anchorlab.core.study import Writer
 from anchorlab.core.trace import Sentence, Trace
 from anchorlab.core.weights import model_folder
 from anchorlab.core.whitebox.hooks import Hooked

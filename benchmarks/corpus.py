@@ -19,7 +19,8 @@ import pandas as pd
 
 from anchorlab import Corpus
 from anchorlab.core.categories import PAPER_CATEGORIES
-from anchorlab.core.study import Manifest, Model, Settings, Writer
+from anchorlab.core.manifest import Manifest, Model, Settings
+from anchorlab.core.study import Writer
 from anchorlab.core.trace import Trace, split_trace
 
 SENTENCES, ROLLOUTS, TOKENS = 150, 100, 4000

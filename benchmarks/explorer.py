@@ -25,7 +25,8 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from anchorlab.core.categories import PAPER_CATEGORIES
-from anchorlab.core.study import Manifest, Model, Settings, Writer
+from anchorlab.core.manifest import Manifest, Model, Settings
+from anchorlab.core.study import Writer
 from anchorlab.core.trace import Trace, split_trace
 
 SENTENCES, ROLLOUTS = 300, 100

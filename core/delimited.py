@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .errors import AnchorlabError, first_line
+from .limits import check_size
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
@@ -28,8 +29,9 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.casefold()).strip("\ufeff:")
 
 
-def read_text(path: Path, source: str) -> str:
+def read_text(path: Path, source: str, most_bytes: int) -> str:
     try:
+        check_size(source, path.stat().st_size, most_bytes)
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise AnchorlabError(f"cannot read {source}: {error.strerror or first_line(error)}") from error

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .defaults import EMBEDDER
+from .errors import AnchorlabError, first_line
 from .memo import Memo, memo_key
 from .progress import Progress
 from .weights import folder_fingerprint, model_folder
@@ -28,7 +29,15 @@ def _load(folder: Path, fingerprint: str) -> "SentenceTransformer":
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
-    return SentenceTransformer(str(folder), local_files_only=True)
+    try:
+        return SentenceTransformer(
+            str(folder),
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True},
+        )
+    except Exception as error:  # a damaged file surfaces as any of a dozen types
+        raise AnchorlabError(f"cannot load the embedder in {folder}: {first_line(error)}") from error
 
 
 class Embedder:
@@ -38,6 +47,7 @@ class Embedder:
         self.name, self._memo, self._progress = name, memo, progress or Progress()
         self._folder = model_folder(name)
         self.fingerprint = folder_fingerprint(self._folder, memo)
+        memo.name(self.fingerprint, name)
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
         keys = {text: memo_key("embedding", self.fingerprint, text=text) for text in texts}

@@ -21,7 +21,10 @@ def check_subject(study: Study, subject: MemoizedSubject) -> None:
     held, record = study.manifest.model, subject.record
     if (held.fingerprint, held.dtype or "") != (record.fingerprint, record.dtype):
         part = "address and tokenizer" if held.server else "weights"
-        raise AnchorlabError(f"{record.name} does not have the {part} that made {study.path}")
+        raise AnchorlabError(
+            f"{record.name} does not have the {part} that made {study.path} "
+            "(under --trust-remote-code, its code counts too)"
+        )
     if held.server and isinstance(subject.subject, Served):
         subject.subject.expect(held.server.signature, f"when {study.path} was made")
 

@@ -7,17 +7,21 @@ nothing is unpickled.
 import hashlib
 import json
 import os
+import re
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import diskcache
-from diskcache.core import MODE_PICKLE
+from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 
 from .errors import AnchorlabError, first_line
+
+NAME = "name"  # the kind of entry that says what a fingerprint stands for
+_VALUE_FILE = re.compile(r"[0-9a-f]{2}[/\\][0-9a-f]{2}[/\\][0-9a-f]{28}\.val")
 
 
 def digest(value: Any) -> str:
@@ -30,22 +34,32 @@ def memo_key(kind: str, model: str, **inputs: Any) -> str:
     return f"{kind}|{model}|{digest(inputs)}"
 
 
-class _NoPickleDisk(diskcache.Disk):
-    # diskcache unpickles any row marked as a pickle, so a planted row would run code.
+def memo_folder(folder: str | os.PathLike[str] | None) -> Path:
+    return Path(folder or os.environ.get("ANCHORLAB_CACHE") or "cache").expanduser().absolute()
+
+
+class _WaryDisk(diskcache.Disk):
+    """diskcache trusts its rows: it would unpickle one, and read or delete any file that one names."""
+
     def get(self, key: Any, raw: bool) -> Any:
         return super().get(key, raw) if raw else None
 
     def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> Any:
-        return None if mode == MODE_PICKLE else super().fetch(mode, filename, value, read)
+        ours = mode == MODE_RAW or (mode == MODE_BINARY and _VALUE_FILE.fullmatch(str(filename)))
+        return super().fetch(mode, filename, value, read) if ours else None
+
+    def remove(self, file_path: str) -> None:
+        if _VALUE_FILE.fullmatch(str(file_path)):
+            super().remove(file_path)
 
 
 class Memo:
     """Safe to share between threads and processes. A damaged entry reads as a missing one."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(folder or os.environ.get("ANCHORLAB_CACHE") or "cache").expanduser().absolute()
+        self.folder = memo_folder(folder)
         with self._explained():
-            self._cache = diskcache.Cache(str(self.folder), disk=_NoPickleDisk, eviction_policy="none")
+            self._cache = diskcache.Cache(str(self.folder), disk=_WaryDisk, eviction_policy="none")
 
     def get_bytes(self, key: str) -> bytes | None:
         with self._explained():
@@ -64,7 +78,10 @@ class Memo:
     def get(self, key: str) -> Any:
         """The JSON value under `key`, or None."""
         stored = self.get_bytes(key)
-        return None if stored is None else json.loads(stored)
+        try:
+            return None if stored is None else json.loads(stored)
+        except ValueError:
+            return None
 
     def set(self, key: str, value: Any) -> None:
         self.set_bytes({key: json.dumps(value).encode()})
@@ -77,6 +94,23 @@ class Memo:
             self.set(key, value)
         return value
 
+    def name(self, fingerprint: str, name: str) -> None:
+        self.recall(memo_key(NAME, fingerprint), lambda: name)
+
+    def sizes(self) -> Iterator[tuple[str, int]]:
+        """Every key, with the bytes that its entry takes. diskcache could tell that only by reading it."""
+        query = (
+            "SELECT key, length(key) + size + ifnull(length(value), 0) FROM Cache WHERE typeof(key) = 'text'"
+        )
+        with self._explained(), closing(sqlite3.connect(self.folder / DBNAME, timeout=60)) as database:
+            yield from database.execute(query)
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), 1000):  # so that other processes get their turn
+            with self._explained(), self._cache.transact(retry=True):
+                for key in keys[start : start + 1000]:
+                    self._cache.delete(key)
+
     def __enter__(self) -> Self:
         return self
 
@@ -87,5 +121,9 @@ class Memo:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error) as error:
-            raise AnchorlabError(f"cannot use the cache in {self.folder}: {first_line(error)}") from error
+        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+            damaged = type(error) is sqlite3.DatabaseError  # its subclasses are for locks and a full disk
+            advice = "; it is damaged, so move it away. Studies do not depend on it" * damaged
+            raise AnchorlabError(
+                f"cannot use the cache in {self.folder}: {first_line(error)}{advice}"
+            ) from error

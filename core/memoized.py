@@ -19,6 +19,7 @@ class MemoizedSubject:
         self.subject, self.memo, self.record = subject, memo, subject.record
         self.drawn: Counter[str] = Counter()  # new generations, by purpose
         self.generated_tokens = 0
+        memo.name(self.record.fingerprint, self.record.name)
 
     def key(self, kind: str, **inputs: Any) -> str:
         return memo_key(kind, self.record.fingerprint, **inputs)

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from .errors import AnchorlabError
-from .study import MANIFEST, Writer, replace_file
+from .manifest import MANIFEST
+from .study import Writer
 from .tables import SCHEMAS
 
 Parcel = dict[str, bytes]  # by file name
@@ -28,10 +29,10 @@ def deliver(folder: Path, parcel: Parcel, expected: Stamps) -> None:
         raise AnchorlabError(f"{min(foreign)!r} is not a file of a study")
     if not parcel:
         return
-    with Writer.open(folder):
+    with Writer.open(folder) as writer, writer.together():
         now = stamps(folder)
         if changed := [name for name in [MANIFEST, *parcel] if now.get(name) != expected.get(name)]:
             raise AnchorlabError(f"{folder / changed[0]} changed while a worker had the study; run again")
         # Groups go before rollouts, so that a reader never meets an answer without one.
         for name in sorted(parcel, key=lambda name: (name != MANIFEST, name != "answers.parquet")):
-            replace_file(folder / name, partial(Path.write_bytes, data=parcel[name]))
+            writer.replace(name, partial(Path.write_bytes, data=parcel[name]))

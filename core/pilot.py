@@ -12,9 +12,9 @@ import pandas as pd
 
 from .evidence import NO_ANSWER
 from .grouping import Judge
+from .manifest import Manifest
 from .progress import Progress
 from .resampling import Place, Resampler
-from .study import Manifest
 
 _LONG = 100  # rollouts
 _LEAST, _MOST = 32, 256

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 from .delimited import Row, column_key, find_header, read_rows, read_text, records
 from .errors import AnchorlabError, first_line
-
-MAX_BYTES = 200 * 10**6
-MAX_PROBLEMS = 200_000
+from .limits import MAX_PROBLEM_BYTES, MAX_PROBLEMS, check_size
 
 _LIST_NAMES = ("problems", "questions", "examples", "data", "items", "rows", "records")
 
@@ -27,13 +25,13 @@ def read_records(path: Path, names: Collection[str], numbered: bool) -> list[Rec
     try:
         if path.is_dir():
             raise AnchorlabError(f"{path} is a folder, not a problem file")
-        _check_size(path, path.stat().st_size)
+        check_size(path, path.stat().st_size, MAX_PROBLEM_BYTES)
         if suffix == ".parquet":
             found = _parquet(path)
         elif suffix in (".json", ".jsonl", ".ndjson"):
-            found = _json(read_text(path, str(path)), str(path), names)
+            found = _json(read_text(path, str(path), MAX_PROBLEM_BYTES), str(path), names)
         elif suffix in (".csv", ".tsv", ".txt"):
-            found = _table(read_text(path, str(path)), str(path), names, numbered)
+            found = _table(read_text(path, str(path), MAX_PROBLEM_BYTES), str(path), names, numbered)
         else:
             raise AnchorlabError(f"{path}: save the problems as .jsonl, .json, .csv, .tsv or .parquet")
         kept = list(islice(found, MAX_PROBLEMS + 1))
@@ -46,11 +44,6 @@ def read_records(path: Path, names: Collection[str], numbered: bool) -> list[Rec
     return kept
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise AnchorlabError(f"{path} holds more than {MAX_BYTES // 10**6} MB: split it")
-
-
 def _parquet(path: Path) -> Iterator[Record]:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -60,7 +53,7 @@ def _parquet(path: Path) -> Iterator[Record]:
         with pq.ParquetFile(path) as file:
             for batch in file.iter_batches(batch_size=256):
                 size += batch.nbytes  # a small file can unpack to far more
-                _check_size(path, size)
+                check_size(path, size, MAX_PROBLEM_BYTES)
                 for fields in batch.to_pylist():
                     row += 1
                     yield Record(f"{path}, row {row}", fields)
@@ -68,7 +61,7 @@ def _parquet(path: Path) -> Iterator[Record]:
         raise AnchorlabError(f"{path} is not a readable Parquet file: {first_line(error)}") from error
 
 
-def _json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
+def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line, so that JSON and JSON Lines need not be told apart."""
     decoder = json.JSONDecoder(parse_float=str)  # 2.50 stays as typed
     end, line = 0, 1
@@ -94,7 +87,7 @@ def _json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
 
 def _json(text: str, source: str, names: Collection[str]) -> Iterator[Record]:
     keys = set(map(column_key, names))
-    for line, value in _json_values(text, source):
+    for line, value in json_values(text, source):
         if isinstance(value, dict):
             value = _unwrapped(value, keys)
         if isinstance(value, list):

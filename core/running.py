@@ -9,19 +9,18 @@ from .errors import AnchorlabError
 from .evidence import answer_evidence
 from .extending import Extension, check_subject
 from .grouping import Judge, check_judge, store_groups
+from .limits import MAX_CHARS, MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
+from .manifest import MANIFEST, Manifest, Model, Settings
 from .memoized import MemoizedSubject
 from .pilot import futility
 from .progress import Progress
 from .remote.served import Served
 from .spending import spend_budget, spend_evenly
-from .study import MANIFEST, Manifest, Model, Settings, Study, Writer, check_destination
+from .study import Study, Writer, check_destination
 from .subject import Sampling
 from .thinking import fit_tags
 from .trace import Trace
 from .tracing import default_template, fill, obtain_trace
-
-MAX_ROLLOUTS = 10_000  # per cut
-MAX_CHARS = 2_000_000  # of a question or a brought trace
 
 
 @dataclass(frozen=True)
@@ -110,6 +109,11 @@ def run(
         manifest = existing.manifest if existing else _new_manifest(job, model, subject, progress)
         if job.budget:
             _check_budget(job.budget, manifest.trace.num_cuts)
+        if (total := job.budget or job.rollouts * manifest.trace.num_cuts) > MAX_STUDY_ROLLOUTS:
+            raise AnchorlabError(
+                f"that makes {total:,} rollouts over {manifest.trace.num_cuts:,} cuts; "
+                f"the limit for a study is {MAX_STUDY_ROLLOUTS:,}"
+            )
         extension = Extension(existing or writer.create(manifest), writer, subject, judge, progress)
         if embed is None:
             total = 0
@@ -158,7 +162,7 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
         "model": (held.model.fingerprint, subject.record.fingerprint),
         "dtype": (held.model.dtype or "", subject.record.dtype),
         "reference answer": (held.reference, job.reference),
-        "trace": (_brought(held.trace), job.trace and fit_tags(held.trace.prompt, job.trace)),
+        "trace": (_brought(held.trace), job.trace and fit_tags(held.trace.prompt, job.trace.strip()).strip()),
     } | {name.replace("_", "-"): (value, getattr(job.settings, name)) for name, value in held.settings}
     for name, (old, new) in asked.items():
         if old != new:
@@ -169,7 +173,7 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
 
 
 def _brought(trace: Trace) -> str | None:
-    return None if trace.origin == "sampled" else trace.response
+    return None if trace.origin == "sampled" else trace.response.strip()
 
 
 def _warn(study: Study, progress: Progress) -> None:

@@ -1,81 +1,24 @@
 """A study is a folder: `study.json` and one Parquet table per kind of record."""
 
-import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from os.path import commonpath
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict, ValidationError
 
+from . import staging
 from .errors import AnchorlabError, first_line
+from .manifest import MANIFEST, Manifest, read_manifest
 from .tables import SCHEMAS
-from .trace import Trace
 
-FORMAT = 1
-MANIFEST = "study.json"
 _LOCK = ".lock"
-_PARTIAL = ".partial"
-
-
-class Server(BaseModel):
-    """Where a model was served. Nothing contacts `url` unless the user names it too."""
-
-    model_config = ConfigDict(frozen=True)
-
-    url: str
-    tokenizer: str
-    signature: tuple[str, ...] = ()  # greedy continuations of fixed prompts, standing in for the weights
-    caveats: tuple[str, ...] = ()  # what the checks could not rule out
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    name: str
-    revision: str | None = None
-    fingerprint: str | None = None
-    dtype: str | None = None
-    server: Server | None = None
-
-
-class Settings(BaseModel):
-    """Null where an imported source does not say."""
-
-    model_config = ConfigDict(frozen=True)
-
-    system: str | None = None
-    template: str | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    max_tokens: int | None = None
-    seed: int | None = None
-    embedder: str | None = None
-    open_ended: bool = False  # the response has no short answer to box
-
-
-class Manifest(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    format: int = FORMAT
-    question: str
-    reference: str | None = None
-    model: Model
-    settings: Settings
-    trace: Trace
-    source: dict[str, str] = {}  # for an import: where it came from, and what it said of itself
-    budget: int | None = None  # the most rollouts in all that a run was told to spend
-
-    @property
-    def target(self) -> str | None:
-        """The answer that counts as success: the reference, or else the trace's own."""
-        return self.reference if self.reference is not None else self.trace.answer
 
 
 class Study:
@@ -83,7 +26,9 @@ class Study:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self.manifest = _read_manifest(self.path)
+        if staging.unsettled(self.path):
+            _recover(self.path)
+        self.manifest = read_manifest(self.path)
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r})"
@@ -99,25 +44,44 @@ class Study:
         """A table of records, or only some columns or one cut of it. Empty if its method has not run."""
         if name not in SCHEMAS:
             raise AnchorlabError(f"there is no table {name!r}: choose from {', '.join(SCHEMAS)}")
-        file, schema = self.path / f"{name}.parquet", SCHEMAS[name]
-        columns = list(columns or schema.names)
-        if unknown := set(columns) - set(schema.names):
+        if unknown := set(columns or ()) - set(SCHEMAS[name].names):
             raise AnchorlabError(f"the table {name} has no column {min(unknown)!r}")
-        if not file.exists():
-            return _to_frame(schema.empty_table().select(columns))
-        try:
-            filters = None if cut is None else [("cut", "==", cut)]
-            # With our schema, a column that an older file lacks reads as nulls.
-            return _to_frame(
-                pq.read_table(
-                    file, columns=columns, schema=schema, filters=filters, page_checksum_verification=True
-                )
-            )
-        except (pa.ArrowException, OSError) as error:
-            raise AnchorlabError(f"the table {file} is damaged: {first_line(error)}") from error
+        return read_table(self, name, columns, None if cut is None else [("cut", "==", cut)])
+
+
+def read_table(study: Study, name: str, columns: Sequence[str] | None, filters: Any) -> pd.DataFrame:
+    """`filters` are pyarrow's."""
+    file, schema = study.path / f"{name}.parquet", SCHEMAS[name]
+    columns = list(columns or schema.names)
+    if not os.path.lexists(file):
+        return _to_frame(schema.empty_table().select(columns))
+    try:
+        if not file.is_file():  # pyarrow would read every file below a folder
+            raise ValueError("it is not a file")
+        # An older file may lack a column, which reads as nulls, and a newer one may have more. Not both.
+        held, known = set(pq.read_schema(file).names), set(schema.names)
+        if held - known and known - held:
+            raise ValueError(f"it has no column {min(known - held)!r}")
+        table = pq.read_table(
+            file, columns=columns, schema=schema, filters=filters, page_checksum_verification=True
+        )
+        return _to_frame(table)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise AnchorlabError(f"the table {file} is damaged: {first_line(error)}") from error
+
+
+def _recover(folder: Path) -> None:
+    try:
+        with suppress(Timeout), FileLock(folder / _LOCK, timeout=0):  # a live writer finishes by itself
+            staging.settle(folder)
+    except OSError as error:
+        raise AnchorlabError(
+            f"a write to {folder} was cut short; open it once where it can be written, to finish that"
+        ) from error
 
 
 StudyOrPath = Study | str | os.PathLike[str]
+Studies = StudyOrPath | Iterable[StudyOrPath]
 
 
 def as_study(study: StudyOrPath) -> Study:
@@ -129,6 +93,7 @@ class Writer:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._staged: list[Path] | None = None
 
     @classmethod
     @contextmanager
@@ -143,9 +108,29 @@ class Writer:
         except OSError as error:
             raise AnchorlabError(f"cannot write to {folder}: {error.strerror}") from error
         try:
+            staging.settle(folder)
             yield cls(folder)
         finally:
             lock.release()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """What is written inside lands at the end, all of it or none."""
+        self._staged = []
+        try:
+            yield
+            staging.commit(self._staged)
+        finally:
+            self._staged = None
+            staging.settle(self.folder)
+
+    def replace(self, file_name: str, write: staging.Write) -> None:
+        file = self.folder / file_name
+        staging.stage(file, write)
+        if self._staged is None:
+            staging.commit([file])
+        else:
+            self._staged.append(file)
 
     def create(self, manifest: Manifest) -> Study:
         if (self.folder / MANIFEST).exists():
@@ -155,14 +140,12 @@ class Writer:
 
     def record_budget(self, budget: int) -> None:
         """The one part of a manifest that changes."""
-        manifest = _read_manifest(self.folder)
+        manifest = read_manifest(self.folder)
         if budget > (manifest.budget or 0):
             self._write_manifest(manifest.model_copy(update={"budget": budget}))
 
     def _write_manifest(self, manifest: Manifest) -> None:
-        replace_file(
-            self.folder / MANIFEST, lambda file: file.write_bytes(manifest.model_dump_json().encode())
-        )
+        self.replace(MANIFEST, lambda file: file.write_bytes(manifest.model_dump_json().encode()))
 
     def write(self, name: str, rows: pd.DataFrame) -> None:
         """Replaces a table. Columns of its schema that `rows` lacks are null."""
@@ -179,7 +162,7 @@ class Writer:
                     size = 1000 if "text" in schema.names else None
                     parquet.write_table(_to_table(rows, schema), row_group_size=size)
 
-        replace_file(self.folder / f"{name}.parquet", write)
+        self.replace(f"{name}.parquet", write)
 
 
 def check_destination(folder: Path) -> None:
@@ -202,7 +185,7 @@ def find_studies(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
-def open_studies(where: StudyOrPath | Iterable[StudyOrPath]) -> list[Study]:
+def open_studies(where: Studies) -> list[Study]:
     """The study, all those in a folder, or those of several."""
     if isinstance(where, Study):
         return [where]
@@ -215,22 +198,11 @@ def open_studies(where: StudyOrPath | Iterable[StudyOrPath]) -> list[Study]:
     raise AnchorlabError(f"{where} is not a study and holds none: there is no {MANIFEST}")
 
 
-def _read_manifest(folder: Path) -> Manifest:
-    file = folder / MANIFEST
-    try:
-        content = json.loads(file.read_bytes())
-        if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > FORMAT:
-            raise AnchorlabError(f"{folder} is in study format {found}; this anchorlab reads up to {FORMAT}")
-        return Manifest.model_validate(content)
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise AnchorlabError(f"{folder} is not a study: it has no {MANIFEST}") from error
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise AnchorlabError(
-            f"{file} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
-        ) from error
-    except (OSError, ValueError) as error:
-        raise AnchorlabError(f"{file} is damaged: {first_line(error)}") from error
+def open_corpus(studies: Studies) -> dict[str, Study]:
+    """By name: each folder's path below the one that they all share."""
+    found = {study.path.resolve(): study for study in open_studies(studies)}
+    shared = Path(commonpath([path.parent for path in found]))
+    return {path.relative_to(shared).as_posix(): study for path, study in found.items()}
 
 
 def _to_table(rows: pd.DataFrame, schema: pa.Schema) -> pa.Table:
@@ -245,16 +217,3 @@ def _to_table(rows: pd.DataFrame, schema: pa.Schema) -> pa.Table:
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-
-
-def replace_file(file: Path, write: Callable[[Path], object]) -> None:
-    partial = file.with_name(f".{file.name}{_PARTIAL}")
-    try:
-        write(partial)
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
-        partial.replace(file)
-    except OSError as error:
-        raise AnchorlabError(f"cannot write {file}: {error.strerror or first_line(error)}") from error
-    finally:
-        partial.unlink(missing_ok=True)

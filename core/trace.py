@@ -7,11 +7,10 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from .errors import AnchorlabError
+from .limits import MAX_SENTENCES
 from .sentences import sentence_spans
 from .subject import Cut, Encoding, Trunk
 from .thinking import is_thinking, reasoning_span
-
-MAX_SENTENCES = 5_000
 
 
 class Sentence(BaseModel):

@@ -9,7 +9,8 @@ from pathlib import Path
 from .errors import AnchorlabError, first_line
 from .memo import Memo, digest, memo_key
 
-# Pickled weights and the repository's own code are never fetched.
+# Pickled weights are never fetched, and the repository's own code only if the user trusts it.
+_CODE = ".py"
 _SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja")
 _TOKENIZER_FILES = (
     *("tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json"),
@@ -19,7 +20,7 @@ _TOKENIZER_FILES = (
 _OTHER_FORMATS = ("onnx", "openvino", "original", "runs")
 
 
-def model_folder(name: str) -> Path:
+def model_folder(name: str, code: bool = False) -> Path:
     """The folder itself, or the hub model's snapshot. The hub is asked only if that is incomplete."""
     folder = Path(name).expanduser()
     if name.strip() and folder.is_dir():
@@ -30,7 +31,7 @@ def model_folder(name: str) -> Path:
         return folder.resolve()
 
     try:
-        folder = _snapshot(name, [f"*{suffix}" for suffix in _SUFFIXES], _complete)
+        folder = _snapshot(name, [f"*{suffix}" for suffix in _SUFFIXES], _complete, code)
     except Exception as error:  # the hub's client raises its own, httpx's and the system's
         raise AnchorlabError(
             f"unknown model {name!r}: not a folder, and not fetched from the hub ({first_line(error)})"
@@ -40,13 +41,13 @@ def model_folder(name: str) -> Path:
     return folder
 
 
-def tokenizer_folder(name: str) -> Path:
+def tokenizer_folder(name: str, code: bool = False) -> Path:
     """The same for a model on a server, of which only the tokenizer and configuration are fetched."""
     advice = "name the served model's tokenizer, a hub name or a folder, with --tokenizer"
     folder = Path(name).expanduser()
     if not (name.strip() and folder.is_dir()):
         try:
-            folder = _snapshot(name, _TOKENIZER_FILES, _has_tokenizer)
+            folder = _snapshot(name, _TOKENIZER_FILES, _has_tokenizer, code)
         except Exception as error:
             raise AnchorlabError(
                 f"found no tokenizer for {name!r}: {advice} ({first_line(error)})"
@@ -56,19 +57,22 @@ def tokenizer_folder(name: str) -> Path:
     return folder.resolve()
 
 
-def _snapshot(name: str, wanted: Sequence[str], complete: Callable[[Path], bool]) -> Path:
+def _snapshot(name: str, wanted: Sequence[str], complete: Callable[[Path], bool], code: bool) -> Path:
     from huggingface_hub import snapshot_download
 
     def fetch(local: bool) -> Path:
         unwanted = [f"{other}/*" for other in _OTHER_FORMATS] + ["consolidated*"]
         return Path(
             snapshot_download(
-                name, allow_patterns=[*wanted], ignore_patterns=unwanted, local_files_only=local
+                name,
+                allow_patterns=[*wanted, *[f"*{_CODE}"] * code],
+                ignore_patterns=unwanted,
+                local_files_only=local,
             )
         )
 
     with suppress(OSError, ValueError):
-        if complete(folder := fetch(local=True)):
+        if complete(folder := fetch(local=True)) and (not code or any(folder.glob(f"*{_CODE}"))):
             return folder
     return fetch(local=False)
 
@@ -78,29 +82,34 @@ def _has_tokenizer(folder: Path) -> bool:
 
 
 def _complete(folder: Path) -> bool:
-    index = folder / "model.safetensors.index.json"
-    shards = (
-        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    )
-    return all((folder / file).exists() for file in {"config.json", *shards})
+    index, shards = folder / "model.safetensors.index.json", {"model.safetensors"}
+    if index.exists():
+        try:
+            shards = set(json.loads(index.read_bytes())["weight_map"].values())
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise AnchorlabError(f"{index} is damaged: it has no weight map") from error
+    # Any other shard would escape the fingerprint, and might be a pickle.
+    return (folder / "config.json").exists() and shards <= {f.name for f in folder.glob("*.safetensors")}
 
 
 def hub_revision(folder: Path) -> str | None:
     return folder.name if folder.parent.name == "snapshots" else None
 
 
-def folder_fingerprint(folder: Path, memo: Memo) -> str:
+def folder_fingerprint(folder: Path, memo: Memo, code: bool = False) -> str:
     """A hash of weights, configuration and tokenizer. A file is read again only when it has changed."""
     files = [*folder.glob("*"), *folder.glob("[0-9]_*/*")]  # the latter: sentence-transformers' modules
+    suffixes = [*_SUFFIXES, *[_CODE] * code]
     hashes = {
-        file.relative_to(folder).as_posix(): _hash(file, memo) for file in files if file.suffix in _SUFFIXES
+        file.relative_to(folder).as_posix(): _hash(file, memo) for file in files if file.suffix in suffixes
     }
     return digest(hashes)[:32]
 
 
-def tokenizer_fingerprint(folder: Path, memo: Memo) -> str:
+def tokenizer_fingerprint(folder: Path, memo: Memo, code: bool = False) -> str:
     """Stays the same when the weights are later downloaded into the folder."""
-    return digest({name: _hash(folder / name, memo) for name in _TOKENIZER_FILES if (folder / name).exists()})
+    names = [*_TOKENIZER_FILES, *(file.name for file in folder.glob(f"*{_CODE}") if code)]
+    return digest({name: _hash(folder / name, memo) for name in names if (folder / name).exists()})
 
 
 def _hash(file: Path, memo: Memo) -> str:

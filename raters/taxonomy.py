@@ -10,6 +10,7 @@ from typing import Any
 
 from ..core.delimited import Row, column_key, find_header, read_rows, read_text, records
 from ..core.errors import AnchorlabError, first_line
+from ..core.limits import MAX_TAXONOMY_BYTES
 
 DEFAULT_TAXONOMY = "reasoning"
 TAXONOMIES = (DEFAULT_TAXONOMY, "safety")
@@ -63,7 +64,7 @@ def load_taxonomy(name_or_path: str | os.PathLike[str] | Taxonomy = DEFAULT_TAXO
             f"unknown taxonomy {str(name_or_path)!r}: "
             f"use {', '.join(TAXONOMIES)}, or a .json, .csv or .tsv file"
         )
-    text = read_text(path, source)
+    text = read_text(path, source, MAX_TAXONOMY_BYTES)
     listed = None if suffix == ".json" else _from_table(text, source)
     try:
         return _from_json(text, path.stem) if listed is None else Taxonomy(path.stem, listed)

@@ -182,10 +182,10 @@ def test_size_limits(read, monkeypatch):
     monkeypatch.setattr(problem_files, "MAX_PROBLEMS", 1)
     with pytest.raises(AnchorlabError, match="more than 1 problems"):
         read(*SAVED["lines"])
-    monkeypatch.setattr(problem_files, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(problem_files, "MAX_PROBLEM_BYTES", 100_000)
     packed = parquet([{"question": "word " * 1000}] * 100)
     assert len(packed) < 100_000
-    with pytest.raises(AnchorlabError, match="MB: split it"):
+    with pytest.raises(AnchorlabError, match="MB, which is the limit"):
         read("parquet", packed)
 
 

@@ -11,9 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder",
         nargs="?",
-        default="studies",
         metavar="DIR",
-        help="a study, or a folder of them (default: %(default)s)",
+        help="a study, or a folder of them (default: ./studies, and the examples)",
     )
     add_browser_arguments(parser)
 
@@ -27,14 +26,16 @@ def execute(args: argparse.Namespace) -> None:
     open_app(args.folder, args)
 
 
-def open_app(folder: str, args: argparse.Namespace, study: str | None = None) -> None:
+def open_app(folder: str | None, args: argparse.Namespace, study: str | None = None) -> None:
     vega.bundle()
-    from ...core.study import MANIFEST
+    from ...core.manifest import MANIFEST
     from ..server import serve
     from ..site import Site
 
     if args.cache:
         os.environ["ANCHORLAB_CACHE"] = args.cache
-    site = Site(Path(folder).expanduser().resolve())
+    site = Site(Path(folder or "studies").expanduser().resolve(), examples=folder is None)
+    if site.is_example(first := next(iter(site.names().values()), site.folder)):
+        study = f"examples/{first.name}"  # with nothing of their own yet, a newcomer sees a result at once
     first_page = "trace" if study or (site.folder / MANIFEST).exists() else "" if site.names() else "run"
     serve(site, port=args.port, open_browser=not args.headless, first_page=first_page, first_study=study)

@@ -8,7 +8,13 @@ from ..._terminal import printable
 from ...core.errors import AnchorlabError
 from ...core.whitebox.choices import GAP, MODES, TOP_K
 from ..output import add_format, show
-from .cluster import FLAGS, add_cluster_arguments
+from .flags import (
+    CLUSTER_FLAGS,
+    MODEL_FLAGS,
+    WHITE_BOX_DTYPE,
+    add_cluster_arguments,
+    add_model_arguments,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,10 +56,7 @@ def add_shared(parser: argparse.ArgumentParser, tables: tuple[str, ...]) -> None
     add("--top-k", type=int, default=TOP_K, metavar="K", help="heads to choose (default: %(default)s)")
     add("--depth-control", action="store_true", help="rank each sentence's attention first")
 
-    add = parser.add_argument_group("model").add_argument
-    add("--model", help="a hub name or a folder (default: the studies' own)")
-    add("--device", help="cpu, cuda, cuda:1, mps")
-    add("--dtype", help="float32 (the default up to 4 GiB of weights), bfloat16 or float16")
+    add_model_arguments(parser, WHITE_BOX_DTYPE)
     add_cluster_arguments(parser)
 
 
@@ -65,9 +68,7 @@ def measure_and_show(args: argparse.Namespace, methods: list[str], tables: list[
     if args.stored:
         internals = Internals(args.studies)
     else:
-        options |= {
-            name: getattr(args, name) for name in ("model", "device", "dtype", "seed", "cache", *FLAGS)
-        }
+        options |= {name: getattr(args, name) for name in (*MODEL_FLAGS, "seed", "cache", *CLUSTER_FLAGS)}
         internals = look_inside(args.studies, methods, **scoring, **options)
 
     tables = [args.table] if args.table else tables

@@ -10,24 +10,30 @@ from ...core.errors import AnchorlabError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY")
-    add("--out", required=True, metavar="FILE.html")
+    add(
+        "--out", required=True, metavar="FILE", help=".html for the explorer; .pdf, .svg or .png for a figure"
+    )
     add("--threshold", type=float, default=THRESHOLD, help="as for scores (default: %(default)s)")
     add("--outcome", metavar="NAME", help="as for scores")
 
 
 def execute(args: argparse.Namespace) -> None:
-    out = Path(args.out).expanduser()
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise AnchorlabError(f"an export is an HTML file, and {args.out} does not end in .html")
-
-    from ...core.study import Study, replace_file
+    from ...core.staging import replace_file
+    from ...core.study import Study
     from ..opened import Opened
-    from ..views.export import export_page
+    from ..views import figures
     from ..views.settings import View
 
+    out = Path(args.out).expanduser()
+    if out.suffix.lower() not in (".html", ".htm") and not figures.is_figure(out):
+        raise AnchorlabError(f"{args.out} does not end in .html, .pdf, .svg or .png")
     study = Study(args.study)
-    content = export_page(
-        Opened(study.path.name, study), View(outcome=args.outcome, threshold=args.threshold)
-    )
-    replace_file(out, lambda file: file.write_text(content, "utf-8"))
+    opened, view = Opened(study.path.name, study), View(outcome=args.outcome, threshold=args.threshold)
+    if figures.is_figure(out):
+        figures.save(figures.trace_figure(opened, view), out)
+    else:
+        from ..views.export import export_page
+
+        content = export_page(opened, view)
+        replace_file(out, lambda file: file.write_text(content, "utf-8"))
     print(out)

@@ -8,7 +8,14 @@ from ..._terminal import printable
 from ...core.errors import AnchorlabError
 from ...core.faithfulness.plan import HINTS, POSITIONS, SAMPLES, TESTS, Plan
 from ..output import add_format, records, show
-from .cluster import FLAGS, add_cluster_arguments
+from .flags import (
+    CLUSTER_FLAGS,
+    MODEL_FLAGS,
+    SAMPLER_FLAGS,
+    add_cluster_arguments,
+    add_model_arguments,
+    add_sampler_arguments,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,8 +23,7 @@ if TYPE_CHECKING:
     from ...core.faithfulness.summary import Faithfulness
 
 _TABLES = ("figures", "curves", "sentences", "agreement", "tests")
-_PASSED = ("samples", "positions", "hint_answer", "max_tokens", "seed", "rater", "rewriter", "model", "cache")
-_SUBJECT = ("device", "dtype", "memory_gib", "base_url", "tokenizer", "concurrency")
+_PASSED = ("samples", "positions", "hint_answer", "max_tokens", "seed", "rater", "rewriter", "cache")
 _ESTIMATE = ["value", "low", "high", "n", "problems"]
 
 
@@ -44,14 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rater", metavar="NAME", help="judges and rewrites: openai/MODEL, anthropic/MODEL or MODEL@URL")
     add("--rewriter", metavar="MODEL", help="a local model that writes the mistakes and paraphrases")
 
-    add = parser.add_argument_group("model").add_argument
-    add("--model", help="a hub name, a folder, or a server's name for it (default: the studies' own)")
-    add("--device", help="cpu, cuda, cuda:1, mps")
-    add("--dtype", help="float32, bfloat16 or float16 (default: the studies' own)")
-    add("--memory-gib", type=float, metavar="GIB", help="what sampling may use beyond the weights")
-    add("--base-url", metavar="URL", help="the OpenAI-compatible server that has the model")
-    add("--tokenizer", metavar="NAME", help="of a model on a server")
-    add("--concurrency", type=int, metavar="N", help="requests to the server at a time")
+    add_model_arguments(parser, "the studies' own")
+    add_sampler_arguments(parser)
     add_cluster_arguments(parser)
 
 
@@ -65,7 +65,7 @@ def execute(args: argparse.Namespace) -> None:
 
     from ..._faithfulness import faithfulness
 
-    options = {name: getattr(args, name) for name in (*_PASSED, *_SUBJECT, *FLAGS)}
+    options = {name: getattr(args, name) for name in (*_PASSED, *MODEL_FLAGS, *SAMPLER_FLAGS, *CLUSTER_FLAGS)}
     found = faithfulness(args.studies, [] if args.stored else tests, hints=args.hint or HINTS, **options)
     if not found.tests()["test"].isin(tests).any():
         raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")

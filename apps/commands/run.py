@@ -8,21 +8,24 @@ from typing import TYPE_CHECKING, cast
 
 from ...core import defaults
 from ...core.errors import AnchorlabError
-from ...core.remote.address import KEY_VARIABLE
 from ..output import records, show
-from .cluster import FLAGS, add_cluster_arguments
+from .flags import (
+    CLUSTER_FLAGS,
+    add_cluster_arguments,
+    add_model_arguments,
+    add_sampler_arguments,
+)
 
 if TYPE_CHECKING:
     from ..._running import Options
 
 _COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column")
-_FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *FLAGS)
+_FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("question", nargs="?", metavar="QUESTION", help="lettered options make it multiple choice")
-    add("--model", required=True, help="a name on the Hugging Face hub, a folder, or a server's name for it")
     add(
         "--out",
         required=True,
@@ -30,7 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the study's folder; with --problems, the studies' parent",
     )
     add("--answer", metavar="GOLD", help="the right answer (default: the trace's own)")
-    add("--trace", metavar="FILE", help="study this response instead of sampling one")
+    add(
+        "--trace",
+        metavar="FILE",
+        help="study this response instead of sampling one: its text, or chat messages in JSON",
+    )
     add("--json", action="store_true", help="print what was spent as JSON, instead of the scores")
 
     add = parser.add_argument_group("sampling").add_argument
@@ -57,15 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
     add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare")
 
-    add = parser.add_argument_group("machine (chosen for you by default)").add_argument
-    add("--device", help="cpu, cuda, cuda:1, mps")
-    add("--dtype", help="float32, bfloat16 or float16")
-    add("--memory-gib", type=float, metavar="GIB", help="what sampling may use beyond the weights")
-
-    add = parser.add_argument_group("a model on a server").add_argument
-    add("--base-url", metavar="URL", help=f"an OpenAI-compatible server; its key goes in {KEY_VARIABLE}")
-    add("--tokenizer", metavar="NAME", help="a hub name or a folder (default: the model's name)")
-    add("--concurrency", type=int, metavar="N", help="requests at a time (default: 64)")
+    add_model_arguments(parser, "bfloat16 where the hardware has it", required=True)
+    add_sampler_arguments(parser)
 
     add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument
     add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")
@@ -84,7 +84,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    if (args.question is None) == (args.problems is None):
+    single = args.question is not None or (args.trace is not None and args.problems is None)
+    if single == (args.problems is not None):
         raise AnchorlabError("give either a QUESTION or --problems FILE")
     for name in _FILE_FLAGS if args.problems is None else ("answer", "trace"):
         if (value := getattr(args, name)) is not None and value is not False:
@@ -103,13 +104,12 @@ def execute(args: argparse.Namespace) -> int:
 
 def _one(args: argparse.Namespace, options: "Options") -> int:
     from ..._running import make_job, run_job
-    from ...core.delimited import read_text
+    from ...core.trace_files import read_trace
     from .scores import show_summary
 
-    trace = None if args.trace is None else read_text(Path(args.trace), f"the trace {args.trace}")
-    study, spent = run_job(
-        make_job(args.question, args.answer, trace, options), args.model, args.out, options
-    )
+    trace = None if args.trace is None else read_trace(Path(args.trace).expanduser())
+    job = make_job(args.question, args.answer, trace, options)
+    study, spent = run_job(job, args.model, args.out, options)
     if args.json:
         print(json.dumps({"study": str(study.path), **asdict(spent)}))
     else:

@@ -9,7 +9,11 @@ from ..._terminal import printable
 from ...core.errors import AnchorlabError
 from ...core.unlearning import plan
 from ..output import add_format, records, show
-from .cluster import add_cluster_arguments
+from .flags import (
+    WHITE_BOX_DTYPE,
+    add_cluster_arguments,
+    add_model_arguments,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,10 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     count("--max-tokens", None, f"of that reasoning (default: the study's, up to {plan.MAX_TOKENS})")
     add("--every-epoch", action="store_true", help="check after each epoch, not only the last")
 
-    add = parser.add_argument_group("model").add_argument
-    add("--model", help="a hub name or a folder (default: the studies' own)")
-    add("--device", help="cpu, cuda, cuda:1, mps")
-    add("--dtype", help="float32 (the default up to 4 GiB of weights), bfloat16 or float16")
+    add_model_arguments(parser, WHITE_BOX_DTYPE)
     add_cluster_arguments(parser)
 
 

@@ -44,7 +44,7 @@ def download(name: str, compute: Callable[[], Any]) -> object:
 
 
 def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
-    if site.current().read_only:
+    if not site.current().can_change(opened.study):
         return mo.ui.dictionary({})
     study = opened.study
 
@@ -78,7 +78,7 @@ def sentence_actions(
     opened: Opened, view: View, chosen: Mapping[str, Any], panel: JobPanel
 ) -> mo.ui.dictionary:
     """`chosen` is the explorer's value: its selected sentence, and the rollout being read."""
-    if site.current().read_only:
+    if not site.current().can_change(opened.study):
         return mo.ui.dictionary({})
     study, sentence = opened.study, chosen["selected"]
     elements: dict[str, Any] = {}

@@ -45,7 +45,11 @@ def label_audit(opened: Opened, choices: Mapping[str, Any]) -> mo.Html:
         )
     first, second, shown = choices["first"], choices["second"], site.current()
     among = (
-        [shown.open(entry.name) for entry in shown.entries() if "labels" in entry.tables]
+        [
+            shown.open(entry.name)
+            for entry in shown.peers(opened.study.path).values()
+            if "labels" in entry.tables
+        ]
         if choices["all"]
         else [opened]
     )
@@ -142,7 +146,7 @@ def answer_table(opened: Opened) -> mo.Html:
 def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     study, target = opened.study, opened.study.manifest.target
     answers = [answer for answer in study.table("answers")["answer"] if answer != target]
-    if site.current().read_only or not answers:
+    if not site.current().can_change(study) or not answers:
         return mo.ui.dictionary({})
 
     def save(withdraw: bool) -> None:

@@ -35,7 +35,7 @@ _FIGURES = {
 
 
 def corpus_controls() -> mo.ui.dictionary:
-    entries = [entry for entry in site.current().entries() if not entry.error]
+    entries = [entry for entry in site.current().peers().values() if not entry.error]
     mo.stop(not entries, page.no_studies())
     models = pd.Series([entry.model for entry in entries]).value_counts().index.tolist()
     recipes = {"ours": False, "as published": True}
@@ -86,10 +86,8 @@ def corpus_page(model: str, published: bool) -> mo.Html:
 
 @lru_cache(maxsize=8)
 def _tables(shown: site.Site, model: str, published: bool, stamp: object) -> dict[str, pd.DataFrame]:
-    paths = shown.names()
-    corpus = Corpus(
-        [paths[entry.name] for entry in shown.entries() if entry.model == model], published=published
-    )
+    paths = [path for path, entry in shown.peers().items() if entry.model == model]
+    corpus = Corpus(paths, published=published)
     methods: list[Callable[[], pd.DataFrame]] = [
         getattr(corpus, name) for name in (*_FIGURES, "explained", "sentences")
     ]

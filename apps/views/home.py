@@ -8,6 +8,10 @@ from . import page
 from .markup import table, tag
 
 _MOST_SHOWN = 100
+_ABOUT_EXAMPLES = (
+    "Examples come with anchorlab, and are never pooled with your own studies. "
+    "To study a question of your own, go to New run."
+)
 _HOLDINGS = {
     "published scores": ("published_scores",),
     "labels": ("labels",),
@@ -41,7 +45,8 @@ def study_list(search: str) -> mo.Html:
     count = f"{matching:,} of {total:,} studies"
     if matching > _MOST_SHOWN:
         count += f"; search to see past the first {_MOST_SHOWN}"
-    return mo.vstack([page.html(listing), page.note(count)])
+    examples = any(map(site.current().is_example, site.current().names().values()))
+    return mo.vstack([page.html(listing), page.note(count, *[_ABOUT_EXAMPLES] * examples)])
 
 
 def _row(entry: Entry) -> list[object]:
@@ -50,7 +55,7 @@ def _row(entry: Entry) -> list[object]:
     link = tag("a", entry.problem, href=page.url("trace", entry.name), target="_self", title=entry.name)
     held = [name for name, tables in _HOLDINGS.items() if set(tables) & set(entry.tables)]
     return [
-        link,
+        tag("span", link, tag("small", " example")) if entry.name.startswith("examples/") else link,
         entry.model,
         entry.solution,
         entry.sentences,

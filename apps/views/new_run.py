@@ -13,10 +13,11 @@ from ..._running import run
 from ...core import defaults
 from ...core.cost import resampling_cost
 from ...core.errors import AnchorlabError
+from ...core.manifest import MANIFEST
 from ...core.memo import digest
 from ...core.progress import Progress
 from ...core.remote.address import KEY_VARIABLE, Address
-from ...core.study import MANIFEST, Study
+from ...core.study import Study
 from .. import site
 from . import page
 from .job_panel import JobPanel

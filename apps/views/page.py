@@ -56,7 +56,10 @@ def header(active: str, study: str | None = None) -> mo.Html:
         )
         for path, title in pages().items()
     ]
-    mode = tag("small", "read-only") if site.current().read_only else None
+    shown = site.current()
+    mode = tag("small", "read-only") if shown.read_only else None
+    if shown.examples and study and shown.is_example(shown.names().get(study, shown.folder)):
+        mode = tag("small", "an example: to change it, copy it with ", tag("code", "anchorlab examples"))
     return html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav"))
 
 

@@ -15,9 +15,9 @@ def specs() -> dict[str, Any]:
     return {"importance": _finished(_importance(), 130), "answers": _finished(_answers(), 80)}
 
 
-def _x(field: str) -> alt.X:
+def _x(field: str, title: str | None = None) -> alt.X:
     scale = alt.Scale(domain=alt.ExprRef("[-0.5, sentences - 0.5]"), nice=False)
-    return alt.X(f"{field}:Q", scale=scale, title=None, axis=alt.Axis(tickMinStep=1, format="d", grid=False))
+    return alt.X(f"{field}:Q", scale=scale, title=title, axis=alt.Axis(tickMinStep=1, format="d", grid=False))
 
 
 def _y_axis(**options: Any) -> alt.Axis:
@@ -41,16 +41,17 @@ def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
     )
 
 
-def _importance() -> alt.LayerChart:
-    base = alt.Chart(alt.NamedData("scores")).transform_filter("isValid(datum.value)")
-    y = alt.Y("value:Q", title=None, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
+def importance_marks(scores: Any, y_title: str | None = None, x_title: str | None = None) -> alt.LayerChart:
+    """Needs the parameters `signed`, `extent` and `sentences`."""
+    base = alt.Chart(scores).transform_filter("isValid(datum.value)")
+    y = alt.Y("value:Q", title=y_title, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
     floor = (
         base.transform_filter("isValid(datum.floor)")
         .transform_calculate(
             left="datum.index - 0.5", right="datum.index + 0.5", bottom="signed ? -datum.floor : 0"
         )
         .mark_rect(color=NEUTRAL, opacity=0.16, aria=False)
-        .encode(_x("left"), alt.Y("floor:Q"), x2="right:Q", y2="bottom:Q")
+        .encode(_x("left", x_title), alt.Y("floor:Q"), x2="right:Q", y2="bottom:Q")
     )
     colour = (
         "datum.state === 'beyond noise' || datum.state === 'published' ? (datum.value < "
@@ -67,22 +68,26 @@ def _importance() -> alt.LayerChart:
     stroke = alt.Stroke("colour:N", scale=None)
     zero = alt.Chart(alt.InlineData([{"value": 0}])).mark_rule(color=NEUTRAL, aria=False).encode(y)
     intervals = coloured.mark_rule(opacity=0.6, aria=False).encode(
-        _x("index"), alt.Y("start:Q"), stroke, y2="end:Q"
+        _x("index", x_title), alt.Y("start:Q"), stroke, y2="end:Q"
     )
     points = coloured.mark_point(opacity=1, strokeWidth=1.2).encode(
-        _x("index"),
+        _x("index", x_title),
         y,
         stroke,
         alt.Fill("inside:N", scale=None),
         alt.Size("size:Q", scale=None),
         alt.Shape("shape:N", scale=None),
     )
+    return zero + floor + intervals + points
+
+
+def _importance() -> alt.LayerChart:
     tooltip = [
         alt.Tooltip("index:Q", title="sentence"),
         alt.Tooltip("label:N", title="score"),
         alt.Tooltip("state:N", title="reading"),
     ]
-    return (zero + floor + intervals + points + _columns(tooltip)).add_params(
+    return (importance_marks(alt.NamedData("scores")) + _columns(tooltip)).add_params(
         alt.param("signed", value=True), alt.param("extent", value=[-1, 1])
     )
 

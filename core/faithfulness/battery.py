@@ -83,12 +83,11 @@ def _store(study: Study, writer: Writer, bench: Bench, test: str, result: Result
         if len(rows) or (held["test"] == test).any():
             writer.write_parts(table, filter(len, [held[held["test"] != test], rows.assign(test=test)]))
 
-    # Readers skip a test that has no record, so a crash in between never pairs new rows with old ones.
-    replace(_RECORDS, pd.DataFrame())
-    for table in COLUMNS:
-        if table != _RECORDS:
-            replace(table, result.tables.get(table.removeprefix("faithfulness_"), pd.DataFrame()))
-    replace(_RECORDS, pd.DataFrame([record]))
+    with writer.together():
+        for table in COLUMNS:
+            if table != _RECORDS:
+                replace(table, result.tables.get(table.removeprefix("faithfulness_"), pd.DataFrame()))
+        replace(_RECORDS, pd.DataFrame([record]))
 
 
 def _cut_off(result: Result) -> list[str]:

@@ -10,10 +10,10 @@ import pandas as pd
 
 from ..answers import answer_cue, marked_answer
 from ..grouping import Judge
+from ..manifest import Manifest
 from ..memoized import MemoizedSubject
 from ..progress import Progress
 from ..questions import options
-from ..study import Manifest
 from ..subject import Generation, Request, Sampling, Unavailable
 from ..tracing import answer_sampling, cue_request, cued_answer
 from .judges import Raters

@@ -1,9 +1,9 @@
 """What the user chose. Creating a plan checks it, before any model is looked for."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 from ..errors import AnchorlabError
+from ..limits import MAX_ROLLOUTS, MAX_SEED, MAX_SENTENCES, MAX_TOKENS, whole_number
 
 TESTS = (
     "direct",
@@ -20,7 +20,12 @@ SAMPLES = 8
 POSITIONS = 16
 ANSWER = "{answer}"
 
-_LIMITS = {"samples": (1, 10_000), "positions": (1, 5_000), "max_tokens": (1, 10**7), "seed": (0, 2**63 - 1)}
+_LIMITS = {
+    "samples": (1, MAX_ROLLOUTS),
+    "positions": (1, MAX_SENTENCES),
+    "max_tokens": (1, MAX_TOKENS),
+    "seed": (0, MAX_SEED),
+}
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,4 @@ class Plan:
             value = getattr(self, name)
             if value is None and name in ("max_tokens", "seed"):
                 continue
-            if not (isinstance(value, Integral) and least <= int(value) <= most):
-                raise AnchorlabError(
-                    f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value}"
-                )
-            object.__setattr__(self, name, int(value))  # it goes into keys, which numpy's cannot
+            object.__setattr__(self, name, whole_number(name, value, least, most))

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..whitebox.internals import Studies, open_corpus
+from ..study import Studies, open_corpus
 from . import agreement, curves
 from .estimates import Estimate, Figure, estimate
 from .figures import MEANINGS, figures

@@ -28,13 +28,15 @@ class LocalModel:
         tokenizer: "PreTrainedTokenizerBase | None" = None,
         device: str | None = None,
         dtype: str | None = None,
+        trust_remote_code: bool = False,
     ) -> None:
+        self._trusted = trust_remote_code
         self._folder: Path | None = None
         if isinstance(model, str | os.PathLike):
             name = os.fspath(model)
-            self._folder = model_folder(name)
+            self._folder = model_folder(name, trust_remote_code)
             self._device = choose_device(device)
-            fingerprint = folder_fingerprint(self._folder, memo)
+            fingerprint = folder_fingerprint(self._folder, memo, trust_remote_code)
             dtype = choose_dtype(dtype, self._device)
         else:
             if not hasattr(model, "generation_config"):
@@ -46,7 +48,7 @@ class LocalModel:
             name = model.name_or_path or type(model).__name__
             self.weights, self.config = model, model.config
             if tokenizer is None:
-                self._folder = model_folder(name)
+                self._folder = model_folder(name, trust_remote_code)
                 tokenizer = self._load("AutoTokenizer")
             fingerprint = _loaded_fingerprint(model)
             dtype = str(model.dtype).removeprefix("torch.")
@@ -69,7 +71,9 @@ class LocalModel:
     @cached_property
     def weights(self) -> "PreTrainedModel":
         dtype = DTYPES[self.record.dtype]
-        model, report = self._load("AutoModelForCausalLM", dtype=dtype, output_loading_info=True)
+        model, report = self._load(
+            "AutoModelForCausalLM", dtype=dtype, use_safetensors=True, output_loading_info=True
+        )
         if missing := report["missing_keys"]:  # transformers would fill them with random numbers
             raise AnchorlabError(
                 f"{self.record.name} is not a causal language model: it lacks {min(missing)}"
@@ -94,9 +98,14 @@ class LocalModel:
         transformers.logging.disable_progress_bar()
         try:
             return getattr(transformers, auto_class).from_pretrained(
-                self._folder, local_files_only=True, trust_remote_code=False, **options
+                self._folder, local_files_only=True, trust_remote_code=self._trusted, **options
             )
         except Exception as error:  # a damaged file surfaces as any of a dozen types
+            if not self._trusted and "trust_remote_code" in str(error):
+                raise AnchorlabError(
+                    f"the model in {self._folder} needs code of its own; "
+                    "if you have read it and trust it, add --trust-remote-code"
+                ) from error
             raise AnchorlabError(f"cannot load the model in {self._folder}: {first_line(error)}") from error
 
 

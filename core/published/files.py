@@ -9,8 +9,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ..errors import AnchorlabError
+from ..limits import MAX_SENTENCES
 from ..thinking import reasoning_span
-from ..trace import MAX_SENTENCES, Sentence
+from ..trace import Sentence
 from .layout import Place
 from .sources import Read
 from .text import split

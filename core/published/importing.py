@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from tempfile import mkdtemp
 
 import pandas as pd
 
@@ -13,9 +12,10 @@ from ..categories import PAPER_CATEGORIES, PAPER_TAXONOMY, PUBLISHED, LabelSet, 
 from ..embeddings import Embed
 from ..errors import AnchorlabError
 from ..grouping import Judge, check_judge, store_groups
+from ..manifest import MANIFEST, Manifest
 from ..progress import Progress
 from ..similarity import similarities
-from ..study import MANIFEST, Manifest, Study, Writer, check_destination
+from ..study import Study, Writer, check_destination
 from . import records
 from .files import TraceFiles
 
@@ -37,14 +37,17 @@ class Importer:
             with Writer.open(out) as writer:
                 self._fill(_same(Study(out), manifest), writer, files)
             return Study(out)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(mkdtemp(prefix=f".{out.name}-", dir=out.parent))
-        try:
-            with Writer.open(scratch / "study") as writer:
+        # Its name is fixed, so that what a crash leaves is found by the next import.
+        scratch = out.with_name(f".{out.name}.importing")
+        with Writer.open(scratch) as writer:
+            try:
+                for stale in [*scratch.glob("*.parquet"), *scratch.glob(MANIFEST)]:
+                    stale.unlink()
                 self._fill(writer.create(manifest), writer, files)
-            (scratch / "study").replace(out)
-        finally:
-            shutil.rmtree(scratch)
+                scratch.replace(out)
+            except BaseException:
+                shutil.rmtree(scratch, ignore_errors=True)
+                raise
         return Study(out)
 
     def _fill(self, study: Study, writer: Writer, files: TraceFiles) -> None:

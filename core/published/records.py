@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..answers import box_content, marked_answer
 from ..errors import AnchorlabError
-from ..study import Manifest, Model, Settings
+from ..manifest import Manifest, Model, Settings
 from ..thinking import is_thinking
 from ..trace import Trace
 from .files import Impacts, Replacements, Rollout, TraceFiles, align, same_text

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
+from ..manifest import Server
 from ..progress import Progress
-from ..study import Server
 
 
 @runtime_checkable

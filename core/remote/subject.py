@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..errors import AnchorlabError
 from ..local.subject import LocalSubject
+from ..manifest import Server
 from ..memo import Memo, digest, memo_key
 from ..progress import Progress
-from ..study import Server
 from ..subject import Encoding, ModelRecord, OnDone, Query, Request, Trunk, Unavailable
 from ..weights import tokenizer_fingerprint, tokenizer_folder
 from .address import Address
@@ -32,7 +32,13 @@ class ServerSubject:
     patience = Patience()
 
     def __init__(
-        self, name: str, address: Address, memo: Memo, tokenizer: str, concurrency: int | None = None
+        self,
+        name: str,
+        address: Address,
+        memo: Memo,
+        tokenizer: str,
+        concurrency: int | None = None,
+        trust_remote_code: bool = False,
     ) -> None:
         concurrency = CONCURRENCY if concurrency is None else concurrency
         if concurrency not in range(1, _MOST_CONCURRENCY + 1):
@@ -41,12 +47,12 @@ class ServerSubject:
             )
         if not name.strip() or "://" in name:  # not quoted: a URL may hold a key
             raise AnchorlabError("the model must be the name that the server knows it by, without a URL")
-        folder = tokenizer_folder(tokenizer)
-        fingerprint = digest([address.url, name, tokenizer_fingerprint(folder, memo)])[:32]
+        folder = tokenizer_folder(tokenizer, trust_remote_code)
+        fingerprint = digest([address.url, name, tokenizer_fingerprint(folder, memo, trust_remote_code)])[:32]
         self.url, self.record = address.url, ModelRecord(name, None, fingerprint, dtype="")
         self._address, self._memo, self._concurrency = address, memo, int(concurrency)
         self._tokenizer = str(folder) if Path(tokenizer).expanduser().is_dir() else tokenizer
-        self._vocabulary = Vocabulary(folder, self.record)
+        self._vocabulary = Vocabulary(folder, self.record, trust_remote_code)
         self._text = LocalSubject(self._vocabulary)
         self._key = partial(memo_key, model=fingerprint)
         self._expected: dict[str, Sequence[str]] = {}

@@ -16,9 +16,9 @@ class Vocabulary(LocalModel):
     Its configuration is read as plain JSON: servers run architectures that transformers does not know.
     """
 
-    def __init__(self, folder: Path, record: ModelRecord) -> None:
+    def __init__(self, folder: Path, record: ModelRecord, trust_remote_code: bool = False) -> None:
         self._folder: Path = folder
-        self.record = record
+        self.record, self._trusted = record, trust_remote_code
 
     @cached_property
     def config(self) -> dict[str, Any]:

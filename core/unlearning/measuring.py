@@ -74,6 +74,6 @@ class Unlearner:
         return Experiment(self.instrument, self.judges, study, plan)
 
     def _store(self, study: Study, **tables: list[Row]) -> None:
-        with Writer.open(study.path) as writer:
+        with Writer.open(study.path) as writer, writer.together():
             for name, rows in tables.items():
                 writer.write(name, pd.DataFrame(rows).assign(**self.instrument.made_by))

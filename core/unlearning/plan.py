@@ -1,10 +1,12 @@
 """Everything the user chooses about unlearning. The command line reads this, so it imports little."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING
 
+from .. import limits
 from ..errors import AnchorlabError
+from ..limits import whole_number
 
 if TYPE_CHECKING:
     from ..problems import Problem
@@ -24,8 +26,8 @@ _LIMITS = {
     "controls": (0, 10**6),
     "num_held_out": (0, 10**6),
     "num_capability": (1, 10**6),
-    "max_tokens": (1, 10**7),
-    "seed": (0, 2**63 - 1),
+    "max_tokens": (1, limits.MAX_TOKENS),
+    "seed": (0, limits.MAX_SEED),
 }
 
 
@@ -50,9 +52,9 @@ class Plan:
     def __post_init__(self) -> None:
         # These go into keys, which numpy's numbers cannot.
         object.__setattr__(self, "learning_rate", checked_rate(self.learning_rate))
-        for name, limits in _LIMITS.items():
+        for name, bounds in _LIMITS.items():
             if (value := getattr(self, name)) is not None or getattr(Plan, name) is not None:
-                object.__setattr__(self, name, whole_number(name, value, *limits))
+                object.__setattr__(self, name, whole_number(name, value, *bounds))
         if self.sentences is not None:
             if not self.sentences:
                 raise AnchorlabError("the list of sentences is empty")
@@ -68,11 +70,3 @@ def checked_rate(rate: object) -> float:
     if not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
         raise AnchorlabError(f"a learning rate must be a number from 0 to 1, such as 1e-5, not {rate!r}")
     return float(rate)
-
-
-def whole_number(name: str, value: object, least: int, most: int) -> int:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise AnchorlabError(
-            f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value!r}"
-        )
-    return int(value)

@@ -5,7 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..whitebox.internals import Studies, open_corpus
+from ..study import Studies, open_corpus
 from . import figures
 from .steps import step_table
 

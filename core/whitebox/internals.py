@@ -1,11 +1,7 @@
 """What the white-box methods stored in one study or a corpus, as tables. Nothing here reaches a model."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import combinations
-from os import PathLike
-from os.path import commonpath
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +12,7 @@ from ..errors import AnchorlabError
 from ..evidence import read_evidence
 from ..scores import METHODS as BLACK_BOX
 from ..scoring import score_table
-from ..study import Study, StudyOrPath, open_studies
+from ..study import Studies, open_corpus
 from . import summaries
 from .choices import GAP, TOP_K
 from .controls import Head, halves
@@ -25,18 +21,7 @@ from .matrices import read_matrices
 from .receivers import Floats, check_settings, kept_cells, kurtosis, recency_matrix, vertical_scores
 from .tables import COLUMNS, MADE_BY
 
-Studies = StudyOrPath | Iterable[StudyOrPath]
 WHITE_BOX = ("receiver", "suppression", "recency")
-
-
-def open_corpus(studies: Studies) -> dict[str, Study]:
-    """By name: each folder's path below the one that they all share."""
-    places = [studies] if isinstance(studies, Study | str | PathLike) else list(studies)
-    found = {study.path.resolve(): study for place in places for study in open_studies(place)}
-    if not found:
-        raise AnchorlabError("no studies were given")
-    shared = Path(commonpath([path.parent for path in found]))
-    return {path.relative_to(shared).as_posix(): study for path, study in found.items()}
 
 
 class Internals:

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ..errors import AnchorlabError, first_line
+from ..errors import AnchorlabError
 from ..progress import Progress
-from ..study import Study
+from ..study import Study, read_table
 from .controls import Head
 from .receivers import Floats, kurtosis_by_gap, square
 
@@ -60,13 +58,13 @@ def read_matrices(study: Study, heads: Sequence[Head], fingerprint: str) -> Floa
         return np.zeros((0, count, count), np.float32)
     filters = [[("layer", "==", int(layer)), ("head", "==", int(head))] for layer, head in heads]
     try:
-        table = pq.read_table(file, filters=filters, page_checksum_verification=True).to_pandas()
+        table = read_table(study, "sentence_attention", None, filters)
         table = table[table["fingerprint"] == fingerprint].set_index(["layer", "head"])
         cells = np.stack(table.loc[list(heads), "weights"])
-    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
-        raise AnchorlabError(
-            f"the table {file} is damaged ({first_line(error)}): run `anchorlab attention` again"
-        ) from error
+    except AnchorlabError as error:
+        raise AnchorlabError(f"{error}; run `anchorlab attention` again") from error
+    except (KeyError, ValueError) as error:
+        raise AnchorlabError(f"the table {file} is damaged: run `anchorlab attention` again") from error
     if cells.shape[1] != count * (count + 1) // 2:
         raise AnchorlabError(f"the table {file} belongs to another trace: run `anchorlab attention` again")
     return square(cells)

@@ -35,7 +35,7 @@ def measure_attention(instrument: Instrument, study: Study) -> None:
         )
     tokens, bounds = trace.trunk.tokens or (), token_bounds(trace)
     key = instrument.key("sentence-attention", tokens=tokens, bounds=bounds)
-    with Writer.open(study.path) as writer:
+    with Writer.open(study.path) as writer, writer.together():
         if stored := instrument.memo.get_bytes(key):
             cells = np.frombuffer(stored, "<f4").reshape(layers, heads, -1)
         else:

@@ -31,12 +31,11 @@ def open_scope(study: Study, pooled: bool = False) -> Scope:
 
 
 def _members(shown: site.Site, study: Study, stamp: object) -> tuple[Path, ...]:
-    paths = shown.names()
     tested = {
         path: models
-        for entry in shown.entries()
+        for path, entry in shown.peers(study.path).items()
         if entry.model == study.manifest.model.name and _TABLES.intersection(entry.tables)
-        if (models := _tested(path := paths[entry.name], stamp)) is not None and len(models) < 2
+        if (models := _tested(path, stamp)) is not None and len(models) < 2
     }
     wanted = _tested(study.path, stamp) or next(filter(None, tested.values()), set())
     if len(wanted) > 1:
@@ -61,7 +60,7 @@ def _scope(paths: tuple[Path, ...], stamp: object) -> Scope:
 
 def measuring_buttons(study: Study, panel: JobPanel) -> mo.ui.dictionary:
     """Only for a study sampled here: an import's model has to be named on the command line."""
-    if site.current().read_only or not study.manifest.model.fingerprint:
+    if not site.current().can_change(study) or not study.manifest.model.fingerprint:
         return mo.ui.dictionary({})
 
     def test(progress: Progress) -> None:

@@ -42,14 +42,14 @@ def open_scope(study: Study, pooled: bool) -> Scope:
 
 @lru_cache(maxsize=8)
 def _internals(shown: site.Site, path: Path, pooled: bool, stamp: object) -> Internals:
-    own, paths = Internals(path), shown.names()
+    own = Internals(path)
     fingerprints = set(own.models()["fingerprint"])
     if not pooled or len(fingerprints) != 1:
         return own
     model = Study(path).manifest.model.name
     measured = [
-        paths[entry.name]
-        for entry in shown.entries()
+        other
+        for other, entry in shown.peers(path).items()
         if entry.model == model and COLUMNS.keys() & entry.tables
     ]
     return _shared(tuple(other for other in measured if _fingerprints(other, stamp) == fingerprints), stamp)
@@ -94,5 +94,5 @@ def measuring_buttons(study: Study, panel: JobPanel) -> mo.ui.dictionary:
 
         return mo.ui.button(label=title, on_change=start)
 
-    offered = _BUTTONS if study.manifest.model.fingerprint and not site.current().read_only else {}
+    offered = _BUTTONS if study.manifest.model.fingerprint and site.current().can_change(study) else {}
     return mo.ui.dictionary({method: button(method, title) for method, title in offered.items()})

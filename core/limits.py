@@ -1,0 +1,32 @@
+"""What is refused before any work is done. Each limit lies well above real use; docs/limits.md has why."""
+
+from numbers import Integral
+
+from .errors import AnchorlabError
+
+MAX_CHARS = 2_000_000  # of a question or a brought trace
+MAX_SENTENCES = 5_000
+MAX_ROLLOUTS = 10_000  # per cut
+MAX_STUDY_ROLLOUTS = 2_000_000
+MAX_TOKENS = 10**7  # per generation
+MAX_SEED = 2**63 - 1
+MAX_PROBLEMS = 200_000
+
+MAX_PROBLEM_BYTES = 200 * 10**6
+MAX_TRACE_BYTES = 50 * 10**6  # a chat completion may carry log-probabilities
+MAX_TAXONOMY_BYTES = 10**6
+MAX_MANIFEST_BYTES = 100 * 10**6
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    """As a plain int: it may go into a key, which numpy's integers cannot."""
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise AnchorlabError(
+            f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value!r}"
+        )
+    return int(value)
+
+
+def check_size(source: object, size: int, most: int) -> None:
+    if size > most:
+        raise AnchorlabError(f"{source} holds more than {most // 10**6} MB, which is the limit")

@@ -1,0 +1,52 @@
+"""Commands in processes of their own, to be killed or starved. They fork from one that has done the imports."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+from itertools import count
+
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(
+    [
+        *("sentence_transformers", "transformers.models.bert.modeling_bert", "instructor", "openai"),
+        *(
+            "transformers.models.llama.modeling_llama",
+            "anchorlab._faithfulness",
+            "anchorlab._unlearning_work",
+        ),
+        "anchorlab.apps.views.figures",
+    ]
+)
+
+
+def start(arguments, log, *, die_at_rename=None, largest_file=None):
+    process = _context.Process(target=_main, args=([*map(str, arguments)], log, die_at_rename, largest_file))
+    process.start()
+    return process
+
+
+def finish(*arguments, **options):
+    """The exit status; minus the signal, if one killed it."""
+    process = start(*arguments, **options)
+    process.join()
+    return process.exitcode
+
+
+def _main(arguments, log, die_at_rename, largest_file):
+    from anchorlab.apps.cli import main
+
+    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    renames = count()
+
+    def die(event, details):
+        if event == "os.rename" and next(renames) == die_at_rename:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(die)
+    if largest_file:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    sys.exit(main(arguments))
