@@ -10,7 +10,7 @@ ANSWER_CUE = "The final answer is \\boxed{"
 
 _NO_WORDS = " \t\r\n*-_$`"
 _MAX_BOX = 1000
-_BOX_OR_BRACE = re.compile(r"(?P<box>\\+(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
+_BOX_OR_BRACE = re.compile(r"(?P<box>(?<!\\)\\++(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|\band\b|\bor\b|\b[a-zA-Z](?:_\{?\d\}?)? ?=)*"
@@ -21,7 +21,7 @@ _TAG = re.compile(r"<answer>(?P<answer>(?:(?!<answer>).)*?)</answer>", re.DOTALL
 _STATED = re.compile(
     r"(?:^####|\b(?P<final>final )?answer(?: is\b:?|\*{0,2}:))[ *$]{0,6}"
     r"(?P<answer>-?\$?\d[\d,]*(?:[./]\d+)?%?|(?-i:\([A-Z]\)|[A-Z])|yes|no|true|false)"
-    r"[ *$.]{0,6}(?(final)(?:$|(?<=[\d$*)]\. ))|$)",
+    r"[ *$.]{0,6}\s*?(?(final)(?:$|(?<=[\d$*)]\. ))|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 

@@ -60,20 +60,19 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     for span in _PROTECTED.finditer(text):
         protected[span.start() + 1 : span.end()] = b"\1" * (len(span[0]) - 1)
 
-    cuts = [0]
-    for ending in _ENDING.finditer(text):
-        if not protected[ending.start("breaks")] and _ends_sentence(text, cuts[-1], ending):
-            cuts.append(ending.end())
     # What has no word in it, such as a closing rule or trailing space, is no sentence.
-    if len(cuts) > 1 and not _WORD.search(text, cuts[-1]):
-        cuts.pop()
+    cuts, word = [0], _WORD.search(text)
+    for ending in _ENDING.finditer(text):
+        has_word = word and word.start() < ending.start()
+        if has_word and not protected[ending.start("breaks")] and _ends_sentence(text, cuts[-1], ending):
+            if not (word := _WORD.search(text, ending.end())):
+                break
+            cuts.append(ending.end())
     return list(pairwise([*cuts, len(text)]))
 
 
 def _ends_sentence(text: str, start: int, ending: re.Match[str]) -> bool:
     mark = ending.start()
-    if not _WORD.search(text, start, mark):
-        return False
     before = text[max(start, mark - 200) : mark]
     after = text[ending.end() : ending.end() + 40]
     following = after.lstrip(" \t")[:1]

@@ -1,4 +1,4 @@
-"""Commands in processes of their own, to be killed or starved. They fork from one that has done the imports."""
+"""Commands in processes of their own, to be killed or starved. They fork after the slow imports."""
 
 import multiprocessing
 import os

@@ -1,7 +1,7 @@
 import time
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from anchorlab.core.answers import ANSWER_CUE, answer_cue, box_content, marked_answer
@@ -109,3 +109,31 @@ def test_the_cue_opens_a_box_outside_the_think_tags(response, thinking, lead):
 def test_an_answer_in_prose_counts_only_on_the_last_line():
     assert marked_answer("Maybe the answer is 5.\nNo wait, recount. So we get 7 apples.") is None
     assert marked_answer("We get 7 apples.\nSo the answer is 7.\n\n---\n") == "7"
+
+
+MARKS = [
+    "So ",
+    "the answer is ",
+    "Final answer: ",
+    "#### ",
+    "7",
+    "(A)",
+    ".",
+    " ",
+    "\n",
+    "\\",
+    "\\boxed{",
+    "}",
+]
+
+
+@given(st.lists(st.sampled_from(MARKS), max_size=8).map("".join), st.sampled_from(["", " " * 9, "\n", "\r"]))
+@example("the answer is 7\n", "")
+def test_line_ends_and_trailing_space_change_no_answer(text, trailing):
+    found = marked_answer(text.replace("\n", "\r\n") + trailing)
+    assert (found and found.replace("\r", "")) == marked_answer(text)
+
+
+@given(st.integers(1, 40))
+def test_a_box_is_found_after_any_number_of_backslashes(count):
+    assert marked_answer("\\" * count + "boxed{7}") == "7"

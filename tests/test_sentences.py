@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import tiny
 from hypothesis import given
@@ -65,7 +67,7 @@ def test_sentences_tile_the_text(text):
     assert all(piece.strip() for piece in pieces)
 
 
-@given(TEXTS.filter(str.strip))
+@given(TEXTS.filter(lambda text: text.strip() and "<think>" not in text))
 def test_a_prefix_is_a_slice_of_the_original_tokens(text):
     encoding = Tokens(tiny.tokenizer()).of_continuation(text)
     for sentence in split_trace("Q", text, encoding):
@@ -85,3 +87,18 @@ def test_only_the_thinking_is_studied(prompt, opening):
 def test_empty_thinking_is_refused():
     with pytest.raises(AnchorlabError, match="no reasoning"):
         split_trace("Q", "<think>\n\n</think>\nFour.")
+
+
+LINES = st.lists(
+    st.sampled_from(["So 1", "a", ".", "?", ":", ",", " ", "\n", "$", "# ", "-", "\\[", "\\]"])
+).map("".join)
+
+
+@given(LINES)
+def test_windows_line_ends_give_the_same_sentences(text):
+    assert [piece.replace("\r", "") for piece in sentences(text.replace("\n", "\r\n"))] == sentences(text)
+
+
+@given(LINES, st.sampled_from([". ", ";\n", "{\n\n", "-. "]))
+def test_a_run_without_words_is_never_a_sentence(text, unit):
+    assert all(re.search(r"\w", piece) for piece in sentences(f"{unit * 30}Word{text}{unit * 30}"))

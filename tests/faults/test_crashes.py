@@ -21,7 +21,7 @@ from anchorlab.core.study import Study, Writer, find_studies
 
 QUESTION = "Which is the sum of 2 and 3?\n(A) 4\n(B) 5\n(C) 6"
 TRACE = (
-    "First add both small numbers. The total makes five. Wait, check that sum again! Counting fingers agrees. "
+    "First add both small numbers. The total makes five. Wait, check that sum again! Fingers agree here. "
     "Option two says five. Nothing else fits here. That settles the matter.\nThe final answer is \\boxed{B}."
 )
 RUN = "--model MODEL --dtype float32 --max-tokens 6"

@@ -121,7 +121,7 @@ def watch(event, details):
 
 sys.addaudithook(watch)
 study, out = sys.argv[1:]
-commands = [["scores"], ["corpus"], ["faithfulness", "--stored"], ["unlearn", "--stored"], ["attention", "--stored"]]
+commands = [["scores"], ["corpus"], *([name, "--stored"] for name in ("faithfulness", "unlearn", "attention"))]
 print([main([*command, study]) for command in [*commands, ["export", "--out", out]]], "torch" in sys.modules)
 """
 
