@@ -1,13 +1,15 @@
 """A study and what the views compute from it, each part once. Visitors share it; it holds no rollout text."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import pandas as pd
 
 from ..core import links as between
 from ..core.categories import LabelSet, category_names, find_label_set, labels
+from ..core.corrections import corrections
 from ..core.evidence import Evidence, read_evidence
 from ..core.novelty import tally
+from ..core.outcomes import ratings
 from ..core.published.scores import stored_scores
 from ..core.published.stand_in import stand_in
 from ..core.scores import METHODS, Sides, anchors, sides, smoothed
@@ -28,6 +30,8 @@ class Opened:
             lambda outcome, rollouts: anchors(self.evidence(outcome, rollouts))
         )
         self.links = lru_cache(maxsize=8)(self._links)
+        self.resilience = lru_cache(maxsize=16)(self._resilience)
+        self.ratings = lru_cache(maxsize=2)(partial(ratings, study))
         self._all_evidence = lru_cache(maxsize=8)(lambda outcome: read_evidence(study, outcome))
         self._measured = lru_cache(maxsize=256)(self._measure)
 
@@ -42,6 +46,12 @@ class Opened:
     @cached_property
     def categories(self) -> list[str]:
         return category_names(self.study, self.label_set.taxonomy) if self.label_set else []
+
+    @cached_property
+    def deciders(self) -> dict[str, str]:
+        """Who placed each answer in its group."""
+        judged = self.study.table("answers", ["answer", "decided_by"])
+        return dict(judged.to_numpy().tolist()) | dict.fromkeys(corrections(self.study, "answer"), "user")
 
     @cached_property
     def only_published(self) -> bool:
@@ -79,7 +89,7 @@ class Opened:
             method, measure, outcome, rollouts, threshold, smoothing if measure == "kl" else 0
         )
 
-    def resilience(self, outcome: str | None, rollouts: int | None, threshold: float) -> pd.DataFrame:
+    def _resilience(self, outcome: str | None, rollouts: int | None, threshold: float) -> pd.DataFrame:
         evidence = self.evidence(outcome, rollouts)
         return between.resilience(self._matches_of(evidence), evidence, threshold)
 

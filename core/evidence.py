@@ -125,4 +125,6 @@ def _of_outcome(study: Study, outcome: str) -> Evidence:
 def _usable(study: Study, name: str, *columns: str) -> pd.DataFrame:
     """Without imported rollouts that continue some other text than the trace's own."""
     table = study.table(name, ["cut", "index", *columns, "prefix_damaged"])
+    if not table["cut"].between(0, len(study.manifest.trace.sentences)).all():
+        raise AnchorlabError(f"the table {name} of {study.path} is damaged: it has cuts that the trace lacks")
     return table[~table.pop("prefix_damaged").fillna(False)]

@@ -4,9 +4,11 @@ Each step sees only the pairs that the one before left undecided: normalised mat
 an LLM if there is one. docs/answers.md has the rules.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from heapq import nlargest
 
 from pydantic import BaseModel, Field
@@ -101,19 +103,34 @@ class AnswerJudge:
             form = cascade.read(final_answer(reference) or reference)
             groups.append(_Group(reference, form, MATCH, is_reference=True))
             forms.pop(reference, None)
+        # Two bare numbers are the same only if they are equal, so each need not meet all the others.
+        by_value: defaultdict[Fraction | None, list[int]] = defaultdict(list, {None: [0] * len(groups)})
         for answer in sorted(forms, key=lambda answer: _plainness(answer, forms[answer])):
-            _place(cascade, groups, answer, forms[answer])
+            value = _bare_value(forms[answer])
+            among = (
+                groups if value is None else [groups[at] for at in sorted(by_value[None] + by_value[value])]
+            )
+            if new := _place(cascade, among, answer, forms[answer]):
+                by_value[value].append(len(groups))
+                groups.append(new)
         return groups
 
 
-def _plainness(answer: str, form: Form) -> tuple[int, bool, int, int, str]:
+def _bare_value(form: Form) -> Fraction | None:
+    """Of a number that has no unit, and too few digits to be a rounded one."""
+    quantity = form.quantity
+    return quantity.value if quantity and not quantity.unit and quantity.places < 6 else None
+
+
+def _plainness(answer: str, form: Form) -> tuple[int, bool, bool, int, int, str]:
     """The plainest answer names its group. A fixed order also makes the groups ignore the input's."""
     kind = ("letter", "truth", "number", "math", "text").index(form.kind)
     unit, places = form.quantity[1:] if form.quantity else ((), 0)
-    return kind, places >= 6, len(unit), len(answer), answer
+    return kind, form.kind == "letter" and answer != form.text, places >= 6, len(unit), len(answer), answer
 
 
-def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> None:
+def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> _Group | None:
+    """Adds the answer to one of the groups, or else gives a new one."""
     new = _Group(answer, form, MATCH)
     rationed = 0
     for group in groups:
@@ -129,7 +146,7 @@ def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> N
             group.members[answer] = verdict.decided_by
             if not group.is_reference and form.quantity and form not in group.variants:
                 group.variants += [form] if form.quantity.unit or form.name else []
-            return
+            return None
         if verdict.same is None:
             new.doubts.append(group)
         # An answer is not blamed for another's timeout, unless that other is the reference.
@@ -137,7 +154,7 @@ def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> N
             new.decided_by = verdict.decided_by
     if cascade.math.timed_out(form):
         new.decided_by = TIMED_OUT
-    groups.append(new)
+    return new
 
 
 def _is_slow(cascade: Cascade, first: Form, second: Form) -> bool:

@@ -4,15 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..examples import GIFT_CARD, SMALL_MODEL
 from .app import add_browser_arguments, open_app
-
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-# The model solves this about half the time. One that it always solved would have no anchors.
-QUESTION = (
-    "Mia buys 2 notebooks for $5 each and 4 pens for $2 each. She pays with a $30 gift card. "
-    "How much money is left on the card?"
-)
-ANSWER = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +22,12 @@ def execute(args: argparse.Namespace) -> None:
     from ...core.categories import label_sets
     from .scores import show_summary
 
-    print(f"{QUESTION}\n", file=sys.stderr)
+    print(f"{GIFT_CARD}\n", file=sys.stderr)
     study = run(
-        QUESTION,
-        MODEL,
+        GIFT_CARD,
+        SMALL_MODEL,
         out=Path(args.out, "demo"),
-        answer=ANSWER,
+        answer=12,
         rollouts=20,
         max_tokens=256,
         cache=args.cache,

@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from ...core.corrections import corrections
-from ...core.outcomes import outcome_in_force, ratings
+from ...core.outcomes import outcome_in_force
 from ..opened import Opened
 from ..output import records
 from .markup import typeset
@@ -35,9 +34,8 @@ def evidence_of(opened: Opened, view: View, sentence: int) -> Data:
         **_replacements(opened, sentence, sides["without"], view.threshold),
     }
     if "matches" in opened.study.tables:
-        found["resilience"] = records(opened.resilience(view.outcome, view.rollouts, view.threshold))[
-            sentence
-        ]
+        own = opened.resilience(view.outcome, view.rollouts, view.threshold).iloc[[sentence]]
+        (found["resilience"],) = records(own)
     return found
 
 
@@ -73,7 +71,7 @@ def rollout_of(opened: Opened, view: View, sentence: int, side: str, index: int)
 def _verdict(opened: Opened, view: View, table: str, cut: int, row: Data) -> str:
     study = opened.study
     if outcome := outcome_in_force(study, view.outcome):
-        rated = ratings(study, outcome)
+        rated = opened.ratings(outcome)
         for rating in records(
             rated[(rated["table"] == table) & (rated["cut"] == cut) & (rated["index"] == row["index"])]
         ):
@@ -83,6 +81,4 @@ def _verdict(opened: Opened, view: View, table: str, cut: int, row: Data) -> str
         return "Not rated: it gave no response."
     if row["answer"] is None:
         return "Cut off by the token limit: no answer." if row["finish"] == "length" else "No answer."
-    judged = study.table("answers").set_index("answer")
-    by = "user" if row["answer"] in corrections(study, "answer") else judged["decided_by"].get(row["answer"])
-    return f"Answer: {row['answer']} (grouped by: {by})."
+    return f"Answer: {row['answer']} (grouped by: {opened.deciders.get(row['answer'])})."

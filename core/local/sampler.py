@@ -19,8 +19,7 @@ from transformers import PreTrainedModel
 from ..errors import AnchorlabError
 from ..progress import Progress
 from .draws import Draw, Finished, advance, by_prefix
-from .kernels import kernel
-from .tails import Step, Tails
+from .tails import Step, Tails, attention_kernel
 from .trunk import TrunkCache, forward
 
 # Past these, a larger batch is no faster per token.
@@ -83,7 +82,8 @@ class TrunkSampler:
         """Until no draw is left or memory runs out. Returns the draws that were then under way."""
         # Blocks spare PyTorch's attention most of its padding. The kernel has none, and a GPU does not mind.
         group = self.model.config.num_attention_heads // trunk.layers[0].shape[1]
-        padded = self.model.device.type == "cpu" and not kernel("attend", trunk.layers[0], group)
+        softcap = getattr(self.model.config, "attn_logit_softcapping", None)
+        padded = self.model.device.type == "cpu" and not attention_kernel(trunk.layers[0], group, softcap)
         block = _CPU_BLOCK if padded else capacity
         tails: Tails | None = None
         running: list[Branch] = []

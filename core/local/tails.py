@@ -12,6 +12,10 @@ from .kernels import Kernel, kernel
 from .trunk import TrunkCache, visible_keys
 
 
+def attention_kernel(value: Tensor, group: int, softcap: float | None) -> Kernel | None:
+    return None if softcap else kernel("attend", value, group)
+
+
 class Tails:
     """The keys and values that come after the trunk: one slot per row of the batch."""
 
@@ -72,7 +76,7 @@ class Step:
         self.positions = self._trunk_lengths + self._fed
 
     def __call__(self, layer: Layer) -> Tensor:
-        attend = None if layer.softcap else kernel("attend", layer.value, len(layer.query) // len(layer.key))
+        attend = attention_kernel(layer.value, len(layer.query) // len(layer.key), layer.softcap)
         return self._by_kernel(attend, layer) if attend else self._by_torch(layer)
 
     @cached_property

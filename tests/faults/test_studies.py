@@ -63,6 +63,12 @@ def test_a_damaged_table_is_named(cli, study, damage):
     assert len(Study(study).table("forced")) and not (study / "sprung").exists()
 
 
+def test_a_table_of_a_longer_trace_is_named(cli, study):
+    rows = pd.read_parquet(study / "rollouts.parquet")
+    rows.assign(cut=rows["cut"] + 1).to_parquet(study / "rollouts.parquet")
+    assert "the table rollouts" in cli("scores", study)[2]
+
+
 def test_a_flipped_bit_is_named_or_changes_nothing(study):
     file, opened, chance = study / "rollouts.parquet", Study(study), random.Random(0)
     whole, expected, named = file.read_bytes(), opened.table("rollouts"), 0
@@ -121,7 +127,8 @@ def watch(event, details):
 
 sys.addaudithook(watch)
 study, out = sys.argv[1:]
-commands = [["scores"], ["corpus"], *([name, "--stored"] for name in ("faithfulness", "unlearn", "attention"))]
+commands = [[name, "--stored"] for name in ("faithfulness", "unlearn", "attention")]
+commands += [["scores"], ["corpus"]]
 print([main([*command, study]) for command in [*commands, ["export", "--out", out]]], "torch" in sys.modules)
 """
 

@@ -114,3 +114,16 @@ def test_a_busy_worker_dies_with_its_parent():
             if worker.status() == psutil.STATUS_ZOMBIE:
                 raise psutil.ZombieProcess(worker.pid)
             time.sleep(0.05)
+
+
+def test_the_shortcut_for_bare_numbers_changes_no_group(memo, monkeypatch):
+    forms = ["{0}", "{0}.0", "{0}%", "0.{0:02}", "{0} cm", "x = {0}", "y = {0}", "{0}/3", "{1:.7f}", "-{0}"]
+    answers = [form.format(number, number / 3) for number in (1, 2, 3, 6, 50) for form in forms]
+    quick = AnswerJudge(memo)("How much?", "2", answers)
+    monkeypatch.setattr("anchorlab.raters.equivalence._bare_value", lambda form: None)
+    assert AnswerJudge(memo)("How much?", "2", answers) == quick
+
+
+def test_an_options_letter_names_its_group(memo):
+    groups = AnswerJudge(memo)("How many?\n(A) 9\n(B) 11", "B", ["9", "(A)", "A"])
+    assert {record.group for record in groups} == {"A"}
