@@ -55,7 +55,7 @@ class Instant:
     def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
         for request in requests:
             number = zlib.crc32(f"{request.cut} {request.index}".encode())
-            opening = "" if request.purpose == "forced" else f" Try way {number % 50}. So \\boxed{{"
+            opening = "" if request.purpose == "forced" else f" Try way {number % 50}.</think>So \\boxed{{"
             done(request, Generation(f"{opening}{number % 3}}}", "stop", [1, 2, 3]))
 
 
@@ -65,11 +65,12 @@ def embed(texts: Sequence[str]) -> Any:
 
 def trace(sentences: int) -> str:
     steps = (f"Step {n} gives $x_{{{n}}} = \\frac{{{n}}}{{7}}$, which we use next." for n in range(sentences))
-    return " ".join(steps) + " So \\boxed{1}."
+    return " ".join(steps)
 
 
 def run(folder: Path, sentences: int, rollouts: int, budget: int | None = None) -> Study:
-    job = running.Job("Why?", Sampling(), "none", rollouts, trace=trace(sentences), budget=budget)
+    response = f"<think>{trace(sentences)}</think>So \\boxed{{1}}"
+    job = running.Job("Why?", Sampling(), "none", rollouts, trace=response, budget=budget)
     with Memo(folder / "cache") as memo:
         parts: Any = {"embedder": lambda: embed, "judge": Judge(AnswerJudge(memo)), "progress": Progress()}
         return running.run(job, MemoizedSubject(Instant(), memo), folder / "study", **parts)[0]

@@ -1,5 +1,6 @@
 """A run: from a question to a study, or from a study to one with more rollouts."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,8 @@ class Job:
         for name, text in [("question", self.question), ("trace", self.trace), ("answer", self.reference)]:
             if text is not None and not text.strip():
                 raise AnchorlabError(f"the {name} is empty")
+            if text is not None and re.search("[\ud800-\udfff]", text):
+                raise AnchorlabError(f"the {name} holds half of a Unicode character")
             if text is not None and len(text) > MAX_CHARS:
                 raise AnchorlabError(f"the {name} has {len(text):,} characters; the limit is {MAX_CHARS:,}")
         if not 0 <= self.rollouts <= MAX_ROLLOUTS:

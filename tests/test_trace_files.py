@@ -85,6 +85,7 @@ def test_the_prompt_is_the_one_that_the_trace_responded_to(bring, question, held
         ({"choices": COMPLETION["choices"] * 2}, [QUESTION], "2 choices"),
         ([USER | {"content": [{"type": "image_url"}]}, REPLY], [], "other than text"),
         ([USER, {"role": "assistant", "content": None}], [], "the trace is empty"),
+        ([USER, REPLY | {"content": "Cut off \ud83d"}], [], "half of a Unicode character"),
         ({"text": TEXT}, [QUESTION], "must hold messages"),
         ('[\n{"role": "user",\n', [], "line 2: not valid JSON"),
     ],

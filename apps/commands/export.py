@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, metavar="FILE", help=".html for the explorer; .pdf, .svg or .png for a figure"
     )
     add("--threshold", type=float, default=THRESHOLD, help="as for scores (default: %(default)s)")
+    add("--method", action="append", help="in a figure, draw only this one, such as resampling; repeatable")
     add("--outcome", metavar="NAME", help="as for scores")
 
 
@@ -27,10 +28,12 @@ def execute(args: argparse.Namespace) -> None:
     out = Path(args.out).expanduser()
     if out.suffix.lower() not in (".html", ".htm") and not figures.is_figure(out):
         raise AnchorlabError(f"{args.out} does not end in .html, .pdf, .svg or .png")
+    if args.method and not figures.is_figure(out):
+        raise AnchorlabError("--method is for a figure; an HTML export holds every method")
     study = Study(args.study)
     opened, view = Opened(study.path.name, study), View(outcome=args.outcome, threshold=args.threshold)
     if figures.is_figure(out):
-        figures.save(figures.trace_figure(opened, view), out)
+        figures.save(figures.trace_figure(opened, view, args.method), out)
     else:
         from ..views.export import export_page
 

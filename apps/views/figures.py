@@ -1,5 +1,6 @@
 """Charts as files for a paper: on white, with titled axes, drawn without a browser."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +40,15 @@ def save(chart: alt.TopLevelMixin, file: Path) -> None:
     replace_file(file, lambda partial: partial.write_bytes(content))
 
 
-def trace_figure(opened: Opened, view: View) -> alt.VConcatChart:
+def trace_figure(opened: Opened, view: View, methods: Sequence[str] | None = None) -> alt.VConcatChart:
     """One panel per method that has scores, all on one scale."""
     scores = trace_data.scores(opened, view)["methods"]
     scores = {name: rows for name, rows in scores.items() if any(row["value"] is not None for row in rows)}
     if not scores:
         raise AnchorlabError(f"{opened.study.path} has no scores to draw: it needs rollouts")
+    if unknown := [name for name in methods or () if name not in scores]:
+        raise AnchorlabError(f"there are no {unknown[0]!r} scores: choose from {', '.join(scores)}")
+    scores = {name: scores[name] for name in methods or scores}
     cells = [row for rows in scores.values() for row in rows]
     reach = max(0.5, *(abs(row[name] or 0) for row in cells for name in ("value", "low", "high", "floor")))
     measured = "accuracy" if view.outcome is None and opened.study.manifest.target else "the outcome's rate"
