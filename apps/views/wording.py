@@ -134,6 +134,9 @@ def corpus_notices(sentences: pd.DataFrame) -> list[str]:
             f"{stored} of {studies} studies have no rollouts, and give the "
             "scores that their source published."
         ]
+    # Resampling never leaves the range of the problems, which holds the truth only 1 - 2^(1-n) of the time.
+    if sentences.groupby("model")["problem"].nunique().between(2, 5).any():
+        lines += ["With fewer than six problems, these intervals are too narrow."]
     if (sentences["model"] == "unknown").any():
         lines += [
             "Studies imported from outside the authors' layout name no model, and are pooled as unknown."
