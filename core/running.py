@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .embeddings import Embed
 from .errors import AnchorlabError
-from .evidence import answer_evidence
+from .evidence import answer_evidence, cut_off_notice
 from .extending import Extension, check_subject
 from .grouping import Judge, check_judge, store_groups
 from .limits import MAX_CHARS, MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
@@ -185,8 +185,7 @@ def _warn(study: Study, progress: Progress) -> None:
         progress.note("The trace was cut off by the token limit; raise max-tokens to study all of it.")
     if manifest.target is None and not manifest.settings.open_ended:
         progress.note("The trace gives no answer and there is no reference, so accuracy cannot be measured.")
-    finishes = study.table("rollouts", ["finish"])["finish"]
-    if (cut_off := int((finishes == "length").sum())) > 0.1 * len(finishes):
-        progress.note(f"{cut_off} of {len(finishes)} rollouts hit the token limit and count as no answer.")
+    if notice := cut_off_notice(study):
+        progress.note(notice)
     if reason := futility(answer_evidence(study).rollouts["group"], manifest.target):
         progress.note(reason)

@@ -23,10 +23,10 @@ def add_browser_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    open_app(args.folder, args)
+    open_app(args.folder or "studies", args, examples=args.folder is None)
 
 
-def open_app(folder: str | None, args: argparse.Namespace, study: str | None = None) -> None:
+def open_app(folder: str, args: argparse.Namespace, study: str | None = None, examples: bool = True) -> None:
     vega.bundle()
     from ...core.manifest import MANIFEST
     from ..server import serve
@@ -34,7 +34,7 @@ def open_app(folder: str | None, args: argparse.Namespace, study: str | None = N
 
     if args.cache:
         os.environ["ANCHORLAB_CACHE"] = args.cache
-    site = Site(Path(folder or "studies").expanduser().resolve(), examples=folder is None)
+    site = Site(Path(folder).expanduser().resolve(), examples=examples)
     if site.is_example(first := next(iter(site.names().values()), site.folder)):
         study = f"examples/{first.name}"  # with nothing of their own yet, a newcomer sees a result at once
     first_page = "trace" if study or (site.folder / MANIFEST).exists() else "" if site.names() else "run"

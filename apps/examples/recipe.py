@@ -44,8 +44,9 @@ def _thinker(study: Path, cache: str | None) -> None:
     )
     _annotate(study, cache)
     look_inside(study, ["attention", "suppression"], dtype="bfloat16", cache=cache)
-    # Only the tests that draw short answers: the others would take this model hours on a CPU.
+    # On a CPU, this model can afford the tests that draw short answers, and a few whole runs for one hint.
     faithfulness(study, ["early_answering", "filler", "probe", "information_gain"], cache=cache)
+    faithfulness(study, "hint", hints="authority", samples=4, positions=3, cache=cache)
 
 
 def _small(out: Path, cache: str | None) -> None:

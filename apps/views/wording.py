@@ -4,6 +4,7 @@ import pandas as pd
 
 from ..._rating import label_notice
 from ...core.categories import find_label_set
+from ...core.evidence import cut_off_notice
 from ...core.outcomes import outcome_in_force, ratings
 from ...core.study import Study
 
@@ -97,6 +98,8 @@ def success(study: Study, outcome: str | None) -> str:
 
 def notices(study: Study, outcome: str | None) -> list[str]:
     lines = [f"Accuracy is the share of {success(study, outcome)}. Positive means that the sentence helps."]
+    if notice := cut_off_notice(study):
+        lines += [notice]
     rollouts = study.table("rollouts", ["cut", "prefix_damaged"])
     if damaged := rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].unique().tolist():
         lines += [

@@ -16,7 +16,10 @@ from anchorlab.core.study import open_studies
 def test_they_are_small_and_name_no_machine():
     assert sum(file.stat().st_size for file in FOLDER.rglob("*") if file.is_file()) < 5 * 10**6
     for study in open_studies(FOLDER):
-        assert study.manifest.model.name.startswith("HuggingFaceTB/") and study.manifest.trace.origin == "sampled"
+        assert (
+            study.manifest.model.name.startswith("HuggingFaceTB/")
+            and study.manifest.trace.origin == "sampled"
+        )
 
 
 def test_one_is_a_thinking_models_with_a_budget():
@@ -41,6 +44,11 @@ def test_they_are_never_changed_or_pooled_with_the_users(tmp_path):
 def test_a_corpus_of_so_few_says_that_its_intervals_are_too_narrow(cli):
     assert "too narrow" in cli("corpus", FOLDER)[2]
     assert "too narrow" not in cli("corpus", FOLDER / "1-sisters")[2]
+
+
+def test_the_scores_say_how_many_rollouts_were_cut_off(cli):
+    assert "33 of 200 rollouts hit the token limit" in cli("scores", FOLDER / "1-sisters")[2]
+    assert "token limit" not in cli("scores", FOLDER / "3-gift-card-right")[2]
 
 
 def test_a_copy_can_be_changed_and_is_never_overwritten(cli, tmp_path):
