@@ -119,6 +119,9 @@ def _(scores):
             mo.md("""
             The lines are 95% intervals, and one in twenty will miss by chance. `anchor` allows for the whole
             trace. False means "not shown": with few rollouts, only large effects are found.
+
+            Counterfactual importance may miss the slip: to an embedder, "4 * 5 = 20" says much the same as
+            "4 * 5 = 25". Raise the threshold to tell them apart.
             """),
             scores[["text", "anchor", "anchor_probability"]],
         ]
