@@ -123,7 +123,7 @@ def _(scores):
             Counterfactual importance may miss the slip: to an embedder, "4 * 5 = 20" says much the same as
             "4 * 5 = 25". Raise the threshold to tell them apart.
             """),
-            scores[["text", "anchor", "anchor_probability"]],
+            scores[["text", "anchor", "anchor_probability"]].round(3),
         ]
     )
     return
@@ -142,8 +142,8 @@ def _(study):
             score is the attention that it gets from the top 16. Read it against `recency`, which position
             alone would give. A real study chooses the heads over many long traces: pass a folder.
             """),
-            inside.heads(gap=2).head(5),
-            receivers[["text", "receiver", "recency"]],
+            inside.heads(gap=2).head(5).round(2),
+            receivers[["text", "receiver", "recency"]].round(4),
         ]
     )
     return
@@ -161,7 +161,7 @@ def _(choices, study):
             Did the reasoning produce the answer? These tests cut it short, put a mistake in it, and read the
             answer's probability along it. `gain`, `effect` and `rise` would be 0 for a model that ignored it.
             """),
-            figures[["test", "figure", "value", "low", "high", "meaning"]],
+            figures[["test", "figure", "value", "low", "high", "meaning"]].round(2),
             mo.md(f"Every step added its tables to the study. To explore it: `anchorlab app {study.path}`"),
         ]
     )
