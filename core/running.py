@@ -19,8 +19,7 @@ from .remote.served import Served
 from .spending import spend_budget, spend_evenly
 from .study import Study, Writer, check_destination
 from .subject import Sampling
-from .thinking import fit_tags
-from .trace import Trace
+from .thinking import OPEN, fit_tags
 from .tracing import default_template, fill, obtain_trace
 
 
@@ -159,13 +158,14 @@ def _new_manifest(job: Job, model: Model, subject: MemoizedSubject, progress: Pr
 def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
     held = study.manifest
     url = subject.subject.url if isinstance(subject.subject, Served) else None
+    brought = None if held.trace.origin == "sampled" else held.trace.response
     asked = {
         "question": (held.question, job.question),
         "base URL": (held.model.server and held.model.server.url, url),
         "model": (held.model.fingerprint, subject.record.fingerprint),
         "dtype": (held.model.dtype or "", subject.record.dtype),
         "reference answer": (held.reference, job.reference),
-        "trace": (_brought(held.trace), job.trace and fit_tags(held.trace.prompt, job.trace.strip()).strip()),
+        "trace": (_trimmed(brought), _trimmed(job.trace and fit_tags(held.trace.prompt, job.trace))),
     } | {name.replace("_", "-"): (value, getattr(job.settings, name)) for name, value in held.settings}
     for name, (old, new) in asked.items():
         if old != new:
@@ -175,8 +175,9 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
             )
 
 
-def _brought(trace: Trace) -> str | None:
-    return None if trace.origin == "sampled" else trace.response.strip()
+def _trimmed(response: str | None) -> str | None:
+    """Blank lines around a trace do not make it another one."""
+    return response and response.strip().removeprefix(OPEN).lstrip()
 
 
 def _warn(study: Study, progress: Progress) -> None:

@@ -100,9 +100,13 @@ def test_python_takes_what_the_openai_client_returns(tiny_model, tmp_path):
     assert (study.manifest.question, study.manifest.trace.response) == (QUESTION, TEXT)
 
 
-def test_a_study_that_holds_the_files_last_newline_still_tops_up(bring, tiny_model, tmp_path):
-    anchorlab.run(QUESTION, tiny_model, out=tmp_path / "study", trace=f"{TEXT}\n", rollouts=0, progress=False)
-    assert bring(f"{TEXT}\n", QUESTION, name="trace.txt").trace.response == f"{TEXT}\n"
+@pytest.mark.parametrize("text", [f"{TEXT}\n", TEXT.removeprefix("<think>")])
+def test_a_study_that_holds_its_files_blank_lines_still_tops_up(bring, tiny_model, tmp_path, text):
+    for _ in range(2):
+        study = anchorlab.run(
+            QUESTION, tiny_model, out=tmp_path / "study", trace=text, rollouts=0, progress=False
+        )
+    assert bring(text, QUESTION, name="trace.txt") == study.manifest
 
 
 def test_input_past_a_limit_is_refused(cli, bring, tiny_model, tmp_path):

@@ -1,8 +1,13 @@
-"""A study in each format that has been released, made with a tiny random model. Never rewrite one."""
+"""A study in each format that has been released, made with a tiny random model, and a cache.
 
+Never rewrite one.
+"""
+
+import shutil
 from pathlib import Path
 
 import pandas as pd
+import planted
 import pyarrow.parquet as pq
 import pytest
 
@@ -26,3 +31,9 @@ def test_a_released_format_opens_whole(version):
         anchorlab.scores(study)[expected.columns].astype(float), expected.astype(float)
     )
     assert anchorlab.faithfulness(study, []).figures()["value"].notna().any()
+
+
+def test_a_released_cache_answers_the_run_that_filled_it(tmp_path):
+    shutil.copytree(HERE / "cache-1", tmp_path / ".cache")
+    _, spent = planted.run(tmp_path / "study", subject := planted.PlantedSubject(), rollouts=2)
+    assert (spent.cached_rollouts, subject.served) == (14, [])
