@@ -22,14 +22,8 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
 _COUNTS = [field.name for field in fields(Spent)]
-_OF_THIS_PROCESS = (
-    "cache",
-    "progress",
-    "tokenizer",
-    "device",
-    "memory_gib",
-    "trust_remote_code",
-)  # no job depends on these
+# No job depends on these.
+_OF_THIS_PROCESS = ("cache", "progress", "tokenizer", "device", "memory_gib", "trust_remote_code")
 
 
 def run_problems(

@@ -75,8 +75,7 @@ def label(
         )
         label_set = categories.LabelSet(llm.name if llm else rater, scheme.name)
         descriptions = {category.name: category.description for category in scheme.categories}
-        with writer.together():
-            categories.store_labels(study, writer, label_set, rows, descriptions)
+        categories.store_labels(study, writer, label_set, rows, descriptions)
     table = categories.labels(study, label_set)
     table.insert(1, "text", manifest.trace.texts)
     return table

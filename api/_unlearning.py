@@ -91,14 +91,14 @@ def unlearn(
     if rater:  # calibration would otherwise come before the first call
         find_endpoint(rater).key()
     model = _own_model(corpus, fetch=not ray) if model is None else model
-    options: dict[str, Any] = {
+    options = {
         "tokenizer": tokenizer,
         "device": device,
         "dtype": dtype,
         "cache": cache,
         "rater": rater,
+        "trust_remote_code": trust_remote_code,
     }
-    options["trust_remote_code"] = trust_remote_code
 
     from . import _unlearning_work as work
 

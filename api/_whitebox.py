@@ -65,8 +65,13 @@ def look_inside(
     most = max(len(study.manifest.trace.sentences) for study in corpus)
     if sentence is not None and sentence >= most:
         raise AnchorlabError(f"there is no sentence {sentence}: they are numbered from 0 to {most - 1}")
-    options: dict[str, Any] = {"tokenizer": tokenizer, "device": device, "dtype": dtype, "cache": cache}
-    options["trust_remote_code"] = trust_remote_code
+    options = {
+        "tokenizer": tokenizer,
+        "device": device,
+        "dtype": dtype,
+        "trust_remote_code": trust_remote_code,
+        "cache": cache,
+    }
     model = _own_model(corpus, fetch=not ray) if model is None else model
 
     from . import _whitebox_work as work

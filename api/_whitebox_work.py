@@ -32,8 +32,14 @@ def open_bench(model: Any, options: Mapping[str, Any]) -> Iterator[Bench]:
         size = sum(file.stat().st_size for file in model_folder(str(model)).glob("*.safetensors"))
         dtype = "float32" if size <= _SMALL else None
     with Memo(options["cache"]) as memo, answer_judge(None, memo, progress) as judge:
-        chosen = {name: options[name] for name in ("tokenizer", "device", "trust_remote_code")}
-        local = LocalModel(model, memo, dtype=dtype, **chosen)
+        local = LocalModel(
+            model,
+            memo,
+            tokenizer=options["tokenizer"],
+            device=options["device"],
+            dtype=dtype,
+            trust_remote_code=options["trust_remote_code"] is True,
+        )
         yield Bench(local, Instrument(local, memo, progress), judge.group)
 
 

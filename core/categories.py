@@ -78,15 +78,17 @@ def category_names(study: Study, taxonomy: str) -> list[str]:
 def store_labels(
     study: Study, writer: Writer, label_set: LabelSet, rows: pd.DataFrame, descriptions: Mapping[str, str]
 ) -> None:
-    if descriptions:
-        held = study.table("categories")
-        new = pd.DataFrame({"category": list(descriptions), "description": list(descriptions.values())})
-        others = held[held["taxonomy"] != label_set.taxonomy]
-        writer.write_parts("categories", [others, new.assign(taxonomy=label_set.taxonomy)])
-    held = study.table("labels")
-    parts = [held[~_in_set(held, label_set)], rows.assign(**label_set._asdict())]
-    # A set with failed calls is kept, but does not displace the labels in force.
-    writer.write_parts("labels", parts[::-1] if "error" in rows and rows["error"].notna().any() else parts)
+    with writer.together():
+        if descriptions:
+            held = study.table("categories")
+            new = pd.DataFrame({"category": list(descriptions), "description": list(descriptions.values())})
+            others = held[held["taxonomy"] != label_set.taxonomy]
+            writer.write_parts("categories", [others, new.assign(taxonomy=label_set.taxonomy)])
+        held = study.table("labels")
+        parts = [held[~_in_set(held, label_set)], rows.assign(**label_set._asdict())]
+        # A set with failed calls is kept, but does not displace the labels in force.
+        failed = "error" in rows and rows["error"].notna().any()
+        writer.write_parts("labels", parts[::-1] if failed else parts)
 
 
 def _in_set(table: pd.DataFrame, label_set: LabelSet) -> "pd.Series[bool]":

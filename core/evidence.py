@@ -81,9 +81,9 @@ def trace_is_correct(study: Study) -> bool | None:
     return bool(answer_groups(study).get(manifest.trace.answer) == manifest.reference)
 
 
-def cut_off_notice(study: Study) -> str | None:
+def cut_off_notice(finishes: "pd.Series[str]") -> str | None:
     """When it happens often enough to bend the scores: early cuts, whose rollouts are long, fail more."""
-    cut_off = study.table("rollouts", ["finish"])["finish"] == "length"
+    cut_off = finishes == "length"
     if cut_off.sum() > 0.1 * len(cut_off):
         return f"{cut_off.sum()} of {len(cut_off)} rollouts hit the token limit and count as no answer."
     return None

@@ -186,7 +186,7 @@ def _warn(study: Study, progress: Progress) -> None:
         progress.note("The trace was cut off by the token limit; raise max-tokens to study all of it.")
     if manifest.target is None and not manifest.settings.open_ended:
         progress.note("The trace gives no answer and there is no reference, so accuracy cannot be measured.")
-    if notice := cut_off_notice(study):
+    if notice := cut_off_notice(study.table("rollouts", ["finish"])["finish"]):
         progress.note(notice)
     if reason := futility(answer_evidence(study).rollouts["group"], manifest.target):
         progress.note(reason)

@@ -19,7 +19,10 @@ Write = Callable[[Path], object]
 
 def replace_file(file: Path, write: Write) -> None:
     stage(file, write)
-    commit([file])
+    try:
+        commit([file])
+    finally:
+        _partial(file).unlink(missing_ok=True)
 
 
 def stage(file: Path, write: Write) -> None:

@@ -126,10 +126,10 @@ class Writer:
 
     def replace(self, file_name: str, write: staging.Write) -> None:
         file = self.folder / file_name
-        staging.stage(file, write)
         if self._staged is None:
-            staging.commit([file])
+            staging.replace_file(file, write)
         else:
+            staging.stage(file, write)
             self._staged.append(file)
 
     def create(self, manifest: Manifest) -> Study:

@@ -35,7 +35,8 @@ def open_app(folder: str, args: argparse.Namespace, study: str | None = None, ex
     if args.cache:
         os.environ["ANCHORLAB_CACHE"] = args.cache
     site = Site(Path(folder).expanduser().resolve(), examples=examples)
-    if site.is_example(first := next(iter(site.names().values()), site.folder)):
-        study = f"examples/{first.name}"  # with nothing of their own yet, a newcomer sees a result at once
-    first_page = "trace" if study or (site.folder / MANIFEST).exists() else "" if site.names() else "run"
+    first = next(iter(names := site.names()), None)
+    if first and site.is_example(names[first]):
+        study = first  # with nothing of their own yet, a newcomer sees a result at once
+    first_page = "trace" if study or (site.folder / MANIFEST).exists() else "" if names else "run"
     serve(site, port=args.port, open_browser=not args.headless, first_page=first_page, first_study=study)

@@ -24,7 +24,8 @@ _HOLDINGS = {
 
 
 def study_list(search: str) -> mo.Html:
-    words, total = search.lower().split(), len(site.current().names())
+    paths = site.current().names().values()
+    words, total = search.lower().split(), len(paths)
     if not total:
         return page.no_studies()
     entries = site.current().entries(None if words else _MOST_SHOWN)
@@ -45,7 +46,7 @@ def study_list(search: str) -> mo.Html:
     count = f"{matching:,} of {total:,} studies"
     if matching > _MOST_SHOWN:
         count += f"; search to see past the first {_MOST_SHOWN}"
-    examples = any(map(site.current().is_example, site.current().names().values()))
+    examples = any(map(site.current().is_example, paths))
     return mo.vstack([page.html(listing), page.note(count, *[_ABOUT_EXAMPLES] * examples)])
 
 

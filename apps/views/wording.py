@@ -98,9 +98,9 @@ def success(study: Study, outcome: str | None) -> str:
 
 def notices(study: Study, outcome: str | None) -> list[str]:
     lines = [f"Accuracy is the share of {success(study, outcome)}. Positive means that the sentence helps."]
-    if notice := cut_off_notice(study):
+    rollouts = study.table("rollouts", ["cut", "finish", "prefix_damaged"])
+    if notice := cut_off_notice(rollouts["finish"]):
         lines += [notice]
-    rollouts = study.table("rollouts", ["cut", "prefix_damaged"])
     if damaged := rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].unique().tolist():
         lines += [
             f"Rollouts at cuts {', '.join(map(str, damaged))} are left out: "
