@@ -1,0 +1,67 @@
+"""What release 385e0cf computed and cached is what today's code computes and finds. Never rewrite these."""
+
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import planted
+import pytest
+import released_calls
+import torch
+
+from anchorlab.apps.examples import FOLDER
+from anchorlab.core.local.model import LocalModel, _loaded_fingerprint
+from anchorlab.core.remote.client import Client
+from anchorlab.core.remote.replies import Failure
+from anchorlab.core.weights import folder_fingerprint
+from anchorlab.raters.service import Rater
+
+HERE = Path(__file__).parent
+EXPECTED = json.loads((HERE / "calls-1/expected.json").read_text())
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """A folder with the released cache, in which no server, rater or weights can be reached."""
+    monkeypatch.chdir(shutil.copytree(HERE / "calls-1", tmp_path / "calls"))
+
+    async def unreachable(*_):
+        return Failure("unreachable", "no connection")
+
+    monkeypatch.setattr(Client, "_call", unreachable)
+    monkeypatch.setattr(Rater, "_run", lambda *_: pytest.fail("a rater was called"))
+    monkeypatch.setattr(LocalModel, "weights", property(lambda _: pytest.fail("weights were loaded")))
+    monkeypatch.setattr("anchorlab._running.Embedder", lambda *_: planted.embed)
+
+
+def values(tables):
+    return [json.loads(table.to_json(orient="values")) for table in tables]
+
+
+def test_a_servers_and_a_raters_replies_still_answer(released):
+    assert values(released_calls.served()) == EXPECTED["served"]
+    assert values(released_calls.rated()) == EXPECTED["rated"]
+
+
+def test_ablations_and_unlearning_still_answer(released, tiny_model, monkeypatch):
+    shutil.copytree(tiny_model, "wired")  # for its tokenizer: the fixture's weights were not kept
+    monkeypatch.setattr("anchorlab.core.local.model.folder_fingerprint", lambda *_: "0" * 32)
+    assert values(released_calls.ablated()) == EXPECTED["ablated"]
+
+
+def test_fingerprints_are_the_same(memo):
+    assert folder_fingerprint(HERE / "calls-1/tokenizer", memo) == EXPECTED["folder"]
+    model = torch.nn.Linear(2, 2)
+    model.load_state_dict({"weight": torch.eye(2), "bias": torch.ones(2)})
+    model.generation_config = SimpleNamespace(eos_token_id=1)
+    model.config = SimpleNamespace(to_json_string=lambda: "{}")
+    assert _loaded_fingerprint(model) == EXPECTED["loaded"]
+
+
+def test_the_examples_give_the_same_figures(tmp_path):
+    for name, table in released_calls.results(shutil.copytree(FOLDER, tmp_path / "examples")).items():
+        expected = pd.read_csv(HERE / "examples-1" / f"{name}.csv")
+        found = table[expected.columns].astype(float).reset_index(drop=True)
+        pd.testing.assert_frame_equal(found, expected.astype(float), atol=1e-6, obj=name)
