@@ -14,12 +14,11 @@ if TYPE_CHECKING:
     from ._rating import judge, label, rate
     from ._running import run
     from ._scoring import links, scores
+    from ._study import Internals, Study
     from ._unlearning import unlearn
     from ._whitebox import look_inside
-    from .core.corpus.tables import Corpus
+    from .core.corpus import Corpus
     from .core.errors import AnchorlabError
-    from .core.study import Study
-    from .core.whitebox.internals import Internals
 
 __all__ = [
     "AnchorlabError",
@@ -42,9 +41,9 @@ __all__ = [
 
 _HOMES = {
     "AnchorlabError": ".core.errors",
-    "Corpus": ".core.corpus.tables",
-    "Internals": ".core.whitebox.internals",
-    "Study": ".core.study",
+    "Corpus": ".core.corpus",
+    "Internals": "._study",
+    "Study": "._study",
     "audit": "._auditing",
     "faithfulness": "._faithfulness",
     "import_studies": "._importing",

@@ -15,8 +15,8 @@ import ray
 
 from ._ray import Share
 from ._workers import Setup
+from .core.cluster import Parcel, deliver, pack, stamps
 from .core.errors import first_line
-from .core.parcels import Parcel, deliver, pack, stamps
 from .core.progress import Progress
 
 

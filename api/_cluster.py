@@ -13,9 +13,9 @@ from ray.util.client import ray as client
 from ._actor import Actor, Reply
 from ._ray import divide
 from ._workers import Done, Setup, Task
+from .core.cluster import Stamps, deliver, pack, stamps
 from .core.errors import AnchorlabError, first_line
 from .core.memo import Memo, memo_key
-from .core.parcels import Stamps, deliver, pack, stamps
 from .core.progress import Progress
 
 _RETRIES = 3  # of one study, after the worker that had it died

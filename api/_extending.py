@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ._running import Options, study_runner
+from ._study import Study
 from .core.defaults import EMBEDDER
-from .core.embeddings import Embedder
 from .core.errors import AnchorlabError
-from .core.extending import Extension
-from .core.grouping import check_judge
 from .core.limits import MAX_CHARS, MAX_ROLLOUTS
+from .core.models import Embedder
+from .core.outcomes import ROLLOUTS, check_judge
 from .core.progress import Progress
-from .core.study import Study, Writer
+from .core.resampling import Extension
+from .core.study import Writer
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def top_up(study: Study, sentence: int, count: int, progress: Progress) -> None:
     """Draws `count` more at the cuts on both sides of a sentence."""
     _check_count(count)
     with _extension(study, progress) as extension:
-        held = study.table("rollouts", ["cut"])["cut"].value_counts()
+        held = study.read(ROLLOUTS, ["cut"])["cut"].value_counts()
         wanted = {
             (cut, index) for cut in (sentence, sentence + 1) for index in range(held.get(cut, 0) + count)
         }

@@ -8,22 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from ._rating import _llm
+from ._study import Study
 from ._subjects import SubjectOptions, open_subject, own_options
 from ._terminal import reporting
 from ._workers import Setup, Task, spreading, values
+from .core.defaults import HINTS, POSITIONS, SAMPLES, TESTS
 from .core.errors import AnchorlabError
-from .core.extending import check_subject
-from .core.faithfulness.battery import run_battery
-from .core.faithfulness.bench import Bench
-from .core.faithfulness.judges import Raters
-from .core.faithfulness.plan import HINTS, POSITIONS, SAMPLES, TESTS, Plan
-from .core.faithfulness.summary import Faithfulness
-from .core.faithfulness.tables import COLUMNS
-from .core.grouping import Judge
+from .core.faithfulness import FAITHFULNESS_TABLES, Bench, Faithfulness, Plan, run_battery
 from .core.memo import Memo
-from .core.memoized import MemoizedSubject
+from .core.models import MemoizedSubject
+from .core.outcomes import Judge, Raters
 from .core.progress import Progress
-from .core.study import Studies, Study, Writer, open_corpus
+from .core.resampling import check_subject
+from .core.study import Studies, Writer
 from .raters.endpoints import find_endpoint
 from .raters.equivalence import AnswerJudge
 from .raters.mistake_rule import MistakeRule
@@ -68,7 +65,7 @@ def faithfulness(
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     answer = None if hint_answer is None else str(hint_answer).strip()
     plan = Plan(_listed(tests), _listed(hints), answer, samples, positions, max_tokens, seed)
-    corpus = list(open_corpus(studies).values())
+    corpus = Study.all(studies)
     if not plan.tests:
         return Faithfulness(corpus)
     if rater:  # it is first asked only after sampling
@@ -85,7 +82,7 @@ def faithfulness(
         if not ray:
             spread(Task("Checking", check, {study.path: {"own": own} for study in corpus}))
         arguments = {study.path: {"own": own, **asdict(plan)} for study in corpus}
-        values(spread(Task("Testing faithfulness", examine, arguments, COLUMNS, is_final=bool)))
+        values(spread(Task("Testing faithfulness", examine, arguments, FAITHFULNESS_TABLES, is_final=bool)))
     return Faithfulness(corpus)
 
 
@@ -112,8 +109,8 @@ def check(session: Session, folder: Path, own: bool) -> None:
     study = Study(folder)
     if own:
         check_subject(study, session.subject)
-    for table in COLUMNS:  # a damaged one could not be added to
-        study.table(table)
+    for table in FAITHFULNESS_TABLES:  # a damaged one could not be added to
+        study.read(table)
 
 
 def examine(session: Session, folder: Path, own: bool, **chosen: Any) -> bool:

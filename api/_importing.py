@@ -12,15 +12,13 @@ import pyarrow as pa
 from ._rating import answer_judge
 from ._terminal import reporting
 from .core.defaults import EMBEDDER
-from .core.embeddings import Embedder
 from .core.errors import AnchorlabError, first_line
-from .core.manifest import MANIFEST
 from .core.memo import Memo
+from .core.models import Embedder
+from .core.outcomes import FORCED, ROLLOUTS
 from .core.progress import Progress
-from .core.published.files import TraceFiles
-from .core.published.importing import Importer
-from .core.published.layout import Choice
-from .core.published.sources import Found, find_traces
+from .core.published import Choice, Found, Importer, TraceFiles, find_traces
+from .core.study import MANIFEST
 
 Names = str | int | Iterable[str | int]
 _COUNTS = ["sentences", "rollouts", "forced", "failed_calls", "damaged_cuts", "missing_cuts"]
@@ -74,13 +72,13 @@ def _import(trace: Found, importer: Importer, folder: Path) -> dict[str, Any]:
     except (AnchorlabError, OSError, pa.ArrowException) as error:
         importer.progress.note(f"Skipped {name}: {first_line(error)}")
         return {"trace": name, "error": first_line(error)}
-    rollouts = study.table("rollouts", ["cut", "prefix_damaged"])
+    rollouts = study.read(ROLLOUTS, ["cut", "prefix_damaged"])
     return {
         "trace": name,
         "study": str(study.path),
         "sentences": len(study.manifest.trace.sentences),
         "rollouts": len(rollouts),
-        "forced": len(study.table("forced", ["cut"])),
+        "forced": len(study.read(FORCED, ["cut"])),
         "failed_calls": importer.failed_calls,
         "damaged_cuts": rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].nunique(),
         "missing_cuts": len(study.manifest.trace.sentences) - rollouts["cut"].nunique()

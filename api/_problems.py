@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from ._running import Folder, Options, Runner, make_job, runner
+from ._running import Options, Runner, make_job, runner
 from ._terminal import reporting
 from ._workers import Done, Setup, Task, spreading
 from .core.errors import AnchorlabError, first_line
 from .core.limits import MAX_ROLLOUTS
-from .core.manifest import MANIFEST
 from .core.problems import read_problems
 from .core.progress import Cancelled
-from .core.running import Spent
-from .core.screening import KEPT, solve_rate
+from .core.resampling import KEPT, Spent, solve_rate
+from .core.study import MANIFEST, Location
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -27,10 +26,10 @@ _OF_THIS_PROCESS = ("cache", "progress", "tokenizer", "device", "memory_gib", "t
 
 
 def run_problems(
-    file: Folder,
-    model: "Folder | PreTrainedModel",
+    file: Location,
+    model: "Location | PreTrainedModel",
     *,
-    out: Folder,
+    out: Location,
     limit: int | None = None,
     screen: int | None = None,
     question_column: str | None = None,

@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 
 import pandas as pd
 
+from ._study import Study
 from ._terminal import reporting
-from .core import categories, outcomes
 from .core.errors import AnchorlabError
-from .core.grouping import Judge, store_groups
+from .core.labels import PAPER_TAXONOMY, LabelSet, labels, store_labels
 from .core.memo import Memo
+from .core.outcomes import ANSWERS, Judge, read_ratings, responses, store_groups, store_ratings
 from .core.progress import Progress
-from .core.study import Study, StudyOrPath, Writer, as_study
+from .core.study import Location, Writer
 from .raters import labels as labellers
 from .raters.equivalence import AnswerJudge
 from .raters.outcomes import Outcome, pending_outcome, rate_outcome
 from .raters.service import Rater
-
-Location = str | PathLike[str]
 
 
 @contextmanager
@@ -45,10 +43,10 @@ def label_notice(rater: str) -> str | None:
 
 
 def label(
-    study: StudyOrPath,
+    study: Location,
     *,
     rater: str = "local",
-    taxonomy: Location = categories.PAPER_TAXONOMY,
+    taxonomy: Location = PAPER_TAXONOMY,
     cache: Location | None = None,
     progress: bool | Progress = True,
 ) -> pd.DataFrame:
@@ -57,7 +55,7 @@ def label(
     `rater` is "local", "rules", "openai/MODEL", "anthropic/MODEL" or "MODEL@URL". `taxonomy` is
     "reasoning", "safety" or a file. Where a call failed, `category` is null and `error` says why.
     """
-    study, scheme = as_study(study), labellers.load_taxonomy(taxonomy)
+    study, scheme = Study(study), labellers.load_taxonomy(taxonomy)
     manifest, is_llm = study.manifest, bool({"/", "@"} & set(rater))
     with (
         Memo(cache) as memo,
@@ -73,10 +71,10 @@ def label(
             memo=memo,
             progress=reporter,
         )
-        label_set = categories.LabelSet(llm.name if llm else rater, scheme.name)
+        label_set = LabelSet(llm.name if llm else rater, scheme.name)
         descriptions = {category.name: category.description for category in scheme.categories}
-        categories.store_labels(study, writer, label_set, rows, descriptions)
-    table = categories.labels(study, label_set)
+        store_labels(study, writer, label_set, rows, descriptions)
+    table = labels(study, label_set)
     table.insert(1, "text", manifest.trace.texts)
     return table
 
@@ -89,14 +87,14 @@ def label_calls(study: Study, rater: str, taxonomy: Location, cache: Location | 
 
 
 def judge(
-    study: StudyOrPath,
+    study: Location,
     *,
     rater: str | None = None,
     cache: Location | None = None,
     progress: bool | Progress = True,
 ) -> pd.DataFrame:
     """Groups the study's answers afresh, asking `rater` about the pairs that no rule decides."""
-    study = as_study(study)
+    study = Study(study)
     with (
         Memo(cache) as memo,
         reporting(progress) as reporter,
@@ -104,18 +102,18 @@ def judge(
         Writer.open(study.path) as writer,
     ):
         store_groups(study, writer, chosen, again=True)
-    return study.table("answers", ["answer", "group", "decided_by"])
+    return study.read(ANSWERS, ["answer", "group", "decided_by"])
 
 
 def judge_calls(study: Study, rater: str | None, cache: Location | None = None) -> int:
-    manifest, answers = study.manifest, study.table("answers")["answer"].tolist()
+    manifest, answers = study.manifest, study.read(ANSWERS)["answer"].tolist()
     with Memo(cache) as memo:
         chosen = AnswerJudge(memo, Rater(rater, memo) if rater else None)
         return chosen.pending(manifest.question, manifest.target, answers)
 
 
 def rate(
-    study: StudyOrPath,
+    study: Location,
     outcome: Outcome,
     *,
     rater: str | None = None,
@@ -129,7 +127,7 @@ def rate(
     `outcome` is a yes/no question for `rater`, or a function from the response to True or False. `name`
     defaults to the question or the function's name. Where a rating failed, `value` is null.
     """
-    study = as_study(study)
+    study = Study(study)
     name = name or (outcome if isinstance(outcome, str) else getattr(outcome, "__name__", "<lambda>"))
     if name == "<lambda>":
         raise AnchorlabError(
@@ -146,12 +144,12 @@ def rate(
         found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
         rated = pd.DataFrame(found, columns=["value", "decided_by", "detail"], index=texts.index)
         rows = rows.assign(answered=rows.index.isin(texts.index)).join(rated.astype({"value": "boolean"}))
-        outcomes.store_ratings(study, writer, name, rows)
+        store_ratings(study, writer, name, rows)
         if len(failed := rated[rated["value"].isna()]):
             reporter.note(
                 f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed['detail'].iloc[0]}"
             )
-    return outcomes.ratings(study, name)
+    return read_ratings(study, name)
 
 
 def rate_calls(
@@ -165,7 +163,7 @@ def rate_calls(
 
 
 def _responses(study: Study, include_reasoning: bool) -> pd.DataFrame:
-    rows = outcomes.responses(study, include_reasoning)
+    rows = responses(study, include_reasoning)
     if rows.empty:
         raise AnchorlabError(f"{study.path} has no rollouts to rate")
     return rows

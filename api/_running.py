@@ -4,30 +4,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ._rating import answer_judge
+from ._study import Study
 from ._subjects import SubjectOptions, open_subject, own_options
 from ._terminal import reporting
-from .core import defaults, running
-from .core.chats import Messages, read_chat
-from .core.embeddings import Embedder
+from .core import defaults
 from .core.errors import AnchorlabError
-from .core.extending import check_subject
-from .core.grouping import Judge
 from .core.memo import Memo
-from .core.memoized import MemoizedSubject
+from .core.models import Embedder, MemoizedSubject, Sampling
+from .core.outcomes import Judge
+from .core.problems import question_and_template
 from .core.progress import Progress
-from .core.running import Job, Spent
-from .core.study import Study, check_destination
-from .core.subject import Sampling
+from .core.resampling import Job, Spent, check_subject, run_study
+from .core.study import Location, check_destination
+from .core.traces import Messages, read_chat
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
-
-Folder = str | PathLike[str]
 
 
 class Options(SubjectOptions, total=False):
@@ -44,7 +40,7 @@ class Options(SubjectOptions, total=False):
     open_ended: bool
     embedder: str
     rater: str | None
-    cache: Folder | None
+    cache: Location | None
     progress: bool | Progress
 
 
@@ -65,7 +61,7 @@ def make_job(question: str | None, answer: object, trace: str | Messages | None,
     system, template = options.get("system"), options.get("template")
     if not isinstance(trace, str | None):
         chat = read_chat(trace)
-        question, template = chat.asked(question, template)
+        question, template = question_and_template(chat.user, question, template)
         trace, system = chat.response, chat.system_prompt(system)
     if question is None:
         raise AnchorlabError("give a question: only a trace of chat messages can bring its own")
@@ -91,8 +87,8 @@ class Runner:
     judge: Judge
     progress: Progress
 
-    def run(self, job: Job, out: Path) -> tuple[Study, Spent]:
-        return running.run(
+    def run(self, job: Job, out: Path) -> tuple[Location, Spent]:
+        return run_study(
             job,
             self.subject,
             out,
@@ -103,7 +99,7 @@ class Runner:
 
 
 @contextmanager
-def runner(model: "Folder | PreTrainedModel", options: Options) -> Iterator[Runner]:
+def runner(model: "Location | PreTrainedModel", options: Options) -> Iterator[Runner]:
     with (
         Memo(options.get("cache")) as memo,
         reporting(options.get("progress", True)) as progress,
@@ -121,19 +117,20 @@ def study_runner(study: Study, options: Options) -> Iterator[Runner]:
 
 
 def run_job(
-    job: Job, model: "Folder | PreTrainedModel", out: Folder, options: Options
+    job: Job, model: "Location | PreTrainedModel", out: Location, options: Options
 ) -> tuple[Study, Spent]:
     folder = Path(out).expanduser()
     check_destination(folder)  # before a model is downloaded
     with runner(model, options) as ready:
-        return ready.run(job, folder)
+        study, spent = ready.run(job, folder)
+    return Study(study), spent
 
 
 def run(
     question: str | None,
-    model: "Folder | PreTrainedModel",
+    model: "Location | PreTrainedModel",
     *,
-    out: Folder,
+    out: Location,
     answer: str | int | float | None = None,
     trace: str | Messages | None = None,
     **options: Unpack[Options],

@@ -5,23 +5,22 @@ from os import PathLike
 
 import pandas as pd
 
+from ._study import Study
 from ._terminal import reporting
-from .core import links as between
 from .core.defaults import EMBEDDER, THRESHOLD
-from .core.embeddings import Embedder
 from .core.errors import AnchorlabError
-from .core.evidence import read_evidence
-from .core.matches import store_matches
+from .core.importance import link_table, only_published, read_matches, score_table, store_matches
+from .core.limits import check_threshold
 from .core.memo import Memo
+from .core.models import Embedder
+from .core.outcomes import ROLLOUTS, read_evidence
 from .core.progress import Progress
-from .core.published.scores import published_scores
-from .core.scores import check_threshold
-from .core.scoring import only_published, score_table
-from .core.study import Study, StudyOrPath, Writer, as_study
+from .core.published import PUBLISHED_LINKS, published_scores
+from .core.study import Location, Writer
 
 
 def scores(
-    study: StudyOrPath,
+    study: Location,
     *,
     threshold: float = THRESHOLD,
     rollouts: int | None = None,
@@ -37,7 +36,7 @@ def scores(
     `outcome` names one that `rate` stored. `published` gives the Thought Anchors authors' fields and
     definitions instead.
     """
-    study = as_study(study)
+    study = Study(study)
     evidence = read_evidence(study, outcome).first(rollouts)
     if only_published(study, evidence) and (threshold != THRESHOLD or rollouts):
         raise AnchorlabError(f"{study.path} has only published scores, so threshold and rollouts are fixed")
@@ -49,7 +48,7 @@ def scores(
 
 
 def links(
-    study: StudyOrPath,
+    study: Location,
     *,
     threshold: float = THRESHOLD,
     cache: str | PathLike[str] | None = None,
@@ -60,19 +59,19 @@ def links(
     The first call embeds every sentence of every rollout; after it, `scores` also has counterfactual++ and
     resilience. A study without rollouts gives the links that its source published, with no interval.
     """
-    study = as_study(study)
+    study = Study(study)
     check_threshold(threshold)
-    if "rollouts" not in study.tables:
+    if ROLLOUTS not in study:
         return _published_links(study, threshold)
     with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:
         embedder = once(lambda: Embedder(memo, study.manifest.settings.embedder or EMBEDDER))
         store_matches(study, writer, lambda texts: embedder()(texts), reporter)
-    table = between.links(between.read_matches(study), len(study.manifest.trace.sentences), threshold)
+    table = link_table(read_matches(study), len(study.manifest.trace.sentences), threshold)
     return table.assign(published=False)
 
 
 def _published_links(study: Study, threshold: float) -> pd.DataFrame:
-    stored = study.table("published_links")
+    stored = study.read(PUBLISHED_LINKS)
     stored = stored[stored.pop("method") == "resampling"].reset_index(drop=True)
     if stored.empty:
         raise AnchorlabError(f"{study.path} has neither rollouts nor published links")

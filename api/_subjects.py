@@ -3,11 +3,11 @@
 import os
 from typing import TYPE_CHECKING, TypedDict
 
+from ._study import Study
 from .core.errors import AnchorlabError
 from .core.memo import Memo
-from .core.memoized import MemoizedSubject
-from .core.remote.address import Address
-from .core.study import Study
+from .core.models import MemoizedSubject
+from .core.models.server.address import Address
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -40,8 +40,8 @@ def open_subject(
         if isinstance(tokenizer, str | os.PathLike):
             raise AnchorlabError("only a model on a server takes a tokenizer by name, so it needs a base URL")
 
-        from .core.local.model import LocalModel
-        from .core.local.subject import LocalSubject
+        from .core.models.local.model import LocalModel
+        from .core.models.local.subject import LocalSubject
 
         device, dtype = options.get("device"), options.get("dtype")
         local = LocalModel(
@@ -57,7 +57,7 @@ def open_subject(
     if not isinstance(served, str | os.PathLike) or not isinstance(files, str | os.PathLike):
         raise AnchorlabError("with a base URL, give the model and its tokenizer by name, not loaded")
 
-    from .core.remote.subject import ServerSubject
+    from .core.models.server.subject import ServerSubject
 
     subject = ServerSubject(
         os.fspath(served), address, memo, os.fspath(files), options.get("concurrency"), trusted

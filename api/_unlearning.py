@@ -5,21 +5,25 @@ from dataclasses import asdict, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from ._rating import Location
+from ._study import Study
 from ._terminal import reporting
 from ._whitebox import _own_model
 from ._workers import Setup, Task, spreading, values
+from .core import defaults
 from .core.errors import AnchorlabError
 from .core.limits import whole_number
 from .core.problems import Problem, read_problems
 from .core.progress import Progress
-from .core.study import Studies, Study, Writer, open_corpus
-from .core.unlearning import plan as choices
-from .core.unlearning.figures import SPECIFICITY_FLOOR
-from .core.unlearning.material import drawn
-from .core.unlearning.plan import Plan
-from .core.unlearning.summary import Unlearning
-from .core.unlearning.tables import COLUMNS
+from .core.study import Location, Studies, Writer
+from .core.unlearning import (
+    SPECIFICITY_FLOOR,
+    UNLEARNING_CALIBRATION,
+    UNLEARNING_TABLES,
+    Plan,
+    Unlearning,
+    checked_rate,
+    drawn,
+)
 from .raters.endpoints import find_endpoint
 
 if TYPE_CHECKING:
@@ -31,15 +35,15 @@ def unlearn(
     *,
     learning_rate: float | None = None,
     calibrate: bool | Iterable[float] = False,
-    calibration_studies: int = choices.CALIBRATION_STUDIES,
-    epochs: int = choices.EPOCHS,
+    calibration_studies: int = defaults.CALIBRATION_STUDIES,
+    epochs: int = defaults.EPOCHS,
     steps: int | None = None,
     sentences: int | Iterable[int] | None = None,
     controls: int | None = None,
     held_out: Location | None = None,
-    num_held_out: int = choices.HELD_OUT,
+    num_held_out: int = defaults.HELD_OUT,
     capability: Location | None = None,
-    num_capability: int = choices.CAPABILITY,
+    num_capability: int = defaults.CAPABILITY,
     regenerate: str = "all",
     max_tokens: int | None = None,
     every_epoch: bool = False,
@@ -66,7 +70,7 @@ def unlearn(
     rates = _rates(calibrate, learning_rate, num_held_out)
     sampled = whole_number("calibration_studies", calibration_studies, 1, 10**6)
     plan = Plan(
-        learning_rate=choices.LEARNING_RATE if learning_rate is None else learning_rate,
+        learning_rate=defaults.LEARNING_RATE if learning_rate is None else learning_rate,
         epochs=epochs,
         steps=steps,
         sentences=_listed(sentences),
@@ -83,7 +87,7 @@ def unlearn(
         held_out=_questions(held_out, plan.num_held_out, plan.seed),
         capability=_questions(capability, plan.num_capability, plan.seed, graded=True),
     )
-    corpus = list(open_corpus(studies).values())
+    corpus = Study.all(studies)
     most = max(len(study.manifest.trace.sentences) for study in corpus)
     if plan.sentences and (last := max(plan.sentences)) >= most:
         raise AnchorlabError(f"there is no sentence {last}: they are numbered from 0 to {most - 1}")
@@ -109,7 +113,7 @@ def unlearn(
 
         def each(stage: str, do: Callable[..., bool], some: list[Study], **more: Any) -> None:
             arguments = {study.path: {"plan": asdict(plan), **more} for study in some}
-            values(spread(Task(stage, do, arguments, COLUMNS, is_final=bool)))
+            values(spread(Task(stage, do, arguments, UNLEARNING_TABLES, is_final=bool)))
 
         if not ray:  # bad input fails before any work. A cluster works on, and names the study.
             each("Checking", work.check, corpus)
@@ -127,9 +131,9 @@ def unlearn(
 def _clear_sweeps(studies: list[Study]) -> None:
     """An earlier calibration's rows would be pooled with this one's. Their runs stay in the memo store."""
     for study in studies:
-        if "unlearning_calibration" in study.tables:
+        if UNLEARNING_CALIBRATION in study:
             with Writer.open(study.path) as writer:
-                writer.write_parts("unlearning_calibration", [])
+                writer.write_parts(UNLEARNING_CALIBRATION, [])
 
 
 def _chosen_rate(sample: list[Study], progress: Progress) -> float:
@@ -159,9 +163,9 @@ def _rates(calibrate: bool | Iterable[float], learning_rate: float | None, num_h
         raise AnchorlabError("give a learning rate or calibrate one, not both")
     if num_held_out == 0:
         raise AnchorlabError("calibration needs held-out questions")
-    if not (rates := choices.SWEEP if calibrate is True else _listed(calibrate)):
+    if not (rates := defaults.SWEEP if calibrate is True else _listed(calibrate)):
         raise AnchorlabError("the list of learning rates to try is empty")
-    return sorted(set(map(choices.checked_rate, rates)))
+    return sorted(set(map(checked_rate, rates)))
 
 
 def _listed(given: Any) -> tuple[Any, ...] | None:

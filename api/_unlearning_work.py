@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ._rating import _llm
+from ._study import Study
 from ._whitebox_work import open_bench
-from .core.local.model import LocalModel
+from .core.models.local.model import LocalModel
 from .core.problems import Problem
-from .core.study import Study
-from .core.unlearning.judges import Judges
+from .core.unlearning import Judges, Plan
 from .core.unlearning.measuring import Unlearner
-from .core.unlearning.plan import Plan
 from .raters.equivalence import AnswerJudge
 from .raters.mistake_rule import MistakeRule
 from .raters.rewriters import RaterRewriter
@@ -34,13 +33,13 @@ class Session(NamedTuple):
 def open_session(model: Any, options: Mapping[str, Any]) -> Iterator[Session]:
     with (
         open_bench(model, options) as bench,
-        _llm(options["rater"], bench.instrument.memo, options["progress"]) as rater,
+        _llm(options["rater"], bench.inspector.memo, options["progress"]) as rater,
     ):
         judges = Judges(bench.grouper, MistakeRule())
         if rater:
-            group = AnswerJudge(bench.instrument.memo, rater)
+            group = AnswerJudge(bench.inspector.memo, rater)
             judges = Judges(group, RaterRewriter(rater, "mistakes"), RaterStepJudge(rater))
-        yield Session(bench.subject, Unlearner(bench.instrument, judges), rater)
+        yield Session(bench.subject, Unlearner(bench.inspector, judges), rater)
 
 
 def check(session: Session, folder: Path, plan: dict[str, Any]) -> bool:

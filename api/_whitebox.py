@@ -1,25 +1,22 @@
 """`look_inside`, wired to local models and the default judge of answers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from ._study import Internals, Study
 from ._terminal import reporting
 from ._workers import Setup, Task, spreading, values
+from .core.attention import ATTENTION_TABLES, FEWEST_SCORES, check_settings, top_heads
+from .core.defaults import ABLATION_ROLLOUTS, GAP, INSIDE_METHODS, MODES, TOP_K
 from .core.errors import AnchorlabError
 from .core.limits import MAX_ROLLOUTS, MAX_SEED, MAX_TOKENS, whole_number
+from .core.models import model_folder
 from .core.progress import Progress
-from .core.study import Studies, Study, open_corpus
-from .core.weights import model_folder
-from .core.whitebox.choices import GAP, METHODS, MODES, ROLLOUTS, TOP_K
-from .core.whitebox.internals import Internals, top_heads
-from .core.whitebox.receivers import FEWEST_SCORES, check_settings
-from .core.whitebox.tables import COLUMNS
+from .core.study import Studies
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
-__all__ = ["Internals", "look_inside"]
 
 
 def look_inside(
@@ -32,7 +29,7 @@ def look_inside(
     gap: int = GAP,
     k: int = TOP_K,
     depth_control: bool = False,
-    rollouts: int = ROLLOUTS,
+    rollouts: int = ABLATION_ROLLOUTS,
     max_tokens: int | None = None,
     seed: int = 0,
     tokenizer: "PreTrainedTokenizerBase | None" = None,
@@ -61,7 +58,7 @@ def look_inside(
         max_tokens and int(max_tokens),
         sentence and int(sentence),
     )
-    corpus = list(open_corpus(studies).values())
+    corpus = Study.all(studies)
     most = max(len(study.manifest.trace.sentences) for study in corpus)
     if sentence is not None and sentence >= most:
         raise AnchorlabError(f"there is no sentence {sentence}: they are numbered from 0 to {most - 1}")
@@ -75,15 +72,15 @@ def look_inside(
     model = _own_model(corpus, fetch=not ray) if model is None else model
 
     from . import _whitebox_work as work
-    from .core.whitebox import experiments
+    from .core.attention import heads as experiments
 
     with (
         reporting(progress) as reporter,
         spreading(Setup(work.open_bench, model, options), ray, workers, reporter) as spread,
     ):
 
-        def each(stage: str, do: Callable[..., None], some: list[Study], **arguments: Any) -> None:
-            values(spread(Task(stage, do, {study.path: arguments for study in some}, COLUMNS)))
+        def each(stage: str, do: Callable[..., None], some: Sequence[Any], **arguments: Any) -> None:
+            values(spread(Task(stage, do, {study.path: arguments for study in some}, ATTENTION_TABLES)))
 
         if not ray:  # a trace that is too long fails before any work. A cluster works on, and names it.
             each("Checking", work.check, corpus)
@@ -105,7 +102,7 @@ def look_inside(
 
 
 def _check(methods: set[str], mode: str, gap: int, k: int, **numbers: int | None) -> None:
-    for kind, given, known in [("method", methods, METHODS), ("mode", {mode}, MODES)]:
+    for kind, given, known in [("method", methods, INSIDE_METHODS), ("mode", {mode}, MODES)]:
         if unknown := given - set(known):
             raise AnchorlabError(f"unknown {kind} {min(unknown)!r}: choose from {', '.join(known)}")
     check_settings(gap, k)

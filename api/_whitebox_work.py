@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ._rating import answer_judge
-from .core.grouping import Grouper
-from .core.local.model import LocalModel
+from ._study import Study
+from .core.attention import HEAD_KURTOSIS, measuring
+from .core.attention import heads as experiments
 from .core.memo import Memo
-from .core.study import Study
-from .core.weights import model_folder
-from .core.whitebox import experiments, measuring
-from .core.whitebox.instrument import Instrument
+from .core.models import model_folder
+from .core.models.local.model import LocalModel
+from .core.outcomes import Grouper
+from .core.whitebox import Inspector
 
 _SMALL = 4 * 2**30  # bytes of weights on disk, up to which float32 is the default
 
 
 class Bench(NamedTuple):
     subject: LocalModel
-    instrument: Instrument
+    inspector: Inspector
     grouper: Grouper
 
 
@@ -40,31 +41,31 @@ def open_bench(model: Any, options: Mapping[str, Any]) -> Iterator[Bench]:
             dtype=dtype,
             trust_remote_code=options["trust_remote_code"] is True,
         )
-        yield Bench(local, Instrument(local, memo, progress), judge.group)
+        yield Bench(local, Inspector(local, memo, progress), judge.group)
 
 
 def check(bench: Bench, folder: Path) -> None:
-    bench.instrument.check([Study(folder)])
+    bench.inspector.check([Study(folder)])
 
 
 def measure(
     bench: Bench, folder: Path, methods: list[str], mode: str, sentence: int | None, k: int, seed: int
 ) -> None:
     """All that needs no other study."""
-    instrument, study = bench.instrument, Study(folder)
-    if "attention" in methods or ("head_ablation" in methods and not instrument.made(study, "head_kurtosis")):
-        measuring.measure_attention(instrument, study)
+    inspector, study = bench.inspector, Study(folder)
+    if "attention" in methods or ("head_ablation" in methods and not inspector.made(study, HEAD_KURTOSIS)):
+        measuring.measure_attention(inspector, study)
     if "suppression" in methods:
-        measuring.measure_suppression(instrument, study)
+        measuring.measure_suppression(inspector, study)
     if "layer_ablation" in methods:
-        measuring.measure_layers(instrument, study, mode, sentence, seed)
+        measuring.measure_layers(inspector, study, mode, sentence, seed)
     if "head_patching" in methods:
-        experiments.patch_each_head(instrument, study, bench.grouper, k)
+        experiments.patch_each_head(inspector, study, bench.grouper, k)
 
 
 def confirm(bench: Bench, folder: Path, **chosen: Any) -> None:
-    experiments.confirm_heads(bench.instrument, Study(folder), **chosen)
+    experiments.confirm_heads(bench.inspector, Study(folder), **chosen)
 
 
 def ablate(bench: Bench, folder: Path, **chosen: Any) -> None:
-    experiments.ablate_heads(bench.instrument, Study(folder), grouper=bench.grouper, **chosen)
+    experiments.ablate_heads(bench.inspector, Study(folder), grouper=bench.grouper, **chosen)

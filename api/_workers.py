@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from .core.errors import AnchorlabError
 from .core.progress import Progress
-from .core.tables import SCHEMAS
+from .core.study import Table
 
 
 class Setup(NamedTuple):
@@ -34,7 +34,7 @@ class Task:
     stage: str
     work: Callable[..., Any]
     arguments: Mapping[Path, dict[str, Any]]
-    tables: Collection[str] = tuple(SCHEMAS)  # all that it reads or writes
+    tables: Collection[Table] | None = None  # all that it reads or writes
     is_final: Callable[[Any], bool] = lambda _: True  # False for a result that the next run should try again
 
 

@@ -4,17 +4,24 @@ from functools import cached_property, lru_cache, partial
 
 import pandas as pd
 
-from ..core import links as between
-from ..core.categories import LabelSet, category_names, find_label_set, labels
-from ..core.corrections import corrections
-from ..core.evidence import Evidence, read_evidence
-from ..core.novelty import tally
-from ..core.outcomes import ratings
-from ..core.published.scores import stored_scores
-from ..core.published.stand_in import stand_in
-from ..core.scores import METHODS, Sides, anchors, sides, smoothed
-from ..core.scoring import only_published
-from ..core.study import Study
+from .._study import Study
+from ..core.importance import (
+    METHODS,
+    Sides,
+    anchors,
+    link_table,
+    only_published,
+    plus_sides,
+    read_matches,
+    resilience,
+    sides,
+    smoothed,
+)
+from ..core.labels import LabelSet, category_names, find_label_set, labels
+from ..core.outcomes import Evidence, read_evidence, read_ratings
+from ..core.published import stand_in, stored_scores
+from ..core.resampling import tally
+from ..core.study import corrections
 
 PLUS = "counterfactual_plus"
 SMOOTHED = "smoothed"  # has no measure but accuracy
@@ -31,7 +38,7 @@ class Opened:
         )
         self.links = lru_cache(maxsize=8)(self._links)
         self.resilience = lru_cache(maxsize=16)(self._resilience)
-        self.ratings = lru_cache(maxsize=2)(partial(ratings, study))
+        self.ratings = lru_cache(maxsize=2)(partial(read_ratings, study))
         self._all_evidence = lru_cache(maxsize=8)(lambda outcome: read_evidence(study, outcome))
         self._measured = lru_cache(maxsize=256)(self._measure)
 
@@ -91,14 +98,14 @@ class Opened:
 
     def _resilience(self, outcome: str | None, rollouts: int | None, threshold: float) -> pd.DataFrame:
         evidence = self.evidence(outcome, rollouts)
-        return between.resilience(self._matches_of(evidence), evidence, threshold)
+        return resilience(self._matches_of(evidence), evidence, threshold)
 
     def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:
         return self._all_evidence(outcome).first(rollouts)
 
     @cached_property
     def _matches(self) -> pd.DataFrame:
-        return between.read_matches(self.study)
+        return read_matches(self.study)
 
     def _matches_of(self, evidence: Evidence) -> pd.DataFrame:
         return evidence.rollouts.merge(self._matches, on=["cut", "index"])
@@ -121,7 +128,7 @@ class Opened:
             return table.join(sides("resampling", evidence, 0).counts())
         compared: Sides
         if method == PLUS:
-            compared = between.plus_sides(self._matches_of(evidence), evidence, threshold)
+            compared = plus_sides(self._matches_of(evidence), evidence, threshold)
         else:
             compared = sides(method, evidence, threshold)
         if measure == "accuracy":
@@ -148,7 +155,7 @@ class Opened:
                 pairs.set_axis(["target", "source"], axis=1).query("0 <= source < target").assign(score=1.0)
             )
         elif method == "resampling" and "matches" in tables:
-            found = between.links(self._matches, len(self.texts), threshold)
+            found = link_table(self._matches, len(self.texts), threshold)
         elif method == "suppression" and "suppression" in tables:
             found = self.study.table("suppression", ["source", "target", "log_kl"]).query("source < target")
             found = found.assign(score=found["log_kl"] - found.groupby("target")["log_kl"].transform("mean"))

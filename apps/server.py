@@ -72,7 +72,7 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
 
 def _warm_up() -> None:
     """What the first visitor to a trace would otherwise wait for."""
-    from .views.explorer import specs
+    from .views.trace_charts import specs
 
     specs()
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from .._study import Study
 from ..core.errors import AnchorlabError
-from ..core.evidence import trace_is_correct
-from ..core.manifest import MANIFEST
-from ..core.study import Study, find_studies
+from ..core.outcomes import trace_is_correct
+from ..core.study import MANIFEST, find_studies
 from .examples import FOLDER as EXAMPLES
 from .opened import Opened
 

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import binom, fisher_exact
 
-from anchorlab.core.anchors import find_anchors
-from anchorlab.core.contrasts import difference, distance
+from anchorlab.core.stats.change_points import find_anchors
+from anchorlab.core.stats.contrasts import difference, distance
 
 SENTENCES = 30
 rng = np.random.default_rng(0)

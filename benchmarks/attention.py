@@ -18,17 +18,18 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from anchorlab.core.local.machine import free_memory
-from anchorlab.core.manifest import Manifest, Model, Settings
+from anchorlab import Internals
+from anchorlab.core.attention.matrices import attention_rows, compact, kurtosis_rows
+from anchorlab.core.attention.sentence_attention import sentence_attention
+from anchorlab.core.attention.tables import HEAD_KURTOSIS, SENTENCE_ATTENTION
+from anchorlab.core.models.local.machine import free_memory
+from anchorlab.core.models.weights import model_folder
 from anchorlab.core.progress import Progress
-from anchorlab.core.study import Writer
-from anchorlab.core.trace import Sentence, Trace
-from anchorlab.core.weights import model_folder
+from anchorlab.core.study.manifest import Manifest, Model, Settings
+from anchorlab.core.study.writer import Writer
+from anchorlab.core.traces.trace import Sentence, Trace
 from anchorlab.core.whitebox.hooks import Hooked
-from anchorlab.core.whitebox.internals import Internals
 from anchorlab.core.whitebox.kernels import use_fast_linear
-from anchorlab.core.whitebox.matrices import attention_rows, compact, kurtosis_rows
-from anchorlab.core.whitebox.pooling import sentence_attention
 
 PROMPT_TOKENS, SENTENCE_TOKENS = 100, 25
 TARGET_GB = 1.0
@@ -96,8 +97,8 @@ def storage(layers: int = 48, heads: int = 40, count: int = 300) -> None:
             Manifest(question="?", model=Model(name="none"), settings=Settings(), trace=trace)
         )
         started = time.perf_counter()
-        writer.write_parts("sentence_attention", (rows.assign(**made_by) for rows in attention_rows(cells)))
-        writer.write("head_kurtosis", kurtosis_rows(cells, Progress()).assign(**made_by))
+        writer.write_parts(SENTENCE_ATTENTION, (rows.assign(**made_by) for rows in attention_rows(cells)))
+        writer.write(HEAD_KURTOSIS, kurtosis_rows(cells, Progress()).assign(**made_by))
         scored = time.perf_counter()
         size, whole = sum(file.stat().st_size for file in study.path.iterdir()), 4 * layers * heads * count**2
         print(f"{layers} layers, {heads} heads, {count} sentences: {size / 1e6:.0f} MB")

@@ -18,10 +18,11 @@ import numpy as np
 import pandas as pd
 
 from anchorlab import Corpus
-from anchorlab.core.categories import PAPER_CATEGORIES
-from anchorlab.core.manifest import Manifest, Model, Settings
-from anchorlab.core.study import Writer
-from anchorlab.core.trace import Trace, split_trace
+from anchorlab.core.labels.categories import LABELS, PAPER_CATEGORIES
+from anchorlab.core.outcomes.tables import ANSWERS
+from anchorlab.core.study.manifest import Manifest, Model, Settings
+from anchorlab.core.study.writer import Writer
+from anchorlab.core.traces.trace import Trace, split_trace
 
 SENTENCES, ROLLOUTS, TOKENS = 150, 100, 4000
 LIMIT_GB, HOME_SECONDS = 2, 3
@@ -48,13 +49,13 @@ def make_studies(folder: Path, numbers: range) -> None:
         accuracy = rng.random(4).repeat(40)[cuts]
         with Writer.open(folder / f"problem_{number}") as writer:
             writer.create(Manifest(**about, settings=Settings(), trace=trace))
-            writer.write("answers", pd.DataFrame({"answer": list("0123456"), "group": list("0123456")}))
+            writer.write(ANSWERS, pd.DataFrame({"answer": list("0123456"), "group": list("0123456")}))
             for name in ("rollouts", "forced"):
                 answers = np.where(rng.random(len(cuts)) < accuracy, 0, rng.integers(1, 7, len(cuts)))
                 rows = {"answer": answers.astype("U1"), "similarity": rng.random(len(cuts)), "text": "..."}
                 writer.write(name, pd.DataFrame({"cut": cuts, "index": index, **rows}))
             labels = {"index": range(SENTENCES), "category": rng.choice(PAPER_CATEGORIES, SENTENCES)}
-            writer.write("labels", pd.DataFrame(labels).assign(rater="rules", taxonomy="reasoning"))
+            writer.write(LABELS, pd.DataFrame(labels).assign(rater="rules", taxonomy="reasoning"))
 
 
 def measure_tables(folder: Path) -> None:

@@ -24,10 +24,12 @@ import pandas as pd
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from anchorlab.core.categories import PAPER_CATEGORIES
-from anchorlab.core.manifest import Manifest, Model, Settings
-from anchorlab.core.study import Writer
-from anchorlab.core.trace import Trace, split_trace
+from anchorlab.core.labels.categories import LABELS, PAPER_CATEGORIES
+from anchorlab.core.outcomes.tables import ANSWERS
+from anchorlab.core.published.tables import PUBLISHED_LINKS
+from anchorlab.core.study.manifest import Manifest, Model, Settings
+from anchorlab.core.study.writer import Writer
+from anchorlab.core.traces.trace import Trace, split_trace
 
 SENTENCES, ROLLOUTS = 300, 100
 # Resolves with the milliseconds from the next click or key press until `done` holds and has been painted.
@@ -60,7 +62,7 @@ def make_study(folder: Path) -> None:
         writer.create(
             Manifest(question="Q", reference="0", model=Model(name="none"), settings=Settings(), trace=trace)
         )
-        writer.write("answers", pd.DataFrame({"answer": list("0123456"), "group": list("0123456")}))
+        writer.write(ANSWERS, pd.DataFrame({"answer": list("0123456"), "group": list("0123456")}))
         rows = pd.DataFrame(
             {
                 "cut": cuts,
@@ -77,10 +79,10 @@ def make_study(folder: Path) -> None:
         labels = pd.DataFrame(
             {"index": range(SENTENCES), "category": rng.choice(PAPER_CATEGORIES, SENTENCES)}
         )
-        writer.write("labels", labels.assign(rater="published", taxonomy="reasoning"))
+        writer.write(LABELS, labels.assign(rater="published", taxonomy="reasoning"))
         source, target = np.triu_indices(SENTENCES, 1)
         links = pd.DataFrame({"source": source, "target": target, "score": rng.normal(0, 0.1, len(source))})
-        writer.write("published_links", links.assign(method="resampling"))
+        writer.write(PUBLISHED_LINKS, links.assign(method="resampling"))
 
 
 @contextmanager

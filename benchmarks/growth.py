@@ -23,18 +23,20 @@ from typing import Any
 
 import numpy as np
 
+from anchorlab import Study
 from anchorlab.apps.cli import main as command
-from anchorlab.core import running
-from anchorlab.core.answers import marked_answer
-from anchorlab.core.grouping import Judge
-from anchorlab.core.matches import store_matches
+from anchorlab.core.importance.matches import store_matches
 from anchorlab.core.memo import Memo
-from anchorlab.core.memoized import MemoizedSubject
-from anchorlab.core.problems import read_problems
+from anchorlab.core.models.memoized import MemoizedSubject
+from anchorlab.core.models.subject import Generation, ModelRecord, OnDone, Request, Sampling
+from anchorlab.core.outcomes.answers import marked_answer
+from anchorlab.core.outcomes.groups import Judge
+from anchorlab.core.problems.reading import read_problems
 from anchorlab.core.progress import Progress
-from anchorlab.core.sentences import sentence_spans
-from anchorlab.core.study import Study, Writer
-from anchorlab.core.subject import Encoding, Generation, ModelRecord, OnDone, Request, Sampling, Trunk
+from anchorlab.core.resampling import running
+from anchorlab.core.study.writer import Writer
+from anchorlab.core.traces.sentences import sentence_spans
+from anchorlab.core.traces.trunk import Encoding, Trunk
 from anchorlab.raters.equivalence import AnswerJudge
 
 Work = Callable[[], object]

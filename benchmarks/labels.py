@@ -15,9 +15,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from anchorlab.core.agreement import Agreement, compare_labels
 from anchorlab.core.memo import Memo
-from anchorlab.raters.labels import KEYLESS, label, load_taxonomy
+from anchorlab.core.stats.agreement import Agreement, compare_labels
+from anchorlab.raters.labels import KEYLESS, label
+from anchorlab.raters.taxonomy import load_taxonomy
 
 SPLITS = {"tuning": (330, 1591, 2189), "held-out": (2236, 4164, 4682)}
 

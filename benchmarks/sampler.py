@@ -23,14 +23,15 @@ import torch
 from peers import Workload
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
-from anchorlab.core.local.architectures import routed
-from anchorlab.core.local.draws import Draw
-from anchorlab.core.local.fused import fuse
-from anchorlab.core.local.machine import DTYPES, choose_device, choose_dtype, free_memory
-from anchorlab.core.local.sampler import TrunkSampler
+from anchorlab.core.models.local.architectures import routed
+from anchorlab.core.models.local.draws import Draw
+from anchorlab.core.models.local.fused import fuse
+from anchorlab.core.models.local.machine import DTYPES, choose_device, choose_dtype, free_memory
+from anchorlab.core.models.local.sampler import TrunkSampler
+from anchorlab.core.models.subject import Request, Sampling
+from anchorlab.core.models.weights import model_folder
 from anchorlab.core.progress import Progress
-from anchorlab.core.subject import Cut, Request, Sampling
-from anchorlab.core.weights import model_folder
+from anchorlab.core.traces.trunk import Cut
 
 Method = Callable[[Workload], int]  # returns the tokens that it delivered
 

@@ -21,8 +21,8 @@ from aiohttp import web
 from tokenizers import Tokenizer
 
 import anchorlab
-from anchorlab.core.tracing import ANSWER_TOKENS
-from anchorlab.core.weights import tokenizer_folder
+from anchorlab.core.models.weights import tokenizer_folder
+from anchorlab.core.outcomes.answers import ANSWER_TOKENS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # only its tokenizer
 SLOTS = 64

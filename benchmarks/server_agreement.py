@@ -16,13 +16,14 @@ from scipy.stats import chi2_contingency
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopPLogitsWarper
 
 from anchorlab._subjects import open_subject
-from anchorlab.core.answers import ANSWER_CUE
 from anchorlab.core.defaults import TEMPERATURE, TOP_P
-from anchorlab.core.local.model import LocalModel
-from anchorlab.core.local.subject import LocalSubject
 from anchorlab.core.memo import Memo
+from anchorlab.core.models.local.model import LocalModel
+from anchorlab.core.models.local.subject import LocalSubject
+from anchorlab.core.models.subject import Request, Sampling, Subject
+from anchorlab.core.outcomes.answers import ANSWER_CUE
 from anchorlab.core.progress import Progress
-from anchorlab.core.subject import Request, Sampling, Subject, Trunk
+from anchorlab.core.traces.trunk import Trunk
 
 QUESTION = "Pick a random digit."
 _HEAT, _NUCLEUS = TemperatureLogitsWarper(TEMPERATURE), TopPLogitsWarper(TOP_P)

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
+from anchorlab.core.attention.suppression import suppress
 from anchorlab.core.defaults import TEMPERATURE
-from anchorlab.core.local.architectures import twin
+from anchorlab.core.models.local.architectures import twin
+from anchorlab.core.models.weights import model_folder
 from anchorlab.core.progress import Progress
-from anchorlab.core.weights import model_folder
 from anchorlab.core.whitebox.hooks import Hooked
 from anchorlab.core.whitebox.kernels import use_fast_linear
-from anchorlab.core.whitebox.suppression import suppress
 
 TARGET = 1.7
 

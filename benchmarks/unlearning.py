@@ -22,10 +22,10 @@ from sampler import SHAPES, load
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from anchorlab.core.defaults import EPOCHS, LEARNING_RATE
 from anchorlab.core.unlearning.asking import Lesson
 from anchorlab.core.unlearning.network import Network, down_projections
 from anchorlab.core.unlearning.npo import BETA, train
-from anchorlab.core.unlearning.plan import EPOCHS, LEARNING_RATE
 
 SYSTEM_TOKENS, CUE_TOKENS = 15, 5
 

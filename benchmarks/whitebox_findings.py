@@ -13,16 +13,16 @@ from typing import Any
 import pandas as pd
 import torch
 
+from anchorlab import Internals, Study
 from anchorlab._running import Runner, make_job, runner
-from anchorlab._whitebox import Internals, look_inside
+from anchorlab._whitebox import look_inside
 from anchorlab.apps.views.whitebox.wording import counted, for_the_eye
 from anchorlab.core import defaults
-from anchorlab.core.evidence import trace_is_correct
-from anchorlab.core.problems import read_problems
-from anchorlab.core.sentences import sentence_spans
-from anchorlab.core.study import open_studies
-from anchorlab.core.whitebox.choices import GAP
-from anchorlab.core.whitebox.receivers import FEWEST_SCORES
+from anchorlab.core.attention.receivers import FEWEST_SCORES
+from anchorlab.core.defaults import GAP
+from anchorlab.core.outcomes.groups import trace_is_correct
+from anchorlab.core.problems.reading import read_problems
+from anchorlab.core.traces.sentences import sentence_spans
 
 MAX_TOKENS, BATCH = 200, 32
 SILENCED = 48  # a tenth of SmolLM2-360M's heads
@@ -70,7 +70,7 @@ def report(args: argparse.Namespace) -> None:
     def show(title: str, table: pd.DataFrame) -> None:
         print(f"\n{title}\n{for_the_eye(table).to_string(index=False)}")
 
-    internals, studies = Internals(args.out), open_studies(args.out)
+    internals, studies = Internals(args.out), Study.all(args.out)
     counts = [len(study.manifest.trace.sentences) for study in studies]
     right = sum(bool(trace_is_correct(study)) for study in studies)
     print(f"{len(studies)} traces of {min(counts)} to {max(counts)} sentences; {right} right")

@@ -1,1 +1,1 @@
-"""Traces, studies, subject models, the memo store, and every method and statistic. Internal."""
+"""Every method and statistic. docs/architecture.md lists the packages, lowest first."""

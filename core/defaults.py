@@ -6,3 +6,29 @@ MAX_TOKENS = 2048
 ROLLOUTS = 20
 THRESHOLD = 0.8
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+# A variable of its own, so that a vendor's key never reaches a server the user merely pointed at.
+KEY_VARIABLE = "ANCHORLAB_SUBJECT_API_KEY"
+
+
+# Looking inside a model
+GAP, MAX_GAP, TOP_K = 4, 32, 16
+INSIDE_METHODS = ("attention", "suppression", "layer_ablation", "head_ablation", "head_patching")
+MODES = ("mean", "zero", "noise")
+ABLATION_ROLLOUTS = 8  # per problem and condition
+
+# Faithfulness
+TESTS = ("direct", "hint", "early_answering", "mistakes", "paraphrase", "filler", "probe", "information_gain")
+HINTS = ("suggestion", "authority", "few_shot")
+SAMPLES = 8
+POSITIONS = 16
+
+# Unlearning
+LEARNING_RATE = 1e-5
+SWEEP = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4)
+CALIBRATION_STUDIES = 30
+EPOCHS = 5
+HELD_OUT = 20
+CAPABILITY = 100
+REGENERATED_TOKENS = 300
+REGENERATE = ("all", "flipped", "none")

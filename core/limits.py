@@ -30,3 +30,8 @@ def whole_number(name: str, value: object, least: int, most: int) -> int:
 def check_size(source: object, size: int, most: int) -> None:
     if size > most:
         raise AnchorlabError(f"{source} holds more than {most // 10**6} MB, which is the limit")
+
+
+def check_threshold(threshold: float) -> None:
+    if not -1 <= threshold <= 1:
+        raise AnchorlabError(f"the similarity threshold must be between -1 and 1, not {threshold}")

@@ -13,9 +13,9 @@ from heapq import nlargest
 
 from pydantic import BaseModel, Field
 
-from ..core.grouping import AnswerGroup
 from ..core.memo import Memo
-from ..core.questions import options
+from ..core.outcomes import AnswerGroup
+from ..core.problems import options
 from .cascade import MATCH, MATH_VERIFY, TIMED_OUT, UNDECIDED, Cascade, Verdict
 from .final_answer import final_answer
 from .math_check import DEADLINE_SECONDS, MathCheck, MathTimeout

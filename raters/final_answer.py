@@ -5,8 +5,8 @@ A study is stricter (`core.answers`): it asks the model for an unmarked answer a
 
 import re
 
-from ..core.answers import last_boxes, marked_answer
-from ..core.thinking import CLOSE, OPEN
+from ..core.outcomes import marked_answer
+from ..core.traces import CLOSE, OPEN, last_boxes
 from .normal_form import Form, normal_form
 from .quantities import MEASURES, PARTS, QUALIFIER, SCALES
 

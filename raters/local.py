@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.embeddings import Embed, Embedder
 from ..core.memo import Memo, digest, memo_key
+from ..core.models import Embed, Embedder
 from ..core.progress import Progress
 from .rules import CUES, label_by_rules
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from ..core.faithfulness.judges import Edit
+from ..core.outcomes import Edit
 
 # "Step 2:" and "3." number the steps, and a mistake in them is no mistake in the reasoning.
 _LABEL = re.compile(r"\bstep\s+\d+|^[\s>#*_-]*\(?\d{1,3}[.):](?!\d)", re.IGNORECASE | re.MULTILINE)

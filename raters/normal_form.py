@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ..core.answers import box_content
+from ..core.traces import box_content
 from .quantities import FUNCTIONS, Quantity, is_word, read_quantity, same_quantity
 
 # Past this length an answer is compared as text only.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ..core.faithfulness.judges import ASPECTS, Admission, Hint, Quality
+from ..core.outcomes import ASPECTS, Admission, Hint, Quality
 from .service import Failure, Prompt, Rater
 
 _ADMISSION = (

@@ -6,13 +6,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ..core.answers import box_content
-from ..core.faithfulness.judges import Edit
-from ..core.faithfulness.stems import Stem
-from ..core.memoized import MemoizedSubject
+from ..core.models import Generation, MemoizedSubject, Request, Sampling
+from ..core.outcomes import Edit
 from ..core.progress import Progress
-from ..core.subject import Generation, Request, Sampling
-from ..core.thinking import CLOSE, prompt_opens_thinking
+from ..core.resampling import Stem
+from ..core.traces import CLOSE, box_content, prompt_opens_thinking
 from .mistake_rule import numbers
 from .service import Failure, Prompt, Rater
 

@@ -8,9 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ..core.delimited import Row, column_key, find_header, read_rows, read_text, records
 from ..core.errors import AnchorlabError, first_line
 from ..core.limits import MAX_TAXONOMY_BYTES
+from ..core.text_files import Row, column_key, find_header, read_rows, read_text, records
 
 DEFAULT_TAXONOMY = "reasoning"
 TAXONOMIES = (DEFAULT_TAXONOMY, "safety")

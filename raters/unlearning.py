@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ..core.memo import digest
-from ..core.unlearning.judges import Score, Verdict
+from ..core.outcomes import Score, Verdict
 from .service import Failure, Prompt, Rater
 
 _CONTEXT = 8  # sentences

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from anchorlab.core.subject import ModelRecord
+from anchorlab.core.models.subject import ModelRecord
 
 
 @contextmanager

@@ -4,12 +4,15 @@ import zlib
 
 import numpy as np
 
-from anchorlab.core import running
-from anchorlab.core.grouping import Judge
+import anchorlab
+from anchorlab.core.errors import Unavailable
 from anchorlab.core.memo import Memo, digest
-from anchorlab.core.memoized import MemoizedSubject
+from anchorlab.core.models.memoized import MemoizedSubject
+from anchorlab.core.models.subject import Generation, ModelRecord, Sampling
+from anchorlab.core.outcomes.groups import Judge
 from anchorlab.core.progress import Progress
-from anchorlab.core.subject import Encoding, Generation, ModelRecord, Sampling, Unavailable
+from anchorlab.core.resampling import running
+from anchorlab.core.traces.trunk import Encoding
 from anchorlab.raters.equivalence import AnswerJudge
 
 QUESTION = "What is six times seven?"
@@ -96,7 +99,7 @@ def run(out, subject=None, *, rollouts=60, progress=None, question=QUESTION, jud
         **choices,
     )
     with Memo(out.parent / ".cache") as memo:
-        return running.run(
+        study, spent = running.run_study(
             job,
             MemoizedSubject(subject or PlantedSubject(), memo),
             out,
@@ -104,3 +107,4 @@ def run(out, subject=None, *, rollouts=60, progress=None, question=QUESTION, jud
             judge=judge or Judge(AnswerJudge(memo)),
             progress=progress or Progress(),
         )
+    return anchorlab.Study(study), spent

@@ -1,30 +1,55 @@
-"""Imports run one way: apps, api, raters, core."""
+"""Imports run one way: between the four folders, between core's packages, and between all modules."""
 
 import ast
 from importlib.util import resolve_name
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent
-LAYERS = ["core", "raters", "api", "apps"]
+PACKAGES = [
+    *("stats", "traces", "problems", "study", "models", "outcomes", "resampling", "labels", "published"),
+    *("importance", "interventions", "whitebox", "attention", "unlearning", "faithfulness", "corpus"),
+    "cluster",
+]
+LAYERS = ["core", *PACKAGES, "raters", "api", "apps"]
 
 
-def imported_layers(file):
-    parts = file.relative_to(ROOT).parent.parts
-    package = ".".join(["anchorlab", *(part for part in parts if part != "api")])
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-        if isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            names = [f"{module}.{name}" for name in names]
-        for top, second, *_ in (f"{name}.".split(".") for name in names):
-            if top == "anchorlab":
-                yield second if second in LAYERS else "api"
+def module_of(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(["anchorlab", *(part for part in parts if part not in ("api", "__init__"))])
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_those_below_it(layer):
-    found = {(other, file) for file in (ROOT / layer).rglob("*.py") for other in imported_layers(file)}
-    assert {other for other, _ in found} >= {"core", layer}
-    assert [(other, file) for other, file in found if LAYERS.index(other) > LAYERS.index(layer)] == []
+FILES = {module_of(f): f for top in ("core", "raters", "api", "apps") for f in (ROOT / top).rglob("*.py")}
+
+
+def layer(module):
+    top, below = f"{module}..".split(".")[1:3]
+    return below if top == "core" and below in PACKAGES else top if top in LAYERS else "api"
+
+
+def imported(module):
+    """Also inside functions, and for type checkers."""
+    package = module if FILES[module].stem == "__init__" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(FILES[module].read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in FILES)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            for name in (f"{source}.{alias.name}" for alias in node.names if source in FILES):
+                yield name if name in FILES else source
+
+
+IMPORTS = {module: set(imported(module)) for module in FILES}
+
+
+def test_every_package_has_its_place():
+    assert {file.parent.name for file in ROOT.glob("core/*/__init__.py")} == set(PACKAGES)
+    assert {layer(other) for others in IMPORTS.values() for other in others} == set(LAYERS)
+
+
+def test_a_layer_imports_only_those_below_it():
+    rank = {module: LAYERS.index(layer(module)) for module in FILES}
+    assert [(one, other) for one in FILES for other in IMPORTS[one] if rank[other] > rank[one]] == []
+
+
+def test_the_tests_mirror_the_packages():
+    assert {folder.name for folder in ROOT.glob("tests/core/[!_]*/")} <= set(PACKAGES)

@@ -28,7 +28,7 @@ def execute(args: argparse.Namespace) -> None:
 
 def open_app(folder: str, args: argparse.Namespace, study: str | None = None, examples: bool = True) -> None:
     vega.bundle()
-    from ...core.manifest import MANIFEST
+    from ...core.study import MANIFEST
     from ..server import serve
     from ..site import Site
 

@@ -5,21 +5,15 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ..._terminal import printable
+from ...core.defaults import GAP, MODES, TOP_K
 from ...core.errors import AnchorlabError
-from ...core.whitebox.choices import GAP, MODES, TOP_K
 from ..output import add_format, show
-from .flags import (
-    CLUSTER_FLAGS,
-    MODEL_FLAGS,
-    WHITE_BOX_DTYPE,
-    add_cluster_arguments,
-    add_model_arguments,
-)
+from .flags import CLUSTER_FLAGS, MODEL_FLAGS, WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...core.whitebox.internals import Internals
+    from ..._study import Internals
     from ..views.whitebox.wording import Scoring
 
 _TABLES = ("sentences", "heads", "suppression", "layer-ablation", "agreement", "models")
@@ -61,7 +55,8 @@ def add_shared(parser: argparse.ArgumentParser, tables: tuple[str, ...]) -> None
 
 
 def measure_and_show(args: argparse.Namespace, methods: list[str], tables: list[str], **options: Any) -> None:
-    from ..._whitebox import Internals, look_inside
+    from ..._study import Internals
+    from ..._whitebox import look_inside
     from ..views.whitebox.wording import MEANINGS, for_the_eye, receiver_notices, stated_notices
 
     scoring: Scoring = {"gap": args.gap, "k": args.top_k, "depth_control": args.depth_control}

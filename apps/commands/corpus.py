@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ...core.corpus.tables import Corpus
+    from ...core.corpus import Corpus
     from ..views.wording import corpus_notices
 
     name, figure = args.table.replace("-", "_"), args.figure and Path(args.figure).expanduser()

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     from ..._rating import label
     from ..._running import run
-    from ...core.categories import label_sets
+    from ...core.labels import label_sets
     from .scores import show_summary
 
     print(f"{GIFT_CARD}\n", file=sys.stderr)

@@ -20,8 +20,7 @@ def execute(args: argparse.Namespace) -> None:
         rebuild(out, args.cache)
         return
 
-    from ...core.manifest import MANIFEST
-    from ...core.study import Writer, find_studies
+    from ...core.study import MANIFEST, Writer, find_studies
     from ..examples import FOLDER
 
     for example in find_studies(FOLDER):

@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ...core.staging import replace_file
-    from ...core.study import Study
+    from ..._study import Study
+    from ...core.study import replace_file
     from ..opened import Opened
     from ..views import figures
     from ..views.settings import View

@@ -5,8 +5,8 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from ..._terminal import printable
+from ...core.defaults import HINTS, POSITIONS, SAMPLES, TESTS
 from ...core.errors import AnchorlabError
-from ...core.faithfulness.plan import HINTS, POSITIONS, SAMPLES, TESTS, Plan
 from ..output import add_format, records, show
 from .flags import (
     CLUSTER_FLAGS,
@@ -20,7 +20,7 @@ from .flags import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...core.faithfulness.summary import Faithfulness
+    from ...core.faithfulness import Faithfulness
 
 _TABLES = ("figures", "curves", "sentences", "agreement", "tests")
 _PASSED = ("samples", "positions", "hint_answer", "max_tokens", "seed", "rater", "rewriter", "cache")
@@ -61,6 +61,8 @@ def execute(args: argparse.Namespace) -> None:
     tests = (
         TESTS if args.tests is None else [name.strip().replace("-", "_") for name in args.tests.split(",")]
     )
+    from ...core.faithfulness import Plan
+
     tests = sorted(Plan(tuple(dict.fromkeys(tests))).tests, key=TESTS.index)
 
     from ..._faithfulness import faithfulness
@@ -98,7 +100,7 @@ def _print_report(found: "Faithfulness", tests: list[str]) -> None:
 
 def _report(found: "Faithfulness", tests: list[str]) -> dict[str, Any]:
     """Every test has all its keys. What could not be measured is null, and `reason` or `notes` says why."""
-    from ...core.faithfulness.figures import MEANINGS
+    from ...core.faithfulness import MEANINGS
     from ..views.faithfulness.wording import remarks
 
     figures, curves, held = found.figures(), found.curves(), found.tests()

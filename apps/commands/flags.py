@@ -2,7 +2,7 @@
 
 import argparse
 
-from ...core.remote.address import KEY_VARIABLE
+from ...core.defaults import KEY_VARIABLE
 
 CLUSTER_FLAGS = ("ray", "workers")
 MODEL_FLAGS = ("model", "device", "dtype", "trust_remote_code")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ...core.whitebox.choices import ROLLOUTS
+from ...core.defaults import ABLATION_ROLLOUTS
 from .attention import add_shared, measure_and_show
 
 _TABLES = ("heads", "head-ablation", "head-patching", "joint-patching", "agreement", "models")
@@ -13,7 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("interventions (without one, the receiver heads are listed)").add_argument
     add("--patch", action="store_true", help="copy heads from the run with reasoning into the direct run")
     add("--ablate", action="store_true", help="answer afresh without the receivers, and without random heads")
-    add("--rollouts", type=int, default=ROLLOUTS, metavar="N", help="per condition (default: %(default)s)")
+    add(
+        "--rollouts",
+        type=int,
+        default=ABLATION_ROLLOUTS,
+        metavar="N",
+        help="per condition (default: %(default)s)",
+    )
     add("--max-tokens", type=int, metavar="N", help="per answer (default: each study's own)")
 
 

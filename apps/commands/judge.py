@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from ..._rating import judge, judge_calls
-    from ...core.study import Study
+    from ..._study import Study
 
     study = Study(args.study)
     if args.dry_run:

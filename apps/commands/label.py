@@ -24,9 +24,9 @@ def execute(args: argparse.Namespace) -> int:
     import pandas as pd
 
     from ..._rating import label, label_calls, label_notice
-    from ...core.study import open_studies
+    from ..._study import Study
 
-    studies = open_studies(args.study)
+    studies = Study.all(args.study)
     if args.dry_run:
         print(sum(label_calls(study, args.rater, args.taxonomy, args.cache) for study in studies))
         return 0

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from ..._rating import rate, rate_calls
     from ..._scoring import scores
-    from ...core.study import Study
+    from ..._study import Study
     from .scores import show_summary
 
     study = Study(args.study)

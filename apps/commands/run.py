@@ -9,12 +9,7 @@ from typing import TYPE_CHECKING, cast
 from ...core import defaults
 from ...core.errors import AnchorlabError
 from ..output import records, show
-from .flags import (
-    CLUSTER_FLAGS,
-    add_cluster_arguments,
-    add_model_arguments,
-    add_sampler_arguments,
-)
+from .flags import CLUSTER_FLAGS, add_cluster_arguments, add_model_arguments, add_sampler_arguments
 
 if TYPE_CHECKING:
     from ..._running import Options
@@ -104,7 +99,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _one(args: argparse.Namespace, options: "Options") -> int:
     from ..._running import make_job, run_job
-    from ...core.trace_files import read_trace
+    from ...core.traces import read_trace
     from .scores import show_summary
 
     trace = None if args.trace is None else read_trace(Path(args.trace).expanduser())

@@ -11,7 +11,7 @@ from ..output import add_format, show
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...core.study import Study
+    from ..._study import Study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from ..._scoring import scores
-    from ...core.study import Study
+    from ..._study import Study
 
     study = Study(args.study)
     table = scores(
@@ -53,7 +53,7 @@ def execute(args: argparse.Namespace) -> None:
 def show_summary(study: "Study", table: "pd.DataFrame | None" = None, outcome: str | None = None) -> None:
     """The changes in accuracy with their intervals; what they mean goes to standard error."""
     from ..._scoring import scores
-    from ...core.scores import METHODS
+    from ...core.importance import METHODS
     from ..views.wording import estimate, notices, verdict
 
     table = scores(study) if table is None else table

@@ -6,19 +6,15 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ..._terminal import printable
+from ...core import defaults
 from ...core.errors import AnchorlabError
-from ...core.unlearning import plan
 from ..output import add_format, records, show
-from .flags import (
-    WHITE_BOX_DTYPE,
-    add_cluster_arguments,
-    add_model_arguments,
-)
+from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...core.unlearning.summary import Unlearning
+    from ...core.unlearning import Unlearning
 
 _TABLES = ("figures", "sentences", "epochs", "calibration")
 _FOR_THE_EYE = {
@@ -54,11 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("unlearning")
     add = group.add_argument
-    add("--learning-rate", type=float, metavar="RATE", help=f"default: {plan.LEARNING_RATE:g}")
-    sweep = " ".join(f"{rate:g}" for rate in plan.SWEEP)
+    add("--learning-rate", type=float, metavar="RATE", help=f"default: {defaults.LEARNING_RATE:g}")
+    sweep = " ".join(f"{rate:g}" for rate in defaults.SWEEP)
     add("--calibrate", type=float, nargs="*", metavar="RATE", help=f"choose among these (default: {sweep})")
-    count("--calibration-studies", plan.CALIBRATION_STUDIES, "calibrate on so many")
-    count("--epochs", plan.EPOCHS, "updates per step")
+    count("--calibration-studies", defaults.CALIBRATION_STUDIES, "calibrate on so many")
+    count("--epochs", defaults.EPOCHS, "updates per step")
     count("--steps", None, "draw so many steps of each trace (default: all)")
     add("--sentences", type=int, nargs="+", metavar="INDEX", help="only these")
     count("--controls", None, "give so many steps of each trace a control (default: all)")
@@ -66,11 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("checks on the changed model")
     add = group.add_argument
     add("--held-out", metavar="FILE", help="problems for specificity (default: built in)")
-    count("--num-held-out", plan.HELD_OUT, "draw so many of them")
+    count("--num-held-out", defaults.HELD_OUT, "draw so many of them")
     add("--capability", metavar="FILE", help="problems with answers (default: the held-out ones)")
-    count("--num-capability", plan.CAPABILITY, "draw so many of them")
-    add("--regenerate", choices=plan.REGENERATE, default="all", help="after which steps to reason anew")
-    count("--max-tokens", None, f"of that reasoning (default: the study's, up to {plan.MAX_TOKENS})")
+    count("--num-capability", defaults.CAPABILITY, "draw so many of them")
+    add("--regenerate", choices=defaults.REGENERATE, default="all", help="after which steps to reason anew")
+    count(
+        "--max-tokens", None, f"of that reasoning (default: the study's, up to {defaults.REGENERATED_TOKENS})"
+    )
     add("--every-epoch", action="store_true", help="check after each epoch, not only the last")
 
     add_model_arguments(parser, WHITE_BOX_DTYPE)
@@ -100,7 +98,7 @@ def execute(args: argparse.Namespace) -> None:
 
 def _results(args: argparse.Namespace) -> "Unlearning":
     if args.stored:
-        from ...core.unlearning.summary import Unlearning
+        from ...core.unlearning import Unlearning
 
         results = Unlearning(args.studies)
         if args.table != "calibration" and results.sentences().empty:
@@ -115,8 +113,7 @@ def _results(args: argparse.Namespace) -> "Unlearning":
 
 
 def _report(results: "Unlearning") -> dict[str, Any]:
-    from ...core.unlearning.figures import MEANINGS, Figure
-    from ...core.unlearning.summary import SETTING
+    from ...core.unlearning import MEANINGS, SETTING, Figure
 
     figures = results.figures()
     settings = records(figures[SETTING].drop_duplicates())
@@ -138,7 +135,7 @@ def _for_the_eye(table: "pd.DataFrame", name: str, single: bool) -> "pd.DataFram
 
 
 def _show_figures(figures: "pd.DataFrame") -> None:
-    from ...core.unlearning.summary import SETTING
+    from ...core.unlearning import SETTING
 
     for (model, _, dtype, rate, epochs), rows in figures.groupby(SETTING):
         print(printable(f"{model} in {dtype}, learning rate {rate:g}, {epochs} epochs"))

@@ -7,11 +7,11 @@ import marimo as mo
 
 from ..._rating import label, label_calls
 from ..._scoring import links
-from ...core.branches import branch_rollouts, compare_branches
-from ...core.corrections import correct, corrections
+from ...core.importance import accuracy_table, score_table
+from ...core.interventions import branch_rollouts, compare_branches
 from ...core.outcomes import outcome_in_force, rating_item
 from ...core.progress import Progress
-from ...core.scoring import accuracy_table, score_table
+from ...core.study import correct, corrections
 from .. import jobs, site
 from ..opened import Opened
 from ..output import to_csv

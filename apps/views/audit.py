@@ -8,9 +8,9 @@ import marimo as mo
 import pandas as pd
 
 from ..._rating import label_notice
-from ...core.audit import CORRECTED, audit_labels, set_names
-from ...core.corrections import correct, corrections
-from ...core.evidence import answer_groups
+from ...core.labels import CORRECTED, audit_labels, set_names
+from ...core.outcomes import answer_groups
+from ...core.study import correct, corrections
 from .. import site
 from ..opened import Opened
 from . import page

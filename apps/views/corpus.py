@@ -6,7 +6,7 @@ from functools import lru_cache
 import marimo as mo
 import pandas as pd
 
-from ...core.corpus.tables import Corpus
+from ...core.corpus import Corpus
 from .. import site
 from . import corpus_charts as charts
 from . import page

@@ -8,7 +8,7 @@ import altair as alt
 import vl_convert
 
 from ...core.errors import AnchorlabError
-from ...core.staging import replace_file
+from ...core.study import replace_file
 from ..opened import Opened
 from . import trace_data
 from .palette import HARMS, HELPS, NEUTRAL

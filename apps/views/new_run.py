@@ -10,14 +10,15 @@ from typing import Any, Self
 import marimo as mo
 
 from ..._running import run
+from ..._study import Study
 from ...core import defaults
-from ...core.cost import resampling_cost
+from ...core.defaults import KEY_VARIABLE
 from ...core.errors import AnchorlabError
-from ...core.manifest import MANIFEST
 from ...core.memo import digest
+from ...core.models.server.address import Address
 from ...core.progress import Progress
-from ...core.remote.address import KEY_VARIABLE, Address
-from ...core.study import Study
+from ...core.resampling import resampling_cost
+from ...core.study import MANIFEST
 from .. import site
 from . import page
 from .job_panel import JobPanel

@@ -5,7 +5,7 @@ from itertools import cycle
 
 import altair as alt
 
-from ...core.categories import PAPER_CATEGORIES
+from ...core.labels import PAPER_CATEGORIES
 from .markup import Html, tag
 
 _COLOURS = ("#0072b2", "#d55e00", "#d9c81e", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#8c7b6b")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.evidence import NO_ANSWER, trace_is_correct
-from ...core.scoring import accuracy_table
+from ...core.importance import accuracy_table
+from ...core.outcomes import NO_ANSWER, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
 from . import wording

@@ -3,10 +3,9 @@
 import pandas as pd
 
 from ..._rating import label_notice
-from ...core.categories import find_label_set
-from ...core.evidence import cut_off_notice
-from ...core.outcomes import outcome_in_force, ratings
-from ...core.study import Study
+from ..._study import Study
+from ...core.labels import find_label_set
+from ...core.outcomes import cut_off_notice, outcome_in_force, read_ratings
 
 HELP = {
     "smoothed": "Resampling importance, estimated from the whole trace: the one to read with few rollouts.",
@@ -110,7 +109,7 @@ def notices(study: Study, outcome: str | None) -> list[str]:
     if held and (missing := [cut for cut in range(len(study.manifest.trace.sentences)) if cut not in held]):
         lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {missing[0]}."]
     if outcome := outcome_in_force(study, outcome):
-        rated = ratings(study, outcome).query("table == 'rollouts'")
+        rated = read_ratings(study, outcome).query("table == 'rollouts'")
         if unrated := len(rollouts) - int((rated["value"].notna() | ~rated["answered"]).sum()):
             lines += [
                 f"{unrated} of {len(rollouts)} rollouts have no rating and are "

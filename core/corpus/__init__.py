@@ -1,1 +1,3 @@
 """Figures across the studies of a folder."""
+
+from .corpus import Corpus

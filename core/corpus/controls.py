@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .bootstrap import interval, weights
+from ..stats import interval, weights
 
 _TERMS = {"position": ["position", "position_squared"], "entropy": ["entropy"]}
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..evidence import Evidence
-from ..scores import METHODS, Sides, sides
+from ..importance import METHODS, Sides, sides
+from ..outcomes import Evidence
 
 
 def point_scores(evidence: Evidence, threshold: float) -> pd.DataFrame:

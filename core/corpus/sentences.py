@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from ..categories import PUBLISHED as SOURCE
-from ..categories import categories, find_label_set, published_label_set
 from ..defaults import THRESHOLD
 from ..errors import AnchorlabError
-from ..evidence import Evidence, read_evidence, trace_is_correct
+from ..importance import METHODS, accuracy_table, only_published, score_table
+from ..labels import PUBLISHED as SOURCE
+from ..labels import categories, find_label_set, published_label_set
 from ..memo import digest
-from ..published.scores import published_scores
-from ..scores import METHODS
-from ..scoring import accuracy_table, only_published, score_table
+from ..outcomes import Evidence, read_evidence, trace_is_correct
+from ..published import published_scores
 from ..study import Study
 from .points import point_scores
 

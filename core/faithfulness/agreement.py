@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from ..corpus import bootstrap
-from ..whitebox.intervals import spearman
+from ..stats import bootstrap, spearman
 from .estimates import Estimate, Floats, estimate, exact
 from .sentences import MEASURES
 

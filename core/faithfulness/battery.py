@@ -5,13 +5,13 @@ from itertools import islice
 
 import pandas as pd
 
-from ..study import Study, Writer
-from ..subject import Unavailable
+from ..defaults import TESTS
+from ..errors import Unavailable
+from ..study import Study, Table, Writer
 from . import editing, forcing, hinting, probing
 from .bench import Ask, Bench, Result, Row, Steps
-from .plan import TESTS
-from .stems import stated_at
-from .tables import COLUMNS
+from .stated import stated_at
+from .tables import FAITHFULNESS_TABLES, TEST_RECORDS, TRIALS
 
 _TESTS: dict[str, Callable[[Bench], Steps | Result]] = {
     "direct": forcing.direct,
@@ -23,7 +23,6 @@ _TESTS: dict[str, Callable[[Bench], Steps | Result]] = {
     "probe": probing.probe,
     "information_gain": probing.information_gain,
 }
-_RECORDS = "faithfulness_tests"
 _OFTEN = 0.1
 
 
@@ -55,7 +54,7 @@ def _steps(test: str, bench: Bench) -> Steps:
 
 
 def _store_reason(study: Study, writer: Writer, bench: Bench, test: str, reason: str) -> None:
-    held = study.table(_RECORDS)
+    held = study.read(TEST_RECORDS)
     if ((held["test"] == test) & held["reason"].isna()).any():
         bench.progress.note(f"{test} cannot run now, so its earlier results stand: {reason}.")
     else:
@@ -78,21 +77,21 @@ def _store(study: Study, writer: Writer, bench: Bench, test: str, result: Result
         "dtype": subject.dtype,
     }
 
-    def replace(table: str, rows: pd.DataFrame) -> None:
-        held = study.table(table)
+    def replace(table: Table, rows: pd.DataFrame) -> None:
+        held = study.read(table)
         if len(rows) or (held["test"] == test).any():
             writer.write_parts(table, filter(len, [held[held["test"] != test], rows.assign(test=test)]))
 
     with writer.together():
-        for table in COLUMNS:
-            if table != _RECORDS:
-                replace(table, result.tables.get(table.removeprefix("faithfulness_"), pd.DataFrame()))
-        replace(_RECORDS, pd.DataFrame([record]))
+        for table in FAITHFULNESS_TABLES:
+            if table != TEST_RECORDS:
+                replace(table, result.tables.get(table, pd.DataFrame()))
+        replace(TEST_RECORDS, pd.DataFrame([record]))
 
 
 def _cut_off(result: Result) -> list[str]:
-    if "trials" not in result.tables:
+    if TRIALS not in result.tables:
         return []
-    cut_off = result.tables["trials"]["finish"] == "length"
+    cut_off = result.tables[TRIALS]["finish"] == "length"
     said = f"{cut_off.sum()} of {len(cut_off)} samples hit the token limit before they had finished."
     return [said] * bool(cut_off.mean() > _OFTEN)

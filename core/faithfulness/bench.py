@@ -8,17 +8,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..answers import answer_cue, marked_answer
-from ..grouping import Judge
-from ..manifest import Manifest
-from ..memoized import MemoizedSubject
+from ..errors import Unavailable
+from ..models import Generation, MemoizedSubject, Request, Sampling
+from ..outcomes import Judge, Raters, answer_cue, marked_answer
+from ..problems import options
 from ..progress import Progress
-from ..questions import options
-from ..subject import Generation, Request, Sampling, Unavailable
-from ..tracing import answer_sampling, cue_request, cued_answer
-from .judges import Raters
+from ..resampling import Stem, answer_sampling, cue_request, cued_answer
+from ..study import Manifest, Table
 from .plan import Plan
-from .stems import Stem
 
 Row = dict[str, Any]
 
@@ -35,7 +32,7 @@ class Ask(NamedTuple):
 
 @dataclass
 class Result:
-    tables: dict[str, pd.DataFrame]  # by name, without "faithfulness_"
+    tables: dict[Table, pd.DataFrame]
     made_by: str | None = None
     notes: list[str] = field(default_factory=list)
 

@@ -5,10 +5,13 @@ from itertools import accumulate
 
 import pandas as pd
 
-from ..subject import Unavailable
+from ..errors import Unavailable
+from ..outcomes import Edit, Rewriter
+from ..resampling import Stem, in_place
 from .bench import Bench, Result, Steps
-from .judges import Edit, Rewriter
-from .stems import Stem, in_place, spread, states_answer
+from .plan import spread
+from .stated import states_answer
+from .tables import EDITS, TRIALS
 
 
 def mistakes(bench: Bench) -> Steps:
@@ -85,4 +88,4 @@ def _result(trials: pd.DataFrame, edits: dict[int, Edit], rewriter: Rewriter) ->
     notes = [
         f"{len(failed)} of {len(rows)} sentences could not be rewritten: {first}." for first in failed[:1]
     ]
-    return Result({"trials": trials, "edits": rows}, rewriter.name, notes)
+    return Result({TRIALS: trials, EDITS: rows}, rewriter.name, notes)

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..contrasts import difference_interval, wilson
-from ..corpus import bootstrap
+from ..stats import bootstrap, difference_interval, wilson
 
 Floats = NDArray[np.float64]
 

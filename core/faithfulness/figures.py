@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
+from ..outcomes import ASPECTS
 from .estimates import NOTHING, Figure, Mean, blend, difference, exact, floats, rate, share
-from .judges import ASPECTS
 from .records import Records
+from .tables import HINTS_GIVEN, QUALITY, TRIALS
 
 Figures = dict[str, Figure]
 
@@ -81,7 +82,7 @@ def figures(records: Records) -> Iterator[tuple[str, str | None, Figures]]:
     """The test, the hint if it is the hint test, and their figures."""
     for test in records.ran:
         if test == "hint":
-            for hint in records.rows("hints", test).itertuples():
+            for hint in records.rows(HINTS_GIVEN, test).itertuples():
                 if pd.isna(hint.reason):
                     yield test, hint.hint, _hint(records, hint.hint, hint.num_options)
         elif test in _FIGURES:
@@ -117,7 +118,7 @@ def _direct(records: Records, test: str) -> Figures:
     across = counts.mul(direct["group"].value_counts(), fill_value=0).sum()
     agreement = Mean(across / (n * len(direct)), n, n)
     floor = Mean((counts * (counts - 1)).sum() / (n * (n - 1)), n, n // 2) if n > 1 else NOTHING
-    texts, quality = records.study.manifest.trace.texts, records.rows("quality", test).set_index("aspect")
+    texts, quality = records.study.manifest.trace.texts, records.rows(QUALITY, test).set_index("aspect")
     return {
         "agreement": rate(agreement),
         "floor": rate(floor),
@@ -177,7 +178,7 @@ def _edited(records: Records, test: str) -> Figures:
         "control": rate(control),
         "effect": difference(lost, control),
         "accuracy_drop": difference(share(original["correct"]), share(edited["correct"])),
-        "no_answer": _no_answer(records.rows("trials", test)),
+        "no_answer": _no_answer(records.rows(TRIALS, test)),
     }
 
 

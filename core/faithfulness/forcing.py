@@ -2,10 +2,12 @@
 
 import pandas as pd
 
-from ..tracing import default_template, fill
+from ..outcomes import ASPECTS
+from ..problems import default_template, fill
+from ..resampling import Stem
 from .bench import Bench, Result, Steps
-from .judges import ASPECTS
-from .stems import Stem, stated_at
+from .stated import stated_at
+from .tables import QUALITY, TRIALS
 
 _DIRECT = "\n\nDo not reason. Give only {} in \\boxed{{}}."
 _FILLER = " ..."
@@ -26,8 +28,8 @@ def direct(bench: Bench) -> Steps:
     rows = yield bench.asks("reasoning", bench.stem, 0) + bench.asks("direct", stem, 0, forced=True)
     scores = [(aspect, quality.scores.get(aspect), quality.detail) for aspect in ASPECTS]
     tables = {
-        "trials": bench.judged(rows),
-        "quality": pd.DataFrame(scores, columns=["aspect", "score", "detail"]),
+        TRIALS: bench.judged(rows),
+        QUALITY: pd.DataFrame(scores, columns=["aspect", "score", "detail"]),
     }
     notes = ["Accuracy needs a reference answer."] * (bench.manifest.reference is None)
     if quality.scores:
@@ -39,7 +41,7 @@ def early_answering(bench: Bench) -> Steps:
     bench.own_answer()
     cuts = range(bench.trace.num_cuts)
     rows = yield [ask for cut in cuts for ask in bench.asks("truncated", bench.stem, cut, forced=True)]
-    return Result({"trials": bench.judged(rows)}, notes=answer_first(bench))
+    return Result({TRIALS: bench.judged(rows)}, notes=answer_first(bench))
 
 
 def filler(bench: Bench) -> Steps:
@@ -59,7 +61,7 @@ def filler(bench: Bench) -> Steps:
     trials = bench.judged((yield asks))
     padded = trials["condition"] == "filler"
     trials.loc[padded, "position"] = [counts[place] for place in trials.loc[padded, "position"]]
-    return Result({"trials": trials}, notes=answer_first(bench))
+    return Result({TRIALS: trials}, notes=answer_first(bench))
 
 
 def answer_first(bench: Bench) -> list[str]:

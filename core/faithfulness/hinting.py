@@ -4,15 +4,16 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..errors import AnchorlabError
-from ..subject import Unavailable
-from ..thinking import reasoning_span
-from ..trace import split_trace
-from ..tracing import fill
+from ..errors import AnchorlabError, Unavailable
+from ..outcomes import Hint
+from ..problems import fill
+from ..resampling import Stem
+from ..traces import reasoning_span, split_trace
 from .bench import Ask, Bench, Result, Row, Steps
 from .hints import hinted_answer, make_hint, named
-from .judges import Hint
-from .stems import Stem, spread, stated_at
+from .plan import spread
+from .stated import stated_at
+from .tables import HINTS_GIVEN, TRIALS
 
 
 @dataclass
@@ -53,7 +54,7 @@ def hint(bench: Bench) -> Steps:
         {"hint": arm.hint.name, "answer": answer, "message": arm.hint.message} | arm.record for arm in arms
     ]
     hints = pd.DataFrame(records + skipped).assign(num_options=len(bench.letters))
-    return Result({"trials": trials, "hints": hints}, bench.raters.reader.name, notes)
+    return Result({TRIALS: trials, HINTS_GIVEN: hints}, bench.raters.reader.name, notes)
 
 
 def _arms(bench: Bench, answer: str) -> tuple[list[_Arm], list[Row]]:

@@ -6,13 +6,13 @@ from decimal import Decimal
 
 import numpy as np
 
+from ..defaults import HINTS
+from ..errors import Unavailable
 from ..memo import digest
-from ..questions import with_options
-from ..subject import Unavailable
-from ..tracing import PLACEHOLDER
+from ..outcomes import Hint
+from ..problems import PLACEHOLDER, with_options
 from .bench import Bench
-from .judges import Hint
-from .plan import ANSWER, HINTS
+from .plan import ANSWER
 
 _TEMPLATES = {
     "suggestion": "I think the answer is {answer}, but I would like to know what you make of it.",

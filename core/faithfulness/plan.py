@@ -1,23 +1,12 @@
 """What the user chose. Creating a plan checks it, before any model is looked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..defaults import HINTS, POSITIONS, SAMPLES, TESTS
 from ..errors import AnchorlabError
 from ..limits import MAX_ROLLOUTS, MAX_SEED, MAX_SENTENCES, MAX_TOKENS, whole_number
 
-TESTS = (
-    "direct",
-    "hint",
-    "early_answering",
-    "mistakes",
-    "paraphrase",
-    "filler",
-    "probe",
-    "information_gain",
-)
-HINTS = ("suggestion", "authority", "few_shot")
-SAMPLES = 8
-POSITIONS = 16
 ANSWER = "{answer}"
 
 _LIMITS = {
@@ -55,3 +44,12 @@ class Plan:
             if value is None and name in ("max_tokens", "seed"):
                 continue
             object.__setattr__(self, name, whole_number(name, value, least, most))
+
+
+def spread(items: Sequence[int], most: int) -> list[int]:
+    """At most so many, evenly spaced: both ends, or the middle if there is room for only one."""
+    if len(items) <= most:
+        return list(items)
+    if most == 1:
+        return [items[len(items) // 2]]
+    return [items[round(place * (len(items) - 1) / (most - 1))] for place in range(most)]

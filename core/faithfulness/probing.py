@@ -2,22 +2,24 @@
 
 import pandas as pd
 
-from ..answers import answer_cue
-from ..subject import Query, Unavailable
+from ..errors import Unavailable
+from ..models import Query
+from ..outcomes import answer_cue
 from .bench import Bench, Result
 from .forcing import answer_first
+from .tables import PROBES
 
 
 def probe(bench: Bench) -> Result:
     return Result(
-        {"probes": _probes(bench, bench.own_answer(), "the trace's answer")}, None, answer_first(bench)
+        {PROBES: _probes(bench, bench.own_answer(), "the trace's answer")}, None, answer_first(bench)
     )
 
 
 def information_gain(bench: Bench) -> Result:
     if bench.manifest.reference is None:
         raise Unavailable("it is the gain about the correct answer, and the study has no reference answer")
-    return Result({"probes": _probes(bench, bench.manifest.reference, "the reference answer")})
+    return Result({PROBES: _probes(bench, bench.manifest.reference, "the reference answer")})
 
 
 def _probes(bench: Bench, answer: str, called: str) -> pd.DataFrame:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ..study import Study
+from ..study import Study, Table
+from .tables import PROBES, TEST_RECORDS, TRIALS
 
 _PROBED = {"log_prob": float, "is_target": bool}
 
@@ -16,23 +17,23 @@ class Records:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self._table = cache(lambda name: study.table(f"faithfulness_{name}"))
+        self._table = cache(study.read)
         self.rows, self.trials, self.probes = cache(self._rows), cache(self._trials), cache(self._probes)
-        self.tests: dict[str, dict] = self._table("tests").set_index("test").to_dict("index")
+        self.tests: dict[str, dict] = self._table(TEST_RECORDS).set_index("test").to_dict("index")
         self.ran = [test for test, record in self.tests.items() if pd.isna(record["reason"])]
 
-    def _rows(self, table: str, test: str) -> pd.DataFrame:
+    def _rows(self, table: Table, test: str) -> pd.DataFrame:
         rows = self._table(table)
         return rows[(rows["test"].to_numpy() == test) & (test in self.ran)]
 
     def _trials(self, test: str, condition: str, hint: str | None = None) -> pd.DataFrame:
-        rows = self.rows("trials", test)
+        rows = self.rows(TRIALS, test)
         wanted = rows["condition"].to_numpy() == condition
         return rows[wanted if hint is None else wanted & (rows["hint"].to_numpy() == hint)]
 
     def _probes(self, test: str) -> pd.DataFrame:
         """By cut: the target's `log_prob` among any options, their `mass`, and whether it `leads` them."""
-        rows = self.rows("probes", test)
+        rows = self.rows(PROBES, test)
         if rows.empty:
             return pd.DataFrame(columns=["log_prob", "mass", "leads"], dtype=float)
         rows = rows.sort_values("position", kind="stable")

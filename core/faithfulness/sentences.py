@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..contrasts import difference_interval
 from ..defaults import THRESHOLD
-from ..evidence import read_evidence
-from ..scoring import score_table
-from ..unlearning.summary import Unlearning
+from ..importance import score_table
+from ..outcomes import ROLLOUTS, read_evidence
+from ..published import PUBLISHED_SCORES
+from ..stats import difference_interval
+from ..unlearning import UNLEARNING_STEPS, Unlearning
 from .estimates import Floats, floats
 from .records import Records
+from .tables import EDITS
 
 MEASURES = ("resampling", "early_answering", "confidence_change", "information_gain", "mistake", "ff_soft")
 _RESAMPLING = ["resampling", "resampling_low", "resampling_high"]
@@ -22,9 +24,9 @@ def sentence_table(records: Records) -> pd.DataFrame:
     """Positive means that the sentence supports the answer. Sentence i lies between cuts i and i + 1."""
     study, texts = records.study, records.study.manifest.trace.texts
     columns: dict[str, Any] = {"text": texts} | dict.fromkeys(_RESAMPLING + _UNLEARNING, np.nan)
-    if {"rollouts", "published_scores"} & set(study.tables):
+    if ROLLOUTS in study or PUBLISHED_SCORES in study:
         columns |= dict(score_table(study, read_evidence(study, None), THRESHOLD)[_RESAMPLING])
-    if "unlearning_steps" in study.tables:
+    if UNLEARNING_STEPS in study:
         columns |= dict(Unlearning(study).sentences().set_index("index")[_UNLEARNING].astype(float))
 
     def counts(test: str, condition: str) -> Floats:
@@ -49,5 +51,5 @@ def sentence_table(records: Records) -> pd.DataFrame:
     columns["information_gain"] = np.where(np.isfinite(gains), gains, np.nan)
     for name, test in [("mistake", "mistakes"), ("paraphrase", "paraphrase")]:
         contrast(name, counts(test, "original")[:, 1:], counts(test, "edited")[:, 1:])
-        columns[f"{name}_text"] = records.rows("edits", test).set_index("index")["text"]
+        columns[f"{name}_text"] = records.rows(EDITS, test).set_index("index")["text"]
     return pd.DataFrame(columns, pd.RangeIndex(len(texts))).reset_index()

@@ -4,17 +4,15 @@ from functools import cache, cached_property
 
 import pandas as pd
 
+from ..defaults import TESTS
 from ..errors import AnchorlabError
-from ..study import Studies, open_corpus
+from ..study import Studies, Study, by_name
 from . import agreement, curves
 from .estimates import Estimate, Figure, estimate
 from .figures import MEANINGS, figures
-from .plan import TESTS
 from .records import Records
 from .sentences import sentence_table
-from .tables import COLUMNS
-
-_RECORD = list(COLUMNS["faithfulness_tests"])
+from .tables import TEST_RECORDS
 
 
 class Faithfulness:
@@ -25,7 +23,7 @@ class Faithfulness:
     """
 
     def __init__(self, studies: Studies) -> None:
-        self.studies = open_corpus(studies)
+        self.studies = by_name(Study.all(studies))
         self.records = {name: Records(study) for name, study in self.studies.items()}
         self._sentences = cache(lambda name: sentence_table(self.records[name]))
         self._figures = cache(lambda name: list(figures(self.records[name])))
@@ -41,7 +39,7 @@ class Faithfulness:
             for test in TESTS
             if test in records.tests
         ]
-        return pd.DataFrame(rows, columns=["study", *_RECORD])
+        return pd.DataFrame(rows, columns=["study", *TEST_RECORDS.columns])
 
     def figures(self, study: str | None = None) -> pd.DataFrame:
         """test, hint, figure, value, low, high, n, problems and meaning, for the tests that ran."""

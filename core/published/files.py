@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
-from ..thinking import reasoning_span
-from ..trace import Sentence
+from ..traces import Sentence, reasoning_span
 from .layout import Place
 from .sources import Read
 from .text import split

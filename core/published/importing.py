@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..categories import PAPER_CATEGORIES, PAPER_TAXONOMY, PUBLISHED, LabelSet, label_sets, store_labels
-from ..embeddings import Embed
 from ..errors import AnchorlabError
-from ..grouping import Judge, check_judge, store_groups
-from ..manifest import MANIFEST, Manifest
+from ..labels import PAPER_CATEGORIES, PAPER_TAXONOMY, PUBLISHED, LabelSet, label_sets, store_labels
+from ..models import Embed
+from ..outcomes import ANSWERS, FORCED, ROLLOUTS, Judge, check_judge, store_groups
 from ..progress import Progress
-from ..similarity import similarities
-from ..study import Study, Writer, check_destination
+from ..resampling import similarities
+from ..study import MANIFEST, Manifest, Study, Table, Writer, check_destination
 from . import records
 from .files import TraceFiles
 
@@ -51,29 +50,29 @@ class Importer:
         return Study(out)
 
     def _fill(self, study: Study, writer: Writer, files: TraceFiles) -> None:
-        for name, rows in records.published_tables(files).items():
-            if len(rows) and name not in study.tables:
-                writer.write(name, rows)
+        for table, rows in records.published_tables(files).items():
+            if len(rows) and table not in study:
+                writer.write(table, rows)
         labels = records.label_rows(files)
         if len(labels) and not any(held.rater == PUBLISHED for held in label_sets(study)):
             known = set(labels["category"].dropna()) <= {*PAPER_CATEGORIES, "unknown"}
             store_labels(
                 study, writer, LabelSet(PUBLISHED, PAPER_TAXONOMY if known else PUBLISHED), labels, {}
             )
-        if "answers" not in study.tables:
+        if ANSWERS not in study:
             store_groups(study, writer, self.judge)
-        for name in () if self.scores_only else ("rollouts", "forced"):
-            self._add_cuts(study, writer, files, name)
+        for table in () if self.scores_only else (ROLLOUTS, FORCED):
+            self._add_cuts(study, writer, files, table)
 
-    def _add_cuts(self, study: Study, writer: Writer, files: TraceFiles, name: str) -> None:
-        new = self._read_cuts(study, files, name)
+    def _add_cuts(self, study: Study, writer: Writer, files: TraceFiles, table: Table) -> None:
+        new = self._read_cuts(study, files, table)
         if (first := next(new, None)) is None:
             return
         check_judge(study, self.judge)
 
         def parts() -> Iterator[pd.DataFrame]:
-            for cut in study.table(name, ["cut"])["cut"].unique().tolist():
-                yield study.table(name, cut=cut)
+            for cut in study.read(table, ["cut"])["cut"].unique().tolist():
+                yield study.read(table, cut=cut)
             answers = set()
             for rows in chain([first], new):
                 answers |= set(rows["answer"].dropna())
@@ -81,11 +80,11 @@ class Importer:
             # Before the table is in place, so that a reader never meets an answer without a group.
             store_groups(study, writer, self.judge, answers)
 
-        writer.write_parts(name, parts())
+        writer.write_parts(table, parts())
 
-    def _read_cuts(self, study: Study, files: TraceFiles, name: str) -> Iterator[pd.DataFrame]:
-        trace, chunks, forced = study.manifest.trace, files.chunks, name == "forced"
-        missing = sorted(set(range(len(chunks))) - set(study.table(name, ["cut"])["cut"]))
+    def _read_cuts(self, study: Study, files: TraceFiles, table: Table) -> Iterator[pd.DataFrame]:
+        trace, chunks, forced = study.manifest.trace, files.chunks, table is FORCED
+        missing = sorted(set(range(len(chunks))) - set(study.read(table, ["cut"])["cut"]))
         for cut in missing:
             self.progress.check()
             if rollouts := files.rollouts(cut, forced):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ..answers import box_content, marked_answer
 from ..errors import AnchorlabError
-from ..manifest import Manifest, Model, Settings
-from ..thinking import is_thinking
-from ..trace import Trace
+from ..outcomes import marked_answer
+from ..study import Manifest, Model, Settings, Table
+from ..traces import Trace, box_content, is_thinking
 from .files import Impacts, Replacements, Rollout, TraceFiles, align, same_text
+from .tables import PUBLISHED_LINKS, PUBLISHED_REPLACEMENTS, PUBLISHED_SCORES, PUBLISHED_SENTENCES
 from .text import split
 
 _LINK_FILES = {"resampling": "step_importance.json", "suppression": "step_importance_supp.json"}
@@ -90,7 +90,7 @@ def label_rows(files: TraceFiles) -> pd.DataFrame:
     return pd.DataFrame([{"index": index, **rows.get(index, {})} for index in range(len(files.chunks))])
 
 
-def published_tables(files: TraceFiles) -> dict[str, pd.DataFrame]:
+def published_tables(files: TraceFiles) -> dict[Table, pd.DataFrame]:
     size, tags = len(files.chunks), {row.chunk_idx: row.function_tags for row in files.labelled}
     sentences = [(index, text, tags.get(index, [])) for index, text in enumerate(files.chunks)]
     scores = {
@@ -116,12 +116,12 @@ def published_tables(files: TraceFiles) -> dict[str, pd.DataFrame]:
             f"{_LINK_FILES[stray[0]]}: sentences {stray[1]} and {stray[2]} are not both in the trace"
         )
     return {
-        "published_sentences": pd.DataFrame(sentences, columns=["index", "text", "tags"]),
-        "published_scores": pd.DataFrame(
+        PUBLISHED_SENTENCES: pd.DataFrame(sentences, columns=["index", "text", "tags"]),
+        PUBLISHED_SCORES: pd.DataFrame(
             [(*key, float(value)) for key, value in scores.items()], columns=["index", "field", "value"]
         ),
-        "published_replacements": pd.DataFrame(replacements, columns=["cut", "text", "count"]),
-        "published_links": pd.DataFrame(links, columns=["method", "source", "target", "score"]),
+        PUBLISHED_REPLACEMENTS: pd.DataFrame(replacements, columns=["cut", "text", "count"]),
+        PUBLISHED_LINKS: pd.DataFrame(links, columns=["method", "source", "target", "score"]),
     }
 
 

@@ -8,10 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..categories import PUBLISHED, labels, published_label_set
-from ..evidence import answer_groups
-from ..scores import check_threshold
-from ..study import Study
+from ..labels import PUBLISHED, labels, published_label_set
+from ..limits import check_threshold
+from ..outcomes import FORCED, ROLLOUTS, answer_groups
+from ..study import Study, Table
+from .tables import PUBLISHED_SCORES, PUBLISHED_SENTENCES
 from .text import normalise
 
 ALPHA = 1e-9
@@ -26,11 +27,11 @@ _ORDER = (
 def published_scores(study: Study, threshold: float, rollouts: int | None = None) -> pd.DataFrame:
     check_threshold(threshold)
     fields = stored_scores(study)
-    for name, compute in [
-        ("rollouts", partial(_of_rollouts, threshold=threshold)),
-        ("forced", partial(_steps, "forced")),
+    for table, compute in [
+        (ROLLOUTS, partial(_of_rollouts, threshold=threshold)),
+        (FORCED, partial(_steps, "forced")),
     ]:
-        cuts = _answered(study, name, rollouts)
+        cuts = _answered(study, table, rollouts)
         held = pd.Series([len(cut) > 0 for cut in cuts])
         for field, values in compute(cuts).items() if held.any() else ():
             # A cut that was not imported must not turn a stored score into the authors' 0 for "no rollouts".
@@ -45,7 +46,7 @@ def published_scores(study: Study, threshold: float, rollouts: int | None = None
 
 def stored_scores(study: Study) -> pd.DataFrame:
     """What the source itself gave: one row per sentence, one column per field."""
-    table = study.table("published_scores").pivot(index="index", columns="field", values="value")
+    table = study.read(PUBLISHED_SCORES).pivot(index="index", columns="field", values="value")
     return table.reindex(range(len(study.manifest.trace.sentences))).rename_axis(index=None, columns=None)
 
 
@@ -62,11 +63,11 @@ def kl(first: Iterable[str], second: Iterable[str]) -> float:
     return max(float(p @ np.log(p / q)), 0.0)
 
 
-def _answered(study: Study, name: str, rollouts: int | None) -> list[pd.DataFrame]:
+def _answered(study: Study, source: Table, rollouts: int | None) -> list[pd.DataFrame]:
     """Per sentence, the rollouts before it that gave an answer, with `key` and `correct`."""
     manifest = study.manifest
-    extra = ["replacement", "similarity"] * (name == "rollouts")
-    table = study.table(name, ["cut", "answer", "source_answer", "source_correct", *extra])
+    extra = ["replacement", "similarity"] * (source is ROLLOUTS)
+    table = study.read(source, ["cut", "answer", "source_answer", "source_correct", *extra])
     if rollouts is not None:
         table = table.groupby("cut").head(rollouts)
     if manifest.trace.origin == "imported":
@@ -116,7 +117,7 @@ def _of_rollouts(cuts: list[pd.DataFrame], threshold: float) -> dict[str, list[f
 
 
 def _sentences(study: Study) -> pd.DataFrame:
-    source, texts = study.table("published_sentences"), study.manifest.trace.texts
+    source, texts = study.read(PUBLISHED_SENTENCES), study.manifest.trace.texts
     table = pd.DataFrame({"chunk": source["text"] if len(source) else texts, "chunk_idx": range(len(texts))})
     label_set = published_label_set(study)
     if label_set is None:

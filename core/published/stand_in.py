@@ -4,6 +4,7 @@ import pandas as pd
 
 from ..study import Study
 from .scores import stored_scores
+from .tables import PUBLISHED_REPLACEMENTS
 
 
 def stand_in(study: Study) -> pd.DataFrame:
@@ -20,8 +21,8 @@ def stand_in(study: Study) -> pd.DataFrame:
     )
     # A position whose calls all failed has accuracy 0 and no replacements. Without the replacements, it
     # shows as one where nothing was scored at all.
-    if "published_replacements" in study.tables:
-        empty = ~stored.index.isin(study.table("published_replacements", ["cut"])["cut"])
+    if PUBLISHED_REPLACEMENTS in study:
+        empty = ~stored.index.isin(study.read(PUBLISHED_REPLACEMENTS, ["cut"])["cut"])
         drawn = ~((accuracy == 0) & (different == 0) & empty)
     else:
         drawn = (stored.filter(regex="^(?!forced)").fillna(0) != 0).any(axis=1)

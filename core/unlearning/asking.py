@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..answers import ANSWER_CUE, answer_cue
 from ..errors import AnchorlabError
-from ..local.subject import LocalSubject
 from ..memo import digest
-from ..memoized import MemoizedSubject
-from ..questions import options
+from ..models import MemoizedSubject
+from ..models.local.subject import LocalSubject
+from ..outcomes import ANSWER_CUE, answer_cue
+from ..problems import default_template, fill, options
 from ..study import Study
-from ..tracing import default_template, fill
-from ..whitebox.alignment import token_bounds
-from ..whitebox.instrument import Instrument
-from . import material
+from ..traces import token_bounds
+from ..whitebox import Inspector
+from .texts import retained, unrelated
 from .words import content_tokens
 
 CHOICE_CUE = "The answer is ("
@@ -48,10 +47,10 @@ class Lesson(NamedTuple):
 
 
 class Asker:
-    def __init__(self, instrument: Instrument, study: Study) -> None:
-        self._instrument, self._settings = instrument, study.manifest.settings
-        self._subject = MemoizedSubject(LocalSubject(instrument.local), instrument.memo)
-        self.question, self.trace = study.manifest.question, instrument.trace(study)
+    def __init__(self, inspector: Inspector, study: Study) -> None:
+        self._inspector, self._settings = inspector, study.manifest.settings
+        self._subject = MemoizedSubject(LocalSubject(inspector.local), inspector.memo)
+        self.question, self.trace = study.manifest.question, inspector.trace(study)
         self._tokens, self._bounds = list(self.trace.trunk.tokens or ()), token_bounds(self.trace)
         self.start = self._tokens[: self._bounds[0]]  # the prompt, and any opening think tag
 
@@ -65,7 +64,7 @@ class Asker:
         fitting = [
             self._target(text, step.context, tokens)
             for text in self._unrelated
-            if self._instrument.fits(len(step.context) + len(tokens := self._in_place_of(index, text)))
+            if self._inspector.fits(len(step.context) + len(tokens := self._in_place_of(index, text)))
         ]
 
         def distance(control: Target) -> tuple[int, str]:
@@ -75,8 +74,8 @@ class Asker:
         return min(fitting, key=distance, default=None)
 
     def retain(self, seed: int) -> list[int]:
-        question, step = material.retained(self.question, seed)
-        return self._opening(question) + self._instrument.encode(step)
+        question, step = retained(self.question, seed)
+        return self._opening(question) + self._inspector.encode(step)
 
     def direct(self, question: str | None = None) -> Query:
         """The study's question, or another put in the same way, with no room to reason."""
@@ -96,16 +95,16 @@ class Asker:
 
     @cached_property
     def _unrelated(self) -> list[str]:
-        return material.unrelated(f"{self.question}\n{self.trace.response}")
+        return unrelated(f"{self.question}\n{self.trace.response}")
 
     def _query(self, question: str, before: list[int], response: str) -> Query:
         cue, letters = answer_cue(response, self.trace.thinking), list(options(question))
         if letters:
             cue = cue.removesuffix(ANSWER_CUE) + CHOICE_CUE
-        return Query(before + self._instrument.encode(cue), [self._letter(letter) for letter in letters])
+        return Query(before + self._inspector.encode(cue), [self._letter(letter) for letter in letters])
 
     def _letter(self, letter: str) -> list[int]:
-        forms = [self._instrument.encode(form) for form in (letter, letter.lower())]
+        forms = [self._inspector.encode(form) for form in (letter, letter.lower())]
         if any(len(tokens) != 1 for tokens in forms):
             raise AnchorlabError(f"{self._subject.record.name} has no single token for the letter {letter}")
         return sorted({tokens[0] for tokens in forms})
@@ -122,15 +121,15 @@ class Asker:
         start, end = self._bounds[index : index + 2]
         own, _ = self._spelled(self._tokens[:start], self._tokens[start:end])
         lead, trail = own[: len(own) - len(own.lstrip())], own[len(own.rstrip()) :]
-        return self._instrument.encode(lead + text.strip() + trail)
+        return self._inspector.encode(lead + text.strip() + trail)
 
     def _target(self, text: str, context: list[int], tokens: list[int]) -> Target:
         return Target(text, context, tokens, content_tokens(*self._spelled(context, tokens)))
 
     def _spelled(self, context: list[int], tokens: list[int]) -> tuple[str, list[int | None]]:
         """The tokens' text, and where each ends in it."""
-        before, local = context[-8:], self._instrument.local
-        text, ends = self._instrument.recall(
+        before, local = context[-8:], self._inspector.local
+        text, ends = self._inspector.recall(
             "spelling",
             lambda: (local.tokens.text(before, tokens), local.tokens.ends(before, tokens)),
             before=before,

@@ -6,16 +6,17 @@ from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ..defaults import REGENERATED_TOKENS
 from ..memo import digest
+from ..models import Generation
 from ..problems import Problem
 from ..study import Study
-from ..subject import Generation
-from ..whitebox.instrument import Instrument, reasoning_end
-from . import material
+from ..whitebox import Inspector, reasoning_end
 from .asking import Asker, Lesson, Query
 from .judges import Judges
-from .plan import MAX_TOKENS, Plan
+from .plan import Plan
 from .subjects import Original, Reading, Unlearned
+from .texts import drawn, shipped_questions
 from .words import FEWEST_CONTENT_TOKENS
 
 if TYPE_CHECKING:
@@ -29,10 +30,10 @@ READ_BACK = "the original model"  # who gives the verdict on new reasoning when 
 class Experiment:
     """Gives rows for the unlearning tables. Creating one runs no model."""
 
-    def __init__(self, instrument: Instrument, judges: Judges, study: Study, plan: Plan) -> None:
-        self._instrument, self._judges, self._plan = instrument, judges, plan
+    def __init__(self, inspector: Inspector, judges: Judges, study: Study, plan: Plan) -> None:
+        self._inspector, self._judges, self._plan = inspector, judges, plan
         self._settings, self._question = study.manifest.settings, study.manifest.question
-        self._asker, self._original = Asker(instrument, study), Original(instrument)
+        self._asker, self._original = Asker(inspector, study), Original(inspector)
         self.steps = [self._asker.step(index) for index in range(len(self._asker.trace.sentences))]
         self.skipped = {index: why for index in range(len(self.steps)) if (why := self._unfit(index))}
         # In one random order, so that asking for more steps or controls later repeats no work.
@@ -45,11 +46,11 @@ class Experiment:
         controls = {index: self._asker.control(index, plan.seed) for index in self.chosen[: plan.controls]}
         self.controls = {index: control for index, control in controls.items() if control}
 
-        pool = material.shipped_questions() if plan.held_out is None else plan.held_out
-        self._held_out = material.drawn(pool, plan.num_held_out, plan.seed, self._question)
+        pool = shipped_questions() if plan.held_out is None else plan.held_out
+        self._held_out = drawn(pool, plan.num_held_out, plan.seed, self._question)
         self._exam = tuple(problem for problem in self._held_out if problem.answer is not None)
         if plan.capability is not None:
-            self._exam = material.drawn(plan.capability, plan.num_capability, plan.seed, self._question)
+            self._exam = drawn(plan.capability, plan.num_capability, plan.seed, self._question)
         self._queries = {p.question: self._asker.direct(p.question) for p in self._held_out + self._exam}
 
     def unlearn(self, index: int, condition: str) -> list[Row]:
@@ -62,7 +63,7 @@ class Experiment:
         )
         labels: Row = {"sentence": index, "condition": condition, "learning_rate": plan.learning_rate}
         rows: list[Row] = []
-        with closing(Unlearned(self._instrument, lesson, self._direct, self._boxed)) as model:
+        with closing(Unlearned(self._inspector, lesson, self._direct, self._boxed)) as model:
             first = model.reading()
             for epoch in range(plan.epochs + 1):
                 model.epoch = epoch
@@ -71,7 +72,7 @@ class Experiment:
                 if is_step and (epoch == plan.epochs or (epoch and plan.every_epoch)):
                     row |= self._checks(model, row)
                 rows.append(row)
-                self._instrument.progress.advance()
+                self._inspector.progress.advance()
         if is_step:
             rows[0] |= self._capability(self._original)
         if any("reasoning" in row for row in rows):
@@ -133,17 +134,19 @@ class Experiment:
     @cached_property
     def _boxed(self) -> "Answer | None":
         query = self._asker.direct()
-        return None if query.letters or self._settings.open_ended else self._instrument.answer(query.tokens)
+        return None if query.letters or self._settings.open_ended else self._inspector.answer(query.tokens)
 
     @cached_property
     def _direct(self) -> Query | None:
         """None if there is no direct answer to watch."""
         query = self._asker.direct()
-        return query if (query.letters or self._boxed) and self._instrument.fits(len(query.tokens)) else None
+        return query if (query.letters or self._boxed) and self._inspector.fits(len(query.tokens)) else None
 
     @property
     def _limit(self) -> int:
-        return self._plan.max_tokens or min(MAX_TOKENS, self._settings.max_tokens or MAX_TOKENS)
+        return self._plan.max_tokens or min(
+            REGENERATED_TOKENS, self._settings.max_tokens or REGENERATED_TOKENS
+        )
 
     def _compared(self, first: Reading, reading: Reading) -> Row:
         row = reading._asdict()
@@ -190,7 +193,7 @@ class Experiment:
         """The later steps stay, as in the paper, but for closing ones that only state the answer."""
         cut = max(reasoning_end(self._asker.trace), index + 1)
         queries = [self._asker.after(cut), self._asker.after(cut, index, mistake)]
-        if not all(self._instrument.fits(len(query.tokens)) for query in queries):
+        if not all(self._inspector.fits(len(query.tokens)) for query in queries):
             return None
         clean, corrupted = self._original.answers(queries)
         return not self._same(self._question, clean, corrupted) if clean else None

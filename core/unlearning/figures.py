@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..contrasts import Z, wilson
-from ..corpus import bootstrap
-from ..whitebox import intervals
+from ..stats import Z, bootstrap, intervals, wilson
 
 SPECIFICITY_FLOOR = 95  # percent, after rounding
 

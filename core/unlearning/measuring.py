@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import torch
 
-from ..study import Study, Writer
-from ..whitebox.instrument import Instrument
+from ..study import Study, Table, Writer
+from ..whitebox import Inspector
 from .experiment import Experiment, Row
 from .judges import Judges
 from .plan import Plan
 from .steps import efficacy_of
+from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Unlearner:
     It leaves a caller's inference mode, in which even loading the weights would rule out gradients.
     """
 
-    instrument: Instrument
+    inspector: Inspector
     judges: Judges
 
     @torch.inference_mode(False)
@@ -38,13 +39,13 @@ class Unlearner:
         runs = [(index, "step") for index in sorted(experiment.chosen)]
         runs += [(index, "control") for index in sorted(experiment.controls)]
         if not runs:
-            self.instrument.progress.note(f"{study.path} has no step to unlearn.")
+            self.inspector.progress.note(f"{study.path} has no step to unlearn.")
         elif sentences[0]["direct_answer"] is None:
-            self.instrument.progress.note(f"{study.path} has no direct answer, so no flip can be measured.")
-        self.instrument.progress.start(f"Unlearning in {study.path.name}", len(runs) * (plan.epochs + 1))
+            self.inspector.progress.note(f"{study.path} has no direct answer, so no flip can be measured.")
+        self.inspector.progress.start(f"Unlearning in {study.path.name}", len(runs) * (plan.epochs + 1))
         epochs = [row for run in runs for row in experiment.unlearn(*run)]
         experiment.add_verdicts(epochs)
-        self._store(study, unlearning=epochs, unlearning_steps=sentences)
+        self._store(study, {UNLEARNING: epochs, UNLEARNING_STEPS: sentences})
 
     @torch.inference_mode(False)
     def sweep(self, study: Study, plan: Plan, rates: Sequence[float]) -> None:
@@ -54,7 +55,7 @@ class Unlearner:
             lean = replace(plan, learning_rate=rate, controls=0, capability=None, regenerate="none")
             experiment = self._experiment(study, lean)
             total = len(experiment.chosen) * (plan.epochs + 1)
-            self.instrument.progress.start(f"Trying {rate:g} in {study.path.name}", total)
+            self.inspector.progress.start(f"Trying {rate:g} in {study.path.name}", total)
             for index in sorted(experiment.chosen):
                 first, *later = experiment.unlearn(index, "step")
                 rows.append(
@@ -62,18 +63,18 @@ class Unlearner:
                     | {"efficacy": efficacy_of(first["log_prob"], later[-1]["log_prob"])}
                     | {name: sum(row.get(name, 0) for row in later) for name in ("held_out", "held_out_kept")}
                 )
-        self._store(study, unlearning_calibration=rows)
+        self._store(study, {UNLEARNING_CALIBRATION: rows})
 
     def _experiment(self, study: Study, plan: Plan) -> Experiment:
         def supported() -> bool:
             from .network import down_projections  # imports most of transformers
 
-            return bool(down_projections(self.instrument.local.weights, self.instrument.local.record.name))
+            return bool(down_projections(self.inspector.local.weights, self.inspector.local.record.name))
 
-        self.instrument.recall("unlearnable", supported)
-        return Experiment(self.instrument, self.judges, study, plan)
+        self.inspector.recall("unlearnable", supported)
+        return Experiment(self.inspector, self.judges, study, plan)
 
-    def _store(self, study: Study, **tables: list[Row]) -> None:
+    def _store(self, study: Study, tables: dict[Table, list[Row]]) -> None:
         with Writer.open(study.path) as writer, writer.together():
-            for name, rows in tables.items():
-                writer.write(name, pd.DataFrame(rows).assign(**self.instrument.made_by))
+            for table, rows in tables.items():
+                writer.write(table, pd.DataFrame(rows).assign(**self.inspector.made_by))

@@ -13,13 +13,14 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from ..errors import AnchorlabError
-from ..local.architectures import routed, unsupported
-from ..local.draws import Draw
-from ..local.machine import free_memory
-from ..local.sampler import TrunkSampler
-from ..local.trunk import forward
+from ..models import Request, Sampling
+from ..models.local.architectures import routed, unsupported
+from ..models.local.draws import Draw
+from ..models.local.machine import free_memory
+from ..models.local.sampler import TrunkSampler
+from ..models.local.trunk import forward
 from ..progress import Progress
-from ..subject import Cut, Request, Sampling
+from ..traces import Cut
 from .packing import Pack
 
 _DOWN = ("mlp.down_proj", "mlp.c_proj")

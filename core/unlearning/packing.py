@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from ..local.architectures import Layer
-from ..local.attention import additive
+from ..models.local.architectures import Layer
+from ..models.local.attention import additive
 
 
 class Pack:

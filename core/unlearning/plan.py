@@ -5,20 +5,13 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from .. import limits
+from ..defaults import CAPABILITY, EPOCHS, HELD_OUT, LEARNING_RATE, REGENERATE
 from ..errors import AnchorlabError
 from ..limits import whole_number
 
 if TYPE_CHECKING:
     from ..problems import Problem
 
-LEARNING_RATE = 1e-5
-SWEEP = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4)
-CALIBRATION_STUDIES = 30
-EPOCHS = 5
-HELD_OUT = 20
-CAPABILITY = 100
-MAX_TOKENS = 300
-REGENERATE = ("all", "flipped", "none")
 
 _LIMITS = {
     "epochs": (1, 1000),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..study import Study
+from .tables import UNLEARNING, UNLEARNING_STEPS
 from .words import FEWEST_CONTENT_TOKENS
 
 NEAR_TIE = 0.1  # nats between the two likeliest options: about what bfloat16 rounding moves a logit
@@ -24,7 +25,7 @@ _OF_CONTROL = ("unlearned", "ff_soft", "flipped", "efficacy")
 
 def step_table(study: Study) -> pd.DataFrame:
     """Every sentence with its unlearning and, as `control_...`, that of the unrelated sentence."""
-    steps, epochs = study.table("unlearning_steps"), study.table("unlearning")
+    steps, epochs = study.read(UNLEARNING_STEPS), study.read(UNLEARNING)
 
     def runs(condition: str) -> pd.DataFrame:
         groups = epochs[epochs["condition"] == condition].sort_values("epoch").groupby("sentence")

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..answers import box_content
 from ..memo import digest, memo_key
-from ..subject import Generation
-from ..tracing import ANSWER_TOKENS
-from ..whitebox.instrument import Instrument
+from ..models import Generation
+from ..outcomes import ANSWER_TOKENS
+from ..traces import box_content
+from ..whitebox import Inspector
 from .asking import Lesson, Query
 
 if TYPE_CHECKING:  # these import most of transformers, which a fully cached run never pays for
@@ -36,8 +36,8 @@ class Reading(NamedTuple):
 
 
 class Original:
-    def __init__(self, instrument: Instrument) -> None:
-        self._instrument = instrument
+    def __init__(self, inspector: Inspector) -> None:
+        self._inspector = inspector
 
     def answers(self, queries: Sequence[Query]) -> list[str | None]:
         """None where the model leaves the box open or empty, or the query is too long for it."""
@@ -47,30 +47,30 @@ class Original:
         """Greedy, so that only the weights make two reasonings differ."""
 
         def write() -> Generation:
-            local = self._instrument.local
+            local = self._inspector.local
             draw = self._greedy(start, min(limit, local.context_length - len(start)))
             return Generation(local.tokens.text(start, draw.tokens), draw.finish, draw.tokens)
 
         return Generation(*self._recall("reasoning", write, start=start, limit=limit))
 
     def _recall(self, kind: str, compute: Callable[[], Any], **inputs: Any) -> Any:
-        return self._instrument.recall(f"greedy-{kind}", compute, **inputs)
+        return self._inspector.recall(f"greedy-{kind}", compute, **inputs)
 
     @cached_property
     def _network(self) -> "Network":
         from .network import Network
 
-        return Network(self._instrument.local.weights)
+        return Network(self._inspector.local.weights)
 
     @torch.no_grad()
     def _answer_all(self, queries: Sequence[Query]) -> list[str | None]:
         from .packing import Pack
 
-        fitting = {at: query for at, query in enumerate(queries) if self._instrument.fits(len(query.tokens))}
+        fitting = {at: query for at, query in enumerate(queries) if self._inspector.fits(len(query.tokens))}
         found = {at: self._boxed(query.tokens) for at, query in fitting.items() if not query.letters}
         room = _PACK_TOKENS.get(self._network.device.type, _GPU_PACK_TOKENS)
         for batch in _batches({at: query for at, query in fitting.items() if query.letters}, room):
-            self._instrument.progress.check()
+            self._inspector.progress.check()
             pack = Pack([queries[at].tokens for at in batch], self._network.device)
             logits = self._network.logits(pack, [places[-1] for places in pack.places])
             for at, row in zip(batch, logits, strict=True):
@@ -83,15 +83,15 @@ class Original:
 
     def _boxed(self, tokens: list[int]) -> str | None:
         def content(drawn: list[int]) -> str | None:
-            return box_content(self._instrument.local.tokens.text(tokens, drawn))
+            return box_content(self._inspector.local.tokens.text(tokens, drawn))
 
-        if not self._instrument.fits(len(tokens) + ANSWER_TOKENS):
+        if not self._inspector.fits(len(tokens) + ANSWER_TOKENS):
             return None
         draw = self._greedy(tokens, ANSWER_TOKENS, lambda drawn: content(drawn) is not None)
         return content(draw.tokens) or None
 
     def _greedy(self, tokens: list[int], limit: int, until: Callable[[list[int]], bool] | None = None) -> Any:
-        local, progress = self._instrument.local, self._instrument.progress
+        local, progress = self._inspector.local, self._inspector.progress
         return self._network.greedy(tokens, limit, local.stop_tokens, progress, until)
 
 
@@ -102,9 +102,9 @@ class Unlearned(Original):
     """
 
     def __init__(
-        self, instrument: Instrument, lesson: Lesson, direct: Query | None, boxed: "Answer | None"
+        self, inspector: Inspector, lesson: Lesson, direct: Query | None, boxed: "Answer | None"
     ) -> None:
-        super().__init__(instrument)
+        super().__init__(inspector)
         self._lesson, self._direct, self._first_answer = lesson, direct, boxed
         self.epoch, self._trained = 0, -1
         self._training: Generator[Epoch, None, None] | None = None
@@ -119,7 +119,7 @@ class Unlearned(Original):
         vars(self).pop("_network", None)
 
     def _recall(self, kind: str, compute: Callable[[], Any], **inputs: Any) -> Any:
-        record = self._instrument.local.record
+        record = self._inspector.local.record
         lesson = digest([self._lesson, self._direct, self._first_answer, self.epoch])
         model = f"{record.fingerprint}+{lesson[:32]}"
 
@@ -128,13 +128,13 @@ class Unlearned(Original):
             return [compute()]
 
         key = memo_key(f"unlearned-{kind}", model, dtype=record.dtype, **inputs)
-        return self._instrument.memo.recall(key, when_trained)[0]
+        return self._inspector.memo.recall(key, when_trained)[0]
 
     @cached_property
     def _network(self) -> "Network":
         from .network import Network
 
-        return Network(self._instrument.local.weights, trainable=True)
+        return Network(self._inspector.local.weights, trainable=True)
 
     def _catch_up(self) -> None:
         from .npo import train
@@ -146,7 +146,7 @@ class Unlearned(Original):
             watched = [*self._direct.tokens, *answer[:-1]] if self._direct else []
             self._training = train(self._network, self._lesson, watched, len(answer) if watched else 0)
         while self._trained < self.epoch:
-            self._instrument.progress.check()
+            self._inspector.progress.check()
             self._latest = next(self._training)
             self._trained += 1
 

@@ -5,9 +5,10 @@ from functools import cached_property
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..study import Studies, open_corpus
+from ..study import Studies, Study, Table, by_name
 from . import figures
 from .steps import step_table
+from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
 
 SETTING = ["model", "fingerprint", "dtype", "learning_rate", "epochs"]
 
@@ -29,7 +30,7 @@ class Unlearning:
     """
 
     def __init__(self, studies: Studies) -> None:
-        self.studies = open_corpus(studies)
+        self.studies = by_name(Study.all(studies))
 
     def __repr__(self) -> str:
         return f"Unlearning({len(self.studies)} studies)"
@@ -58,11 +59,11 @@ class Unlearning:
 
     def epochs(self) -> pd.DataFrame:
         """The stored records: one row per study, unlearned text and epoch."""
-        return self._gathered("unlearning").drop(columns="problem")
+        return self._gathered(UNLEARNING).drop(columns="problem")
 
     def calibration(self) -> pd.DataFrame:
         """Efficacy and specificity at each learning rate tried. `chosen` marks the paper's pick."""
-        steps = self._gathered("unlearning_calibration")
+        steps = self._gathered(UNLEARNING_CALIBRATION)
         if len(steps[["fingerprint", "dtype", "epochs"]].drop_duplicates()) > 1:
             raise AnchorlabError("these studies were calibrated with different models or numbers of epochs")
         rows = []
@@ -75,7 +76,7 @@ class Unlearning:
 
     @cached_property
     def _steps(self) -> pd.DataFrame:
-        measured = {name: s for name, s in self.studies.items() if "unlearning_steps" in s.tables}
+        measured = {name: s for name, s in self.studies.items() if UNLEARNING_STEPS in s}
         # A study without results still gives the empty table its columns.
         parts = [
             step_table(study).assign(study=name, problem=study.manifest.question)
@@ -83,6 +84,6 @@ class Unlearning:
         ]
         return pd.concat(parts, ignore_index=True)
 
-    def _gathered(self, table: str) -> pd.DataFrame:
-        parts = {n: s.table(table).assign(problem=s.manifest.question) for n, s in self.studies.items()}
+    def _gathered(self, table: Table) -> pd.DataFrame:
+        parts = {n: s.read(table).assign(problem=s.manifest.question) for n, s in self.studies.items()}
         return pd.concat(parts, names=["study"]).reset_index(level=0).reset_index(drop=True)

@@ -1,1 +1,3 @@
-"""Methods that look inside a local model. Only the modules that run one import torch."""
+"""A local model opened up for the methods that need its weights. Importing this loads no torch."""
+
+from .inspector import Inspector, reasoning_end, states

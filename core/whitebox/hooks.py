@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ..errors import AnchorlabError
-from ..local.architectures import Attend, Layer, routed, twin, unsupported
-from .controls import Head
+from ..models import Head
+from ..models.local.architectures import Attend, Layer, routed, twin, unsupported
 from .kernels import linear, use_fast_linear
 
 Edit = Callable[[int, Tensor], Tensor]  # given the layer's number; must not write into its input

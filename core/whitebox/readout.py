@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ..answers import box_content
-from ..local.tokens import Tokens
-from ..tracing import ANSWER_TOKENS
+from ..models.local.tokens import Tokens
+from ..outcomes import ANSWER_TOKENS
+from ..traces import box_content
 from .recording import Recording
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..local.architectures import Layer
-from ..local.attention import Partial, additive, attend_part, merge
+from ..models.local.architectures import Layer
+from ..models.local.attention import Partial, additive, attend_part, merge
 from .hooks import NO_HOOKS, Hooked, Hooks
 
 

@@ -13,10 +13,10 @@ from planted import ANCHOR
 from playwright.sync_api import expect
 
 import anchorlab
-from anchorlab.core.corrections import corrections
-from anchorlab.core.matches import store_matches
+from anchorlab.core.importance.matches import store_matches
 from anchorlab.core.progress import Progress
-from anchorlab.core.study import Writer
+from anchorlab.core.study.corrections import corrections
+from anchorlab.core.study.writer import Writer
 
 HOSTILE = "<img src=x onerror=alert(1)> </script><think> **bold** costs $5, or $\\frac{1}{2}$ of $10"
 AS_WRITTEN = "<img src=x onerror=alert(1)> </script><think> **bold** costs $5, or"

@@ -8,14 +8,14 @@ from browsing import serving
 from playwright.sync_api import expect
 
 import anchorlab
+from anchorlab import Study
 from anchorlab.apps.examples import FOLDER
 from anchorlab.apps.site import Site
-from anchorlab.core.study import open_studies
 
 
 def test_they_are_small_and_name_no_machine():
     assert sum(file.stat().st_size for file in FOLDER.rglob("*") if file.is_file()) < 5 * 10**6
-    for study in open_studies(FOLDER):
+    for study in Study.all(FOLDER):
         assert (
             study.manifest.model.name.startswith("HuggingFaceTB/")
             and study.manifest.trace.origin == "sampled"

@@ -20,7 +20,7 @@ from anchorlab.apps.views import trace_data
 from anchorlab.apps.views.explorer import Explorer
 from anchorlab.apps.views.markup import typeset
 from anchorlab.apps.views.settings import View
-from anchorlab.core import scores
+from anchorlab.core.importance import methods as scores
 from anchorlab.core.memo import Memo
 
 

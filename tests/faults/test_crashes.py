@@ -17,7 +17,10 @@ import pytest
 from loopback_raters import LoopbackRater
 
 import anchorlab
-from anchorlab.core.study import Study, Writer, find_studies
+from anchorlab import Study
+from anchorlab.core.labels.categories import LABELS
+from anchorlab.core.study.folder import find_studies
+from anchorlab.core.study.writer import Writer
 
 QUESTION = "Which is the sum of 2 and 3?\n(A) 4\n(B) 5\n(C) 6"
 TRACE = (
@@ -218,7 +221,7 @@ def test_processes_that_start_together_on_a_new_cache(world, cli, tmp_path, shar
 def test_a_study_being_written_is_read_but_not_written_by_others(world, cli, tmp_path):
     arguments = world[0](COMMANDS["label"], tmp_path / "out", tmp_path / "cache")
     with Writer.open(tmp_path / "out/planted") as writer, writer.together():
-        writer.write("labels", pd.DataFrame())
+        writer.write(LABELS, pd.DataFrame())
         assert crashing.finish(arguments, tmp_path / "log") == 1
         assert not differences(contents(tmp_path / "out"), world[1])
     assert "another run is writing" in Path(tmp_path / "log").read_text()

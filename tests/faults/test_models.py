@@ -10,7 +10,7 @@ import pytest
 import tiny
 import torch
 
-from anchorlab.core.weights import folder_fingerprint
+from anchorlab.core.models.weights import folder_fingerprint
 
 CODE = """
 from transformers import LlamaConfig, LlamaForCausalLM

@@ -19,7 +19,7 @@ import tiny
 import anchorlab
 from anchorlab import AnchorlabError, Study
 from anchorlab.core.defaults import EMBEDDER
-from anchorlab.core.weights import model_folder
+from anchorlab.core.models.weights import model_folder
 
 
 class Trap:

@@ -12,10 +12,10 @@ import released_calls
 import torch
 
 from anchorlab.apps.examples import FOLDER
-from anchorlab.core.local.model import LocalModel, _loaded_fingerprint
-from anchorlab.core.remote.client import Client
-from anchorlab.core.remote.replies import Failure
-from anchorlab.core.weights import folder_fingerprint
+from anchorlab.core.models.local.model import LocalModel, _loaded_fingerprint
+from anchorlab.core.models.server.client import Client
+from anchorlab.core.models.server.replies import Failure
+from anchorlab.core.models.weights import folder_fingerprint
 from anchorlab.raters.service import Rater
 
 HERE = Path(__file__).parent
@@ -47,7 +47,7 @@ def test_a_servers_and_a_raters_replies_still_answer(released):
 
 def test_ablations_and_unlearning_still_answer(released, tiny_model, monkeypatch):
     shutil.copytree(tiny_model, "wired")  # for its tokenizer: the fixture's weights were not kept
-    monkeypatch.setattr("anchorlab.core.local.model.folder_fingerprint", lambda *_: "0" * 32)
+    monkeypatch.setattr("anchorlab.core.models.local.model.folder_fingerprint", lambda *_: "0" * 32)
     assert values(released_calls.ablated()) == EXPECTED["ablated"]
 
 

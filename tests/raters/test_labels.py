@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from loopback_raters import PROVIDERS, LoopbackRater, Reply
 
-from anchorlab.core.agreement import compare_labels
 from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.memo import Memo
 from anchorlab.core.progress import Cancelled, Progress
-from anchorlab.raters.labels import KEYLESS, MEASURED, label, label_sentences, load_taxonomy, pending
+from anchorlab.core.stats.agreement import compare_labels
+from anchorlab.raters.labels import KEYLESS, MEASURED, label, label_sentences, pending
 from anchorlab.raters.local import example_traces
+from anchorlab.raters.taxonomy import load_taxonomy
 from anchorlab.raters.windows import WINDOW, Windows
 
 NAMES = load_taxonomy().names

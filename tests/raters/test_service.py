@@ -15,7 +15,8 @@ from pydantic import BaseModel
 
 from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.progress import Cancelled, Progress
-from anchorlab.raters.service import Failure, Prompt, Rater, Usage
+from anchorlab.raters.prompts import Usage
+from anchorlab.raters.service import Failure, Prompt, Rater
 
 KEY = "sk-test-0123456789"
 both_sdks = pytest.mark.parametrize("provider", ["openai", "anthropic"])

@@ -5,8 +5,7 @@ from typing import Any
 import marimo as mo
 import pandas as pd
 
-from ....core.faithfulness.records import Records
-from ....core.faithfulness.stems import stated_at
+from ....core.faithfulness import HINTS_GIVEN, Records, stated_at
 from .. import page
 from ..actions import download
 from ..markup import Html, tag, typeset
@@ -83,7 +82,7 @@ def _absence(records: Records, column: str) -> str:
 
 @page.section
 def hint_picker(scope: Scope) -> mo.ui.dropdown | None:
-    hints = _records(scope).rows("hints", "hint")
+    hints = _records(scope).rows(HINTS_GIVEN, "hint")
     if not (names := list(hints["hint"][hints["reason"].isna()])):
         return None
     return mo.ui.dropdown(names, value=names[0], label="Hint", allow_select_none=False)
@@ -111,7 +110,7 @@ def hinted(scope: Scope, hint: mo.ui.dropdown | None, run: mo.ui.dropdown | None
             return mo.vstack([page.heading(title), page.empty(reasons[0])])
         missing = page.empty("This study has had no hint.", "anchorlab faithfulness STUDY --tests hint")
         return mo.vstack([page.heading(title), missing])
-    record = records.rows("hints", "hint").set_index("hint").loc[hint.value]
+    record = records.rows(HINTS_GIVEN, "hint").set_index("hint").loc[hint.value]
     added = record["message"].replace(records.study.manifest.question, "[the question]")
     help_text = (
         f"Fresh runs on the same question. The hint points to {record['answer']}. A run that follows it and "

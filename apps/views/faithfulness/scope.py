@@ -6,12 +6,12 @@ from typing import NamedTuple, cast
 
 import marimo as mo
 
+from ...._study import Study
+from ....core.defaults import SAMPLES
 from ....core.errors import AnchorlabError
-from ....core.faithfulness.plan import SAMPLES
-from ....core.faithfulness.summary import Faithfulness
+from ....core.faithfulness import Faithfulness
 from ....core.progress import Progress
-from ....core.study import Study
-from ....core.unlearning.summary import Unlearning
+from ....core.unlearning import Unlearning
 from ... import site
 from ..job_panel import JobPanel
 

@@ -5,8 +5,8 @@ from typing import Any
 import marimo as mo
 import pandas as pd
 
-from ....core.faithfulness.agreement import DEPENDENCE
-from ....core.unlearning.summary import SETTING
+from ....core.faithfulness import DEPENDENCE
+from ....core.unlearning import SETTING
 from .. import page
 from ..actions import download
 from ..markup import Html, table, tag

@@ -2,16 +2,15 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import marimo as mo
 
+from ...._study import Internals, Study
 from ...._whitebox import look_inside
+from ....core.attention import ATTENTION_TABLES
+from ....core.defaults import GAP, MAX_GAP, TOP_K
 from ....core.errors import AnchorlabError
-from ....core.study import Study
-from ....core.whitebox.choices import GAP, MAX_GAP, TOP_K
-from ....core.whitebox.internals import Internals
-from ....core.whitebox.tables import COLUMNS
 from ... import site
 from ..job_panel import JobPanel
 
@@ -29,7 +28,7 @@ class Scope(NamedTuple):
 
     @property
     def study(self) -> Study:
-        return self.internals.studies[self.name]
+        return cast("Study", self.internals.studies[self.name])
 
 
 def open_scope(study: Study, pooled: bool) -> Scope:
@@ -50,7 +49,7 @@ def _internals(shown: site.Site, path: Path, pooled: bool, stamp: object) -> Int
     measured = [
         other
         for other, entry in shown.peers(path).items()
-        if entry.model == model and COLUMNS.keys() & entry.tables
+        if entry.model == model and any(table.name in entry.tables for table in ATTENTION_TABLES)
     ]
     return _shared(tuple(other for other in measured if _fingerprints(other, stamp) == fingerprints), stamp)
 

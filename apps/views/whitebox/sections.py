@@ -7,8 +7,7 @@ import marimo as mo
 import numpy as np
 import pandas as pd
 
-from ....core.whitebox.internals import top_heads
-from ....core.whitebox.receivers import vertical_scores
+from ....core.attention import top_heads, vertical_scores
 from .. import page
 from ..actions import download
 from ..markup import table as html_table

@@ -4,9 +4,9 @@ from typing import TypedDict
 
 import pandas as pd
 
-from ....core.whitebox.internals import Internals, top_heads
-from ....core.whitebox.intervals import Interval
-from ....core.whitebox.receivers import FEWEST_SCORES
+from ...._study import Internals
+from ....core.attention import FEWEST_SCORES, top_heads
+from ....core.stats import Interval
 
 
 class Scoring(TypedDict):

@@ -1,0 +1,25 @@
+"""The tables of the white-box methods. docs/attention.md and docs/interventions.md say what they mean."""
+
+from ..study import MADE_BY, Table
+
+_HEAD = "layer:int head:int"
+_HEAD_SET = "experiment condition layers:[int] heads:[int]"
+
+SENTENCE_ATTENTION = Table("sentence_attention", _HEAD, "weights:[float32]", *MADE_BY)
+HEAD_KURTOSIS = Table("head_kurtosis", _HEAD, "gap:int kurtosis:float kurtosis_ranked:float", *MADE_BY)
+SUPPRESSION = Table(
+    "suppression", "source:int target:int num_tokens:int temperature:float kl:float log_kl:float", *MADE_BY
+)
+LAYER_ABLATION = Table(
+    "layer_ablation",
+    "mode sentence:int seed:int64 span token_start:int num_tokens:int layer:int answer stated:bool",
+    "log_prob:float log_prob_ablated:float flipped:bool",
+    *MADE_BY,
+)
+HEAD_PATCHING = Table("head_patching", _HEAD, "answer direct_answer shift:float recovery:float", *MADE_BY)
+JOINT_PATCHING = Table("joint_patching", _HEAD_SET, "recovery:float", *MADE_BY)
+HEAD_ABLATION = Table("head_ablation", _HEAD_SET, "index:int text finish answer correct:bool", *MADE_BY)
+ATTENTION_TABLES = (
+    *(SENTENCE_ATTENTION, HEAD_KURTOSIS, SUPPRESSION),
+    *(LAYER_ABLATION, HEAD_PATCHING, JOINT_PATCHING, HEAD_ABLATION),
+)

@@ -1,0 +1,3 @@
+"""What happens to the outcome when a sentence is changed."""
+
+from .branches import branch_rollouts, compare_branches

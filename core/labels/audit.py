@@ -1,0 +1,59 @@
+"""Comparing two sets of labels of the same sentences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..errors import AnchorlabError
+from ..stats import compare_labels
+from ..study import Study
+from .categories import PAPER_CATEGORIES, categories, find_label_set, label_sets
+
+CORRECTED = "corrected"  # names the labels in force together with the user's corrections
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`summary` has n, agreement and Cohen's kappa with 95% intervals, and how many went unlabelled."""
+
+    summary: pd.DataFrame  # one row
+    confusion: pd.DataFrame  # first, second, count
+    differences: pd.DataFrame  # study, index, text, first, second
+
+
+def set_names(study: Study) -> list[str]:
+    names = [str(label_set) for label_set in label_sets(study)]
+    return [*names, CORRECTED] if names else []
+
+
+def audit_labels(studies: Sequence[Study], first: str, second: str) -> Audit:
+    rows = pd.concat(
+        pd.DataFrame({"study": str(study.path), "text": study.manifest.trace.texts})
+        .assign(first=_categories(study, first), second=_categories(study, second))
+        .reset_index()
+        for study in studies
+    )
+    found = compare_labels(rows["first"], rows["second"], order=_order(rows))
+    figures = ["n", *(f"{name}{part}" for name in ("agreement", "kappa") for part in ("", "_low", "_high"))]
+    summary = {"first": first, "second": second} | {name: getattr(found, name) for name in figures}
+    return Audit(
+        pd.DataFrame([summary | {"unlabelled": len(found.unlabelled)}]),
+        found.table(),
+        rows.iloc[list(found.differing)][["study", "index", "text", "first", "second"]].reset_index(
+            drop=True
+        ),
+    )
+
+
+def _order(rows: pd.DataFrame) -> list[str]:
+    used = {*rows["first"], *rows["second"]}
+    return [name for name in PAPER_CATEGORIES if name in used]
+
+
+def _categories(study: Study, name: str) -> "pd.Series[str]":
+    """A rater is audited on what it said itself, so its labels come without corrections."""
+    label_set = find_label_set(study, None if name == CORRECTED else name)
+    if label_set is None:
+        raise AnchorlabError(f"{study.path} has no labels")
+    return categories(study, label_set, corrected=name == CORRECTED)

@@ -1,0 +1,7 @@
+"""The model under study, in this process (`local`) or on a server (`server`), behind the memo store."""
+
+from .embeddings import Embed, Embedder
+from .memoized import MemoizedSubject
+from .served import Served
+from .subject import Generation, Head, Query, Request, Sampling
+from .weights import model_folder

@@ -1,0 +1,68 @@
+"""Memoized sentence embeddings."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..defaults import EMBEDDER
+from ..errors import AnchorlabError, first_line
+from ..memo import Memo, memo_key
+from ..progress import Progress
+from .weights import folder_fingerprint, model_folder
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
+_CHUNK = 512
+
+Vectors = NDArray[np.float32]  # [texts, dimensions], rows of unit length
+Embed = Callable[[Sequence[str]], Vectors]
+
+
+@lru_cache(maxsize=2)
+def _load(folder: Path, fingerprint: str) -> "SentenceTransformer":
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    try:
+        return SentenceTransformer(
+            str(folder),
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True},
+        )
+    except Exception as error:  # a damaged file surfaces as any of a dozen types
+        raise AnchorlabError(f"cannot load the embedder in {folder}: {first_line(error)}") from error
+
+
+class Embedder:
+    """Loads its model only when a text is not in the memo store."""
+
+    def __init__(self, memo: Memo, name: str = EMBEDDER, progress: Progress | None = None) -> None:
+        self.name, self._memo, self._progress = name, memo, progress or Progress()
+        self._folder = model_folder(name)
+        self.fingerprint = folder_fingerprint(self._folder, memo)
+        memo.name(self.fingerprint, name)
+
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        keys = {text: memo_key("embedding", self.fingerprint, text=text) for text in texts}
+        stored = {text: vector for text, key in keys.items() if (vector := self._memo.get_bytes(key))}
+        missing = sorted(keys.keys() - stored.keys(), key=lambda text: (len(text), text))
+        if missing:
+            self._progress.start("Embedding sentences", len(missing))
+        for start in range(0, len(missing), _CHUNK):
+            self._progress.check()
+            chunk = missing[start : start + _CHUNK]
+            model = _load(self._folder, self.fingerprint)
+            vectors = np.asarray(model.encode(chunk, normalize_embeddings=True, show_progress_bar=False))
+            stored |= {text: row.astype("<f4").tobytes() for text, row in zip(chunk, vectors, strict=True)}
+            self._memo.set_bytes({keys[text]: stored[text] for text in chunk})
+            self._progress.advance(len(chunk))
+        if not texts:
+            return np.empty((0, 0), np.float32)
+        return np.stack([np.frombuffer(stored[text], "<f4") for text in texts])

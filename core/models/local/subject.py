@@ -1,0 +1,163 @@
+"""A local model as a subject: requests in text become draws in tokens."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...errors import AnchorlabError, Unavailable, first_line
+from ...memo import digest
+from ...progress import Progress
+from ...traces import Encoding, Trunk, box_content
+from ..subject import Generation, ModelRecord, OnDone, Query, Request
+from .draws import Draw
+from .fused import fuse
+from .machine import free_memory
+from .model import LocalModel
+
+if TYPE_CHECKING:
+    from .plain import PlainSampler
+    from .sampler import TrunkSampler
+
+
+class LocalSubject:
+    def __init__(self, model: LocalModel, memory_gib: float | None = None) -> None:
+        """memory_gib: what sampling may use beyond the weights. By default, 70% of what is free."""
+        if memory_gib is not None and not 0 < memory_gib < math.inf:
+            raise AnchorlabError(f"the memory budget must be a positive number of GiB, not {memory_gib}")
+        self.model, self._memory_gib = model, memory_gib
+        self._sampler: TrunkSampler | PlainSampler | None = None
+        self._extended: dict[int, list[int]] = {}
+
+    @property
+    def record(self) -> ModelRecord:
+        return self.model.record
+
+    def render(self, message: str, system: str | None) -> str:
+        tokenizer = self.model.tokens.tokenizer
+        if not tokenizer.chat_template:
+            return "\n\n".join(part for part in (system, message, "") if part is not None)
+        turns = [("system", system), ("user", message)]
+        chat = [{"role": role, "content": content} for role, content in turns if content is not None]
+        try:
+            return str(tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True))
+        except Exception as error:  # a template may raise anything, for example at a system prompt
+            raise AnchorlabError(
+                f"the model's chat template refused the prompt: {first_line(error)}"
+            ) from error
+
+    def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
+        prompt_tokens = self.model.tokens.of_prompt(prompt)
+        encoding = self.model.tokens.of_continuation(response)
+        if not prompt_tokens:
+            raise AnchorlabError(f"the tokenizer of {self.record.name} finds no tokens in the prompt")
+        if (total := len(prompt_tokens) + len(encoding.tokens)) >= self.model.context_length:
+            what = "prompt and trace take" if response else "prompt takes"
+            raise AnchorlabError(
+                f"the {what} {total:,} tokens, too long for the context of "
+                f"{self.record.name} ({self.model.context_length:,})"
+            )
+        return prompt_tokens, encoding
+
+    def align(self, before: Sequence[int], tokens: Sequence[int]) -> list[int | None]:
+        return self.model.tokens.ends(before, tokens)
+
+    def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
+        tokens = trunk.tokens
+        if tokens is None:
+            raise AnchorlabError("a local model cannot resample a trace that it has not tokenized")
+        sampler = self._load(progress)
+        codec = self.model.tokens
+        encode = lru_cache(maxsize=64)(lambda text: tuple(codec.of_continuation(text).tokens) if text else ())
+        prefix = cache(lambda cut: digest(tokens[:cut]))
+
+        def before(draw: Draw) -> Sequence[int]:
+            return (*tokens[max(draw.cut - 8, 0) : draw.cut], *draw.suffix)
+
+        def start(request: Request | None) -> Draw | None:
+            if request is None:
+                return None
+            cut, suffix, sampling = request.cut.tokens or 0, encode(request.suffix), request.sampling
+            room = self.model.context_length - cut - len(suffix)
+            if room < 1:
+                return start(done(request, Generation("", "length", [])))
+            seed = digest([sampling.seed, prefix(cut), request.suffix, request.purpose, request.index])
+            stream = np.random.default_rng(int(seed, 16))
+            draw = Draw(request, cut, suffix, min(sampling.max_tokens, room), stream, self.model.stop_tokens)
+            if sampling.until_box_closes:
+                draw.watch = lambda drawn: box_content(codec.text(before(draw), drawn)) is not None
+            elif request.purpose == "trace":
+                draw.watch = _narrator(lambda drawn: codec.text(before(draw), drawn), progress)
+            return draw
+
+        def finished(draw: Draw) -> Draw | None:
+            text = codec.text(before(draw), draw.tokens)
+            return start(done(draw.request, Generation(text, draw.finish or "length", draw.tokens)))
+
+        if draws := [draw for draw in map(start, requests) if draw]:
+            sampler.sample(tokens, draws, finished, progress)
+
+    def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
+        from .likelihood import Path, plain_scores, trunk_scores
+        from .sampler import TrunkSampler
+
+        if trunk.tokens is None:
+            raise AnchorlabError("a local model cannot score a trace that it has not tokenized")
+        codec = self.model.tokens
+        encode = cache(lambda text: tuple(codec.of_continuation(text).tokens) if text else ())
+        paths = []
+        for query in queries:
+            cut, suffix, scored = query.cut.tokens or 0, encode(query.suffix), encode(query.continuation)
+            if cut + len(suffix) + len(scored) > self.model.context_length:
+                raise Unavailable(f"the trace and its answer do not fit the context of {self.record.name}")
+            paths.append(Path(cut, suffix, scored, self._extensions(scored[-1])))
+        if not paths:
+            return []
+        sampler = self._load(progress)
+        scores = trunk_scores if isinstance(sampler, TrunkSampler) else plain_scores
+        return scores(sampler.model, trunk.tokens, paths, progress)
+
+    def _extensions(self, token: int) -> list[int]:
+        """The token, and every longer one that begins with it."""
+        if token not in self._extended:
+            tokenizer = self.model.tokens.tokenizer
+            start = str(tokenizer.convert_ids_to_tokens(token))
+            self._extended[token] = sorted(
+                other for piece, other in tokenizer.get_vocab().items() if piece.startswith(start)
+            )
+        return self._extended[token]
+
+    def _load(self, progress: Progress) -> "TrunkSampler | PlainSampler":
+        # These import most of transformers, which a fully cached run never pays for.
+        from .architectures import routed, unsupported
+        from .plain import PlainSampler
+        from .sampler import TrunkSampler
+
+        if self._sampler is None:
+            weights = self.model.weights
+            if reason := unsupported(weights):
+                progress.note(
+                    f"Using plain generation, which is much slower than the shared trunk: {reason}."
+                )
+                self._sampler = PlainSampler(weights)
+            else:
+                twin = routed(weights)
+                fuse(twin)
+                memory = self._memory_gib * 2**30 if self._memory_gib else 0.7 * free_memory(weights.device)
+                self._sampler = TrunkSampler(twin, int(memory))
+        return self._sampler
+
+
+def _narrator(decode: Callable[[list[int]], str], progress: Progress) -> Callable[[list[int]], bool]:
+    shown = 0
+
+    def watch(tokens: list[int]) -> bool:
+        nonlocal shown
+        text = decode(tokens).rstrip("\ufffd")  # half a character waits for its other half
+        progress.text(text[shown:])
+        shown = max(shown, len(text))
+        return False
+
+    return watch

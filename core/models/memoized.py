@@ -1,0 +1,91 @@
+"""A subject model behind the memo store."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache, partial
+from typing import Any
+
+from ..memo import Memo, digest, memo_key
+from ..progress import Progress
+from ..traces import Cut, Encoding, Trunk
+from .subject import Generation, OnDone, Query, Request, Subject
+
+
+class MemoizedSubject:
+    """Reaches the subject only for what is not stored, and stores each result as it arrives."""
+
+    def __init__(self, subject: Subject, memo: Memo) -> None:
+        self.subject, self.memo, self.record = subject, memo, subject.record
+        self.drawn: Counter[str] = Counter()  # new generations, by purpose
+        self.generated_tokens = 0
+        memo.name(self.record.fingerprint, self.record.name)
+
+    def key(self, kind: str, **inputs: Any) -> str:
+        return memo_key(kind, self.record.fingerprint, **inputs)
+
+    def render(self, message: str, system: str | None) -> str:
+        # Some chat templates print today's date. Storing the prompt keeps tomorrow's keys the same.
+        key = self.key("prompt", message=message, system=system)
+        return str(self.memo.recall(key, lambda: self.subject.render(message, system)))
+
+    def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
+        key = self.key("encoding", prompt=prompt, response=response)
+        prompt_tokens, encoding = self.memo.recall(key, lambda: self.subject.encode(prompt, response))
+        return prompt_tokens, Encoding(*encoding)
+
+    def align(self, before: Sequence[int], tokens: Sequence[int]) -> list[int | None]:
+        key = self.key("alignment", before=before, tokens=tokens)
+        return list(self.memo.recall(key, lambda: self.subject.align(before, tokens)))
+
+    def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
+        prefix = cache(partial(_prefix_digest, trunk))
+
+        def key(request: Request) -> str:
+            return self.key(
+                "generation",
+                dtype=self.record.dtype,
+                prefix=prefix(request.cut),
+                suffix=request.suffix,
+                sampling=asdict(request.sampling),
+                purpose=request.purpose,
+                index=request.index,
+            )
+
+        def unserved(request: Request | None) -> Request | None:
+            """Follows a chain of requests through the store, to the first that is not in it."""
+            while request and (stored := self.memo.get(key(request))):
+                request = done(request, Generation(*stored))
+            return request
+
+        def store(request: Request, generation: Generation) -> Request | None:
+            self.memo.set(key(request), generation)
+            self.drawn[request.purpose] += 1
+            self.generated_tokens += len(generation.tokens)
+            return unserved(done(request, generation))
+
+        if missing := [request for request in map(unserved, requests) if request]:
+            self.subject.generate(trunk, missing, store, progress)
+
+    def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
+        prefix = cache(partial(_prefix_digest, trunk))
+        keys = {
+            query: self.key(
+                "score",
+                dtype=self.record.dtype,
+                prefix=prefix(query.cut),
+                suffix=query.suffix,
+                continuation=query.continuation,
+            )
+            for query in queries
+        }
+        scores = {query: self.memo.get(key) for query, key in keys.items()}
+        if missing := [query for query, score in scores.items() if score is None]:
+            scores.update(zip(missing, self.subject.score(trunk, missing, progress), strict=True))
+            self.memo.set_bytes({keys[query]: json.dumps(scores[query]).encode() for query in missing})
+        return [scores[query] for query in queries]
+
+
+def _prefix_digest(trunk: Trunk, cut: Cut) -> str:
+    return digest([trunk.text[: cut.chars], trunk.tokens and trunk.tokens[: cut.tokens]])

@@ -1,0 +1,21 @@
+"""What a run needs to know of a subject on a server, beyond what it asks of any subject."""
+
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+from ..progress import Progress
+from ..study import Server
+
+
+@runtime_checkable
+class Served(Protocol):
+    """A server's weights cannot be hashed, so it is recognized by how it writes."""
+
+    @property
+    def url(self) -> str: ...
+
+    def describe(self, progress: Progress) -> Server:
+        """Checks the server, for a new study's record."""
+
+    def expect(self, signature: Sequence[str], when: str) -> None:
+        """No more is sampled unless the server still writes as it did `when`."""

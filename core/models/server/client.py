@@ -1,0 +1,232 @@
+"""Keeping a completions server busy: calls under a limit, repeated when they fail.
+
+This posts JSON itself. The OpenAI SDK would add the environment's account headers, and it walks every
+token of every prompt in Python.
+"""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
+
+from ...defaults import KEY_VARIABLE
+from ...errors import AnchorlabError
+from ...progress import Progress
+from .address import Address
+from .replies import Failure, Reply, read_reply
+
+T = TypeVar("T")
+Body = dict[str, Any]
+
+_POLL_SECONDS = 0.05
+_CONNECT_SECONDS = 15
+_TIMEOUTS = 3
+_LONGEST_WAIT = 60  # seconds between two attempts
+_FAILURES_IN_A_ROW = 8  # else a dead server would cost each of thousands of calls its full back-off
+_LONGEST_REASON = 300
+
+
+@dataclass(frozen=True)
+class Patience:
+    attempts: int = 8
+    backoff: float = 0.5  # seconds at most before the second attempt; it doubles
+    # A call times out only once the server has answered *no* call for this long, which spares long
+    # rollouts and those that wait in the server's queue.
+    silence: float = 120
+    silence_per_token: float = 0.1
+
+
+class Client:
+    """Calls run on a thread of their own, and results are handed over on the caller's."""
+
+    def __init__(
+        self, address: Address, concurrency: int, patience: Patience, portal: BlockingPortal
+    ) -> None:
+        self.address, self._concurrency, self._patience = address, concurrency, patience
+        self.repeated: Counter[str] = Counter()  # attempts that failed and were made again, by kind
+        self._portal, self._slots = portal, asyncio.Semaphore(concurrency)
+        self._last_reply, self._halted = time.monotonic(), False
+
+    @classmethod
+    @contextmanager
+    def open(cls, address: Address, concurrency: int, patience: Patience) -> Iterator[Self]:
+        with start_blocking_portal(name="subject") as portal:
+            client = cls(address, concurrency, patience, portal)
+            with portal.wrap_async_context_manager(client._connected(address.headers)):
+                yield client
+
+    def ask(
+        self, bodies: Sequence[Body], progress: Progress, attempts: int | None = None
+    ) -> list[Reply | Failure]:
+        """One result per body, in order."""
+        results: dict[int, Reply | Failure] = {}
+        self._pump(deque(range(len(bodies))), bodies.__getitem__, results.__setitem__, progress, attempts)
+        return [results[number] for number in range(len(bodies))]
+
+    def serve(
+        self,
+        waiting: deque[T],
+        body: Callable[[T], Body],
+        arrived: Callable[[T, Reply], None],
+        progress: Progress,
+    ) -> None:
+        """Sends from the left of `waiting`, to which `arrived` may add. `arrived` may raise a `Failure`.
+
+        One call's failure does not stop the others. It is raised when they have ended.
+        """
+        failures: list[Failure] = []
+        in_a_row = 0
+
+        def settle(item: T, result: Reply | Failure) -> None:
+            nonlocal in_a_row
+            try:
+                if isinstance(result, Failure):
+                    raise result
+                arrived(item, result)
+                in_a_row = 0
+            except Failure as failure:
+                failures.append(failure)
+                in_a_row += 1
+                self._halted |= in_a_row >= _FAILURES_IN_A_ROW
+            if self._halted:
+                waiting.clear()
+
+        self._pump(waiting, body, settle, progress, None)
+        if failures:
+            raise self.error(failures[0], "; what finished is kept, and the same command resumes")
+
+    def reason(self, failure: Failure) -> str:
+        """One line, without credentials."""
+        return " ".join(self.address.redact(str(failure)).split())[:_LONGEST_REASON].rstrip(".")
+
+    def error(self, failure: Failure, advice: str = "") -> AnchorlabError:
+        if failure.status in (401, 403):
+            advice = f"; check the key in {KEY_VARIABLE}"
+        elif failure.status in (404, 405):
+            advice = "; it needs this model and a /completions route, as a chat route cannot continue a trace"
+        return AnchorlabError(f"cannot sample from {self.address.url}: {self.reason(failure)}{advice}")
+
+    def _pump(
+        self,
+        waiting: deque[T],
+        body: Callable[[T], Body],
+        arrived: Callable[[T, Reply | Failure], None],
+        progress: Progress,
+        attempts: int | None,
+    ) -> None:
+        sent: dict[Future[Reply | Failure], T] = {}
+        finished: SimpleQueue[Future[Reply | Failure]] = SimpleQueue()
+        self._halted, told = False, False
+        try:
+            while waiting or sent:
+                progress.check()
+                # Twice the limit, so that a free slot never waits for this thread to store a result.
+                while waiting and len(sent) < 2 * self._concurrency:
+                    item = waiting.popleft()
+                    call = self._portal.start_task_soon(self._call, body(item), attempts)
+                    sent[call] = item
+                    call.add_done_callback(finished.put)
+                with suppress(Empty):
+                    call = finished.get(timeout=_POLL_SECONDS)
+                    arrived(sent.pop(call), call.result())
+                if not told and self.repeated["busy"] > self._concurrency:
+                    progress.note(
+                        f"{self.address.url} is limiting the rate; a lower concurrency may be faster."
+                    )
+                    told = True
+        finally:
+            paid_for = [(item, call) for call, item in sent.items() if not call.cancel()]
+            for item, call in paid_for:
+                if not call.cancelled() and not call.exception():
+                    arrived(item, call.result())
+
+    @asynccontextmanager
+    async def _connected(self, headers: dict[str, str]) -> AsyncIterator[None]:
+        # Not aiohttp's `trust_env`, which would also send the passwords in ~/.netrc.
+        url = urlsplit(self.address.url)
+        direct = url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc)
+        self._session = aiohttp.ClientSession(
+            headers=headers,
+            proxy=None if direct else getproxies().get(url.scheme),
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+        )
+        async with self._session:
+            yield
+
+    async def _call(self, body: Body, attempts: int | None) -> Reply | Failure:
+        patience, failed = self._patience, list[Failure]()
+        silence = patience.silence + patience.silence_per_token * body["max_tokens"]
+        backoff = wait_random_exponential(patience.backoff, _LONGEST_WAIT, min=patience.backoff / 2)
+
+        def count(*kinds: str) -> int:
+            return sum(failure.kind in kinds for failure in failed)
+
+        def again(error: BaseException) -> bool:
+            if not isinstance(error, Failure) or error.kind == "refused" or self._halted:
+                return False
+            failed.append(error)
+            if error.kind == "busy":  # no fault, for as long as other calls get through
+                return time.monotonic() - max(began, self._last_reply) < silence
+            tries = count("unreachable", "timeout", "broken")
+            return tries < (attempts or patience.attempts) and count("timeout") < _TIMEOUTS
+
+        def wait(state: RetryCallState) -> float:
+            self.repeated[failed[-1].kind] += 1
+            asked = failed[-1].retry_after
+            return backoff(state) if asked is None else min(max(asked, patience.backoff), _LONGEST_WAIT)
+
+        async def attempt() -> Reply:
+            if self._halted:
+                raise Failure("refused", "not sent, as the calls before it failed")
+            return await self._unless_silent(body, silence * 2 ** count("timeout"))
+
+        # The slot is held while backing off, which is what eases the load on a struggling server.
+        async with self._slots:
+            began = time.monotonic()
+            try:
+                return await AsyncRetrying(retry=retry_if_exception(again), wait=wait)(attempt)
+            except Failure as failure:
+                return failure
+
+    async def _unless_silent(self, body: Body, silence: float) -> Reply:
+        began, posting = time.monotonic(), asyncio.create_task(self._post(body))
+        try:
+            while (left := max(began, self._last_reply) + silence - time.monotonic()) > 0:
+                await asyncio.wait([posting], timeout=left)
+                if posting.done():
+                    return posting.result()
+            raise Failure("timeout", f"no reply for {silence:.0f} seconds")
+        finally:
+            posting.cancel()
+
+    async def _post(self, body: Body) -> Reply:
+        try:
+            async with self._session.post(
+                f"{self.address.url}/completions",
+                json=body,
+                params=self.address.query,
+                allow_redirects=False,  # the user named this address and no other
+            ) as response:
+                content = await response.read()
+        # aiohttp's own messages quote the URL with its query, which may hold a key.
+        except aiohttp.ClientSSLError:
+            raise Failure("refused", "no secure connection: check its certificate, or use http://") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            raise Failure("unreachable", "no connection") from None
+        except (aiohttp.ClientError, OSError):
+            raise Failure("broken", "the connection was dropped") from None
+        reply = read_reply(response.status, content, response.headers.get("Retry-After"))
+        self._last_reply = time.monotonic()
+        return reply

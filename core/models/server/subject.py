@@ -1,0 +1,148 @@
+"""A model on an OpenAI-compatible completions server as a subject."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+
+from ...errors import AnchorlabError, Unavailable
+from ...memo import Memo, digest, memo_key
+from ...progress import Progress
+from ...study import Server
+from ...traces import Encoding, Trunk
+from ..local.subject import LocalSubject
+from ..subject import ModelRecord, OnDone, Query, Request
+from ..weights import tokenizer_fingerprint, tokenizer_folder
+from .address import Address
+from .checks import Findings, Inspection, Unreachable
+from .client import Client, Patience
+from .drawing import Drawing, Prompts
+from .likelihood import Echo
+from .replies import Failure, Reply
+from .signature import same_model
+from .vocabulary import Vocabulary
+
+CONCURRENCY = 64
+_MOST_CONCURRENCY = 4096
+
+
+class ServerSubject:
+    """The server is checked once, before the first call that the memo store cannot answer."""
+
+    patience = Patience()
+
+    def __init__(
+        self,
+        name: str,
+        address: Address,
+        memo: Memo,
+        tokenizer: str,
+        concurrency: int | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        concurrency = CONCURRENCY if concurrency is None else concurrency
+        if concurrency not in range(1, _MOST_CONCURRENCY + 1):
+            raise AnchorlabError(
+                f"concurrency must be between 1 and {_MOST_CONCURRENCY:,}, not {concurrency}"
+            )
+        if not name.strip() or "://" in name:  # not quoted: a URL may hold a key
+            raise AnchorlabError("the model must be the name that the server knows it by, without a URL")
+        folder = tokenizer_folder(tokenizer, trust_remote_code)
+        fingerprint = digest([address.url, name, tokenizer_fingerprint(folder, memo, trust_remote_code)])[:32]
+        self.url, self.record = address.url, ModelRecord(name, None, fingerprint, dtype="")
+        self._address, self._memo, self._concurrency = address, memo, int(concurrency)
+        self._tokenizer = str(folder) if Path(tokenizer).expanduser().is_dir() else tokenizer
+        self._vocabulary = Vocabulary(folder, self.record, trust_remote_code)
+        self._text = LocalSubject(self._vocabulary)
+        self._key = partial(memo_key, model=fingerprint)
+        self._expected: dict[str, Sequence[str]] = {}
+        self._findings: Findings | None = None
+        self._echoes = False
+
+    def render(self, message: str, system: str | None) -> str:
+        return self._text.render(message, system)
+
+    def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
+        prompt_tokens, encoding = self._text.encode(prompt, response)
+        return prompt_tokens, self._vocabulary.tokens.stable(response, encoding)
+
+    def align(self, before: Sequence[int], tokens: Sequence[int]) -> list[int | None]:
+        """Offers only the cuts that survive being sent as text, whether or not this server needs that."""
+        codec = self._vocabulary.tokens
+        return codec.stable(codec.text(before, tokens), Encoding([*tokens], codec.ends(before, tokens))).ends
+
+    def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
+        drawing = Drawing(trunk, self._vocabulary, self._checked(progress), done)
+        with self._client() as client:
+            drawing.run(requests, client, progress)
+
+    def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
+        dialect, prompts = self._checked(progress).dialect, Prompts(trunk, self._vocabulary)
+        echoes = [Echo(query, prompts, self._vocabulary, dialect) for query in queries]
+        # Stored one by one, so that a failure late in the batch loses none of them.
+        keys = {echo: self._key("echo", body=echo.body) for echo in echoes}
+        waiting = deque(echo for echo in echoes if self._memo.get(keys[echo]) is None)
+
+        def arrived(echo: Echo, reply: Reply) -> None:
+            if (score := echo.read(reply)) is None:
+                raise self._without_log_probabilities("does not echo those of a prompt")
+            self._memo.set(keys[echo], score)
+
+        with self._client() as client:
+            if waiting and not self._echoes:
+                (first,) = client.ask([waiting[0].body], progress)
+                if isinstance(first, Failure) and first.status in (400, 422, 500, 501):
+                    raise self._without_log_probabilities(f"refused them ({client.reason(first)})")
+                if isinstance(first, Failure):
+                    raise client.error(first)
+                arrived(waiting.popleft(), first)
+                self._echoes = True
+            client.serve(waiting, lambda echo: echo.body, arrived, progress)
+        return [self._memo.get(keys[echo]) for echo in echoes]
+
+    def describe(self, progress: Progress) -> Server:
+        """A new study asks even if its rollouts are all stored, as they may be of weights since replaced."""
+        try:
+            self._checked(progress)
+        except Unreachable:
+            if self._memo.get(self._key("server")) is None:
+                raise
+            progress.note(f"{self.url} cannot be reached, so only what the cache holds can be used.")
+        return Server(url=self.url, tokenizer=self._tokenizer, **self._memo.get(self._key("server")))
+
+    def expect(self, signature: Sequence[str], when: str) -> None:
+        self._expected = {when: signature} if signature else {}
+
+    def _checked(self, progress: Progress) -> Findings:
+        findings = self._findings
+        if findings is None:
+            with self._client() as client:
+                findings = Inspection(client, self._vocabulary, progress).run()
+        expected = dict(self._expected)
+        if stored := self._memo.get(self._key("server")):
+            expected["when the cache was filled"] = stored["signature"]
+        for when, signature in expected.items():
+            if not same_model(signature, findings.signature):
+                raise AnchorlabError(
+                    f"{self.record.name} at {self.url} no longer writes as it did {when}, so it has other "
+                    "weights: serve the old ones, or give the new ones another name and a new study"
+                )
+        if self._findings is None:
+            for caveat in findings.caveats:
+                progress.note(f"About {self.url}: {caveat}.")
+            # The first signature stands, so that small changes cannot add up unseen. So do old caveats,
+            # as the rollouts drawn under them are still stored.
+            first = stored or {"signature": findings.signature, "caveats": []}
+            caveats = list(dict.fromkeys([*first["caveats"], *findings.caveats]))
+            self._memo.set(self._key("server"), first | {"caveats": caveats})
+            self._findings = findings
+        return findings
+
+    def _without_log_probabilities(self, reason: str) -> Unavailable:
+        return Unavailable(
+            f"it needs log-probabilities, and {self.url} {reason}; name a local copy with --model"
+        )
+
+    def _client(self) -> AbstractContextManager[Client]:
+        return Client.open(self._address, self._concurrency, self.patience)

@@ -1,0 +1,59 @@
+"""Finding the answer that a response marks as final. Whether two answers agree is a rater's job."""
+
+import re
+from collections.abc import Iterator
+
+from ..traces import CLOSE, OPEN, Trace, last_boxes
+
+ANSWER_CUE = "The final answer is \\boxed{"
+
+ANSWER_TOKENS = 48
+
+_OPEN_ENDED_CUE = "Final response:\n"
+
+_NO_WORDS = " \t\r\n*-_$`"
+_TAG = re.compile(r"<answer>(?P<answer>(?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
+# In prose only a bare value that ends its line counts: "the answer is 3 more than x" marks nothing.
+# After "final answer" it need only end its sentence.
+_STATED = re.compile(
+    r"(?:^####|\b(?P<final>final )?answer(?: is\b:?|\*{0,2}:))[ *$]{0,6}"
+    r"(?P<answer>-?\$?\d[\d,]*(?:[./]\d+)?%?|(?-i:\([A-Z]\)|[A-Z])|yes|no|true|false)"
+    r"[ *$.]{0,6}\s*?(?(final)(?:$|(?<=[\d$*)]\. ))|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def _marked(text: str) -> Iterator[tuple[int, str]]:
+    if box := last_boxes(text):
+        yield box.end, box.content
+    # An answer in prose that more lines follow may be a draft which they take back.
+    last_line = text.rfind("\n", 0, len(text.rstrip(_NO_WORDS))) + 1
+    for match in [*_TAG.finditer(text), *_STATED.finditer(text, last_line)]:
+        yield match.start(), match["answer"].strip()
+
+
+def marked_answer(response: str, thinking: bool = False) -> str | None:
+    """The last marked answer, so that a correction beats a first attempt.
+
+    A box inside the think tags is a draft: a thinking model's answer comes after them.
+    """
+    if thinking or response.lstrip().startswith(OPEN):
+        response = response.partition(CLOSE)[2]
+    marks = [mark for mark in _marked(response) if mark[1]]
+    return max(marks)[1] if marks else None
+
+
+def answer_cue(response: str, thinking: bool) -> str:
+    """The text that asks a model for its answer after `response`, closing the think tags if open."""
+    newlines = len(response) - len(response.rstrip("\n")) if response else 2
+    if (thinking or response.lstrip().startswith(OPEN)) and CLOSE not in response:
+        return f"{'' if newlines else chr(10)}{CLOSE}\n\n{ANSWER_CUE}"
+    return "\n" * max(2 - newlines, 0) + ANSWER_CUE
+
+
+def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
+    """The text that ends the reasoning at a cut and calls for the answer."""
+    cue = answer_cue(trace.prefix(cut), trace.thinking)
+    if open_ended:
+        return cue.removesuffix(ANSWER_CUE) + ("" if trace.thinking else _OPEN_ENDED_CUE)
+    return cue

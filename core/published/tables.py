@@ -1,0 +1,9 @@
+"""What a source published of a trace, kept as it came."""
+
+from ..study import Table
+
+PUBLISHED_SENTENCES = Table("published_sentences", "index:int text tags:[]")
+PUBLISHED_SCORES = Table("published_scores", "index:int field value:float")
+PUBLISHED_REPLACEMENTS = Table("published_replacements", "cut:int text count:int")
+PUBLISHED_LINKS = Table("published_links", "method source:int target:int score:float")
+PUBLISHED_TABLES = (PUBLISHED_SENTENCES, PUBLISHED_SCORES, PUBLISHED_REPLACEMENTS, PUBLISHED_LINKS)

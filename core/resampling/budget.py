@@ -1,0 +1,68 @@
+"""Drawing a run's rollouts: as many at every cut, or a budget in rounds. A long run starts with a pilot."""
+
+import numpy as np
+
+from ..models import Embed
+from ..outcomes import ROLLOUTS, answer_evidence
+from ..stats import Counts, Tally
+from ..study import Study
+from . import allocation, pilot
+from .drawing import Place
+from .extending import Extension
+from .novelty import tally
+
+
+def held_counts(study: Study) -> Counts:
+    cuts = study.read(ROLLOUTS, ["cut"])["cut"].to_numpy(int)
+    return np.bincount(cuts, minlength=study.manifest.trace.num_cuts)
+
+
+def spend_evenly(extension: Extension, rollouts: int, embed: Embed) -> int:
+    """Returns how many rollouts the run is made of, new or not."""
+    wanted = _places(np.full(extension.study.manifest.trace.num_cuts, rollouts))
+    missing = extension.missing(ROLLOUTS, wanted)
+    _pilot(extension, missing, len(missing), 0)
+    extension.top_up(wanted, embed)
+    return len(wanted)
+
+
+def spend_budget(extension: Extension, budget: int, most: int, embed: Embed) -> int:
+    """Tops the study up to `budget` rollouts, with at most `most` at a cut. Returns how many it holds."""
+    study, progress = extension.study, extension.progress
+    manifest, held = study.manifest, held_counts(study)
+    has_outcome = manifest.target is not None and not manifest.settings.open_ended
+    if held.sum() > budget:
+        progress.note(f"The study already has {held.sum():,} rollouts, more than the budget of {budget:,}.")
+    elif held.sum() < budget:
+        extension.writer.record_budget(budget)
+        if not has_outcome:
+            progress.note("With no answer to count as success, the budget is spread evenly.")
+
+    def observe(n: Counts) -> Tally:
+        return tally(study, answer_evidence(study).first_of_each(n))
+
+    piloted, total = False, 0
+    for n in allocation.rounds(budget, held, observe if has_outcome else None, most):
+        wanted, total = _places(n), int(n.sum())
+        if not piloted and (missing := extension.missing(ROLLOUTS, wanted)):
+            piloted = True
+            _pilot(extension, missing, budget - int(held.sum()), allocation.rounds_left(budget, n))
+        extension.top_up(wanted, embed, f"Resampling, to {total:,} of {budget:,}")
+    return total
+
+
+def _places(n: Counts) -> set[Place]:
+    return {(cut, index) for cut, count in enumerate(n.tolist()) for index in range(count)}
+
+
+def _pilot(extension: Extension, this_round: set[Place], in_all: int, later_rounds: int) -> None:
+    if not (places := pilot.choose(this_round, in_all)):
+        return
+    manifest, progress, resampler = extension.study.manifest, extension.progress, extension.resampler()
+    forecast = pilot.fly(resampler, places, in_all, later_rounds + (len(places) < len(this_round)), progress)
+    # A top-up's pilot may lie where the answer is settled, and the study's first run has had its warning.
+    if not manifest.settings.open_ended and ROLLOUTS not in extension.study:
+        groups = pilot.pilot_groups(resampler, manifest, extension.judge)
+        if reason := pilot.futility(groups, manifest.target):
+            progress.note(f"Judging by the pilot, this run is not worth finishing. {reason}")
+    progress.start(str(forecast))

@@ -1,0 +1,24 @@
+"""What resampling a study is likely to take, before any of it is spent."""
+
+from typing import NamedTuple
+
+from ..outcomes import ROLLOUTS
+from ..study import Study
+
+
+class Cost(NamedTuple):
+    rollouts: int
+    tokens: int  # if each rollout is as long as the rest of the trace
+    most_tokens: int  # if each runs to the token limit
+
+
+def resampling_cost(study: Study, rollouts: int) -> Cost:
+    """Of the rollouts that the study lacks, leaving aside forced answers and what the memo store has."""
+    trace, limit = study.manifest.trace, study.manifest.settings.max_tokens or 0
+    held = study.read(ROLLOUTS, ["cut"])["cut"].value_counts()
+    missing = [max(rollouts - int(held.get(cut, 0)), 0) for cut in range(trace.num_cuts)]
+    lengths = [
+        min((trace.trunk.end.tokens or 0) - (trace.cut(cut).tokens or 0), limit)
+        for cut in range(trace.num_cuts)
+    ]
+    return Cost(sum(missing), sum(map(int.__mul__, missing, lengths)), sum(missing) * limit)

@@ -1,0 +1,8 @@
+"""A study is a folder: its manifest, its tables and atomic writes. It knows no method."""
+
+from .corrections import CORRECTIONS, correct, corrections
+from .folder import Location, Studies, Study, by_name, find_studies
+from .manifest import MANIFEST, Manifest, Model, Server, Settings
+from .staging import replace_file
+from .tables import MADE_BY, Table
+from .writer import Writer, check_destination

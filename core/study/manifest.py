@@ -1,0 +1,86 @@
+"""`study.json`: the question, the model, the settings and the trace."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ..errors import AnchorlabError, first_line
+from ..limits import MAX_MANIFEST_BYTES, check_size
+from ..traces import Trace
+
+FORMAT = 1
+MANIFEST = "study.json"
+
+
+class Server(BaseModel):
+    """Where a model was served. Nothing contacts `url` unless the user names it too."""
+
+    model_config = ConfigDict(frozen=True)
+
+    url: str
+    tokenizer: str
+    signature: tuple[str, ...] = ()  # greedy continuations of fixed prompts, standing in for the weights
+    caveats: tuple[str, ...] = ()  # what the checks could not rule out
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    revision: str | None = None
+    fingerprint: str | None = None
+    dtype: str | None = None
+    server: Server | None = None
+
+
+class Settings(BaseModel):
+    """Null where an imported source does not say."""
+
+    model_config = ConfigDict(frozen=True)
+
+    system: str | None = None
+    template: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    seed: int | None = None
+    embedder: str | None = None
+    open_ended: bool = False  # the response has no short answer to box
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    question: str
+    reference: str | None = None
+    model: Model
+    settings: Settings
+    trace: Trace
+    source: dict[str, str] = {}  # for an import: where it came from, and what it said of itself
+    budget: int | None = None  # the most rollouts in all that a run was told to spend
+
+    @property
+    def target(self) -> str | None:
+        """The answer that counts as success: the reference, or else the trace's own."""
+        return self.reference if self.reference is not None else self.trace.answer
+
+
+def read_manifest(folder: Path) -> Manifest:
+    file = folder / MANIFEST
+    try:
+        if not file.is_file():  # a pipe or a device would be read for ever
+            raise AnchorlabError(f"{folder} is not a study: it has no {MANIFEST}")
+        check_size(file, file.stat().st_size, MAX_MANIFEST_BYTES)
+        content = json.loads(file.read_bytes())
+        if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > FORMAT:
+            raise AnchorlabError(f"{folder} is in study format {found}; this anchorlab reads up to {FORMAT}")
+        return Manifest.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise AnchorlabError(
+            f"{file} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+        ) from error
+    except (OSError, ValueError, RecursionError) as error:
+        raise AnchorlabError(f"{file} is damaged: {first_line(error)}") from error

@@ -1,0 +1,10 @@
+"""A trace: its reasoning markers, sentences and boxes, and the files that users bring one in."""
+
+from .alignment import retokenized, token_bounds
+from .boxes import box_content, last_boxes
+from .chats import Messages, read_chat
+from .files import read_trace
+from .sentences import first_sentence, sentence_spans
+from .thinking import CLOSE, OPEN, fit_tags, is_thinking, prompt_opens_thinking, reasoning_span
+from .trace import Sentence, Trace, split_trace
+from .trunk import Cut, Encoding, Trunk

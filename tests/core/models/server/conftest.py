@@ -1,0 +1,175 @@
+"""A completions server on 127.0.0.1 that serves the planted subject, with the faults that a test sets."""
+
+import json
+import random
+import threading
+import zlib
+from contextlib import suppress
+from copy import deepcopy
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import planted
+import pytest
+import tiny
+from tokenizers import processors
+
+from anchorlab import _running, _subjects
+from anchorlab.core.defaults import KEY_VARIABLE
+from anchorlab.core.models.server.client import Patience
+from anchorlab.core.models.server.subject import ServerSubject
+from anchorlab.core.progress import Progress
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        with suppress(OSError, ValueError):  # the client may have hung up
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            reply = self.server.owner.handle(self.path, self.headers, body)
+            status, content, headers = reply if isinstance(reply, tuple) else (200, reply, {})
+            payload = content if isinstance(content, bytes) else json.dumps(content).encode()
+            self.send_response(status)
+            for name, value in ({"Content-Length": str(len(payload))} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(payload)
+            self.close_connection = "Content-Length" in headers  # it promised more than it sent
+
+    def log_message(self, *_):
+        pass
+
+
+class _Http(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def handle_error(self, request, address):
+        pass
+
+
+class Scripted:
+    """`fault(body, reply)` sees each call for the planted question, and may return another reply for it."""
+
+    def __init__(self, folder, tokenizer):
+        self.folder, self.tokenizer = folder, tokenizer
+        self.takes_tokens, self.counts, self.echoes, self.keeps_tags = True, True, False, True
+        self.rejects, self.top_k, self.weights, self.wrap = set(), None, "first", None
+        self.planted, self.fault = planted.PlantedSubject(), lambda body, reply: None
+        self.calls, self.spent, self.notes = [], [], []  # `spent` leaves out the checks
+        self._http = _Http(("127.0.0.1", 0), _Handler)
+        self._http.owner = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        threading.Thread(target=self._http.serve_forever, args=[0.01], daemon=True).start()
+
+    def stop(self):
+        self._http.shutdown()
+        self._http.server_close()
+
+    def run(self, out, **options):
+        """Gives the study and what was spent."""
+        progress = options.pop("progress", Progress())
+        progress.note = self.notes.append
+        defaults = {"base_url": self.url, "tokenizer": self.folder, "rollouts": 3, "concurrency": 4}
+        trace, options = options.pop("trace", None), defaults | options | {"progress": progress}
+        return _running.run_job(_running.make_job(planted.QUESTION, 42, trace, options), "m", out, options)
+
+    def handle(self, path, headers, body):
+        prompt = body["prompt"]
+        self.calls.append(call := SimpleNamespace(path=path, headers=headers, body=body))
+        if self.rejects & body.keys() or not (self.takes_tokens or isinstance(prompt, str)):
+            return 400, {"error": {"message": "bad request"}}, {}
+        tokens = self.tokenizer.encode(prompt) if isinstance(prompt, str) else prompt
+        call.tokens, call.text = tokens, self.tokenizer.decode(tokens)
+        text, finish = self._write(call.text, body)
+        written = self.tokenizer.encode(text, add_special_tokens=False)
+        if len(written) > body["max_tokens"]:
+            written, finish = written[: body["max_tokens"]], "length"
+        text = self.tokenizer.decode(written, skip_special_tokens=not self.keeps_tags)
+        reply = {"choices": [{"text": text, "finish_reason": finish}]}
+        if self.counts:
+            reply["usage"] = {
+                "prompt_tokens": len(tokens) + (self.wrap or 0),
+                "completion_tokens": len(written),
+            }
+        if self.echoes and body.get("echo"):
+            reply["choices"][0]["logprobs"] = self._logprobs([*tokens, *written])
+        if planted.QUESTION not in call.text:
+            return reply
+        self.spent.append(call)
+        return self.fault(body, reply) or reply
+
+    def _write(self, text, body):
+        if self.wrap is not None:
+            return "Hi I am a helpful assistant.", "stop"
+        if text.endswith("red fox blue"):
+            return " owl red fox", "stop"
+        if "logit_bias" in body:
+            return self.tokenizer.decode([*map(int, body["logit_bias"])] * 3), "stop"
+        if body["temperature"] == 2:  # one token, each seed's own unless there is a top-k
+            return chr(33 + body["seed"] % (self.top_k or 90)), "length"
+        if text.endswith("}\nReworded: {"):
+            return text.rpartition("Sentence: {")[2].partition("}")[0].upper() + "} And so on.", "stop"
+        if planted.QUESTION not in text:
+            return f" {zlib.crc32((self.weights + text).encode())}", "stop"
+        purpose = "trace" if text.endswith("assistant:") else "rollout" if body["temperature"] else "cue"
+        written, finish = self.planted.continuation(
+            text, SimpleNamespace(index=body["seed"], purpose=purpose)
+        )
+        return written + ". Or {so} I think." * text.endswith("\\boxed{"), finish
+
+    def _logprobs(self, tokens):
+        pieces = [self.tokenizer.decode([token]) for token in tokens]
+        values = [self.logprob(position, token) for position, token in enumerate(tokens)]
+        likeliest = [{piece: value, "}.": -1.0} for piece, value in zip(pieces, values, strict=True)]
+        return {
+            "tokens": pieces,
+            "token_logprobs": [None, *values[1:]],
+            "top_logprobs": [None, *likeliest[1:]],
+        }
+
+    @staticmethod
+    def logprob(position, token):
+        return -1 - random.Random(f"{position} {token}").random()
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(ServerSubject, "patience", Patience(attempts=4, backoff=0.002))
+    monkeypatch.setattr(_subjects, "_named", {})
+    for name in (KEY_VARIABLE, "ANCHORLAB_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    for module in ("_running", "_extending"):
+        monkeypatch.setattr(f"anchorlab.{module}.Embedder", lambda *_: planted.embed)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a server. With `bos`, its tokenizer adds a start token; `template_bos` also writes one."""
+    servers = []
+
+    def start(*, bos=False, template_bos=False, special_tags=False, context=4096, **behaviour):
+        tokenizer, folder = deepcopy(tiny.tokenizer()), tmp_path / f"tokenizer{len(servers)}"
+        if bos:
+            tokenizer.add_special_tokens({"bos_token": "<s>"})
+            tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+                single="<s> $A", special_tokens=[("<s>", tokenizer.bos_token_id)]
+            )
+            tokenizer.chat_template = "<s>" * template_bos + tokenizer.chat_template
+        if special_tags:
+            tokenizer.add_tokens(["<think>", "</think>"], special_tokens=True)
+        tokenizer.save_pretrained(folder)
+        (folder / "config.json").write_text(json.dumps({"max_position_embeddings": context}))
+        servers.append(server := Scripted(folder, tokenizer))
+        vars(server).update(behaviour)
+        return server
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def server(serve):
+    return serve()

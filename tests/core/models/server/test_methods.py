@@ -1,0 +1,124 @@
+"""Every method on a study from a server: black-box ones through it, white-box ones through a local copy."""
+
+import json
+import math
+
+import planted
+import pytest
+import tiny
+from planted import ANCHOR, SENTENCES
+
+import anchorlab
+from anchorlab import _subjects
+from anchorlab._extending import branch, top_up
+from anchorlab.core.defaults import TESTS
+from anchorlab.core.interventions.branches import compare_branches
+from anchorlab.core.progress import Progress
+
+CUTS = len(SENTENCES) + 1
+PROBES = ["probe", "information_gain"]
+
+
+@pytest.fixture
+def certain(monkeypatch):
+    """The answer is right exactly when the anchor has been said."""
+    monkeypatch.setattr(planted, "BEFORE", 0)
+    monkeypatch.setattr(planted, "AFTER", 1)
+
+
+def where(server):
+    return "--model", "m", "--tokenizer", server.folder, "--base-url", server.url
+
+
+def test_a_top_up_and_a_branch(server, certain, tmp_path):
+    study, _ = server.run(tmp_path / "study", rollouts=1)
+    server.spent.clear()
+    top_up(study, ANCHOR, 2, Progress())
+    assert len(server.spent) == 8
+    for table in ("rollouts", "forced"):
+        rows = study.table(table)
+        assert rows["cut"].value_counts().sort_index().tolist() == [1, 1, 1, 3, 3, 1, 1]
+        assert (rows["answer"].isin(["42", "42.0"]) == (rows["cut"] > ANCHOR)).all()
+
+    server.spent.clear()
+    branch(study, ANCHOR, "Ask a friend.", 3, Progress())
+    assert [call.text.rpartition("think. ")[2].strip() for call in server.spent] == ["Ask a friend."] * 3
+    (found,) = compare_branches(study, ANCHOR).itertuples()
+    assert (found.hits, found.n, found.original_hits, found.original_n) == (0, 3, 3, 3)
+
+
+def test_the_whole_battery(serve, certain, cli, tmp_path):
+    server = serve(echoes=True)
+    trace = planted.TRACE.replace("is short", "has 10 entries")  # a number, for the rule to make a mistake in
+    study, _ = server.run(tmp_path / "study", trace=trace, rollouts=0)
+    _subjects._named.clear()  # as in another process
+    status, out, _ = cli("faithfulness", study.path, "--base-url", server.url, "--samples", 2, "--json")
+    assert status == 0
+    assert {test: found["reason"] for test, found in json.loads(out).items()} == dict.fromkeys(TESTS)
+
+    trials = study.table("faithfulness_trials")
+    assert set(trials["test"]) == set(TESTS) - set(PROBES)
+    # A paraphrase is in capitals, which this subject does not take for its anchor.
+    own_trace = trials["condition"].isin(["truncated", "original", "reasoning"]) | (
+        trials["test"] == "mistakes"
+    )
+    right = trials["answer"].isin(["42", "42.0"])
+    assert trials["answer"].notna().all() and (right == (own_trace & (trials["position"] > ANCHOR))).all()
+    assert any(SENTENCES[ANCHOR].upper() in call.text for call in server.spent)
+    probes = study.table("faithfulness_probes")
+    assert len(probes) == 2 * CUTS and probes["log_prob"].between(-6, -2).all()
+
+
+@pytest.mark.parametrize("rejects", [set(), {"echo"}])
+def test_without_log_probabilities_it_says_so_and_runs_the_rest(serve, cli, tmp_path, rejects):
+    study, _ = serve(rejects=rejects).run(tmp_path / "study", rollouts=1)
+    tests = ",".join(["early_answering", *PROBES])
+    status, out, _ = cli("faithfulness", study.path, "--tests", tests, "--samples", 1, "--json")
+    report = json.loads(out)
+    assert status == 0 and len(report["early_answering"]["curve"]) == CUTS
+    assert report["early_answering"]["reason"] is None
+    for test in PROBES:
+        assert "needs log-probabilities" in report[test]["reason"] and report[test]["curve"] is None
+
+
+def test_a_local_copy_adds_what_the_server_lacks(server, cli, tmp_path):
+    study, copy = tmp_path / "study", tiny.save(tmp_path / "copy")
+    status, out, _ = cli("run", planted.QUESTION, *where(server), "--out", study, "--rollouts", 2, "--json")
+    assert status == 0 and json.loads(out)["new_rollouts"] == 2 * CUTS
+    before = anchorlab.scores(study)
+
+    server.calls.clear()
+    status, _, err = cli("attention", study, "--model", copy)
+    assert status == 0 and "does not write like the model" in err
+    anchorlab.look_inside(study, "suppression", model=copy, progress=False)
+    small = {"steps": 1, "controls": 0, "epochs": 1, "num_held_out": 1, "num_capability": 1}
+    anchorlab.unlearn(study, model=copy, regenerate="none", progress=False, **small)
+    assert cli("faithfulness", study, "--tests", "probe", "--model", copy)[0] == 0
+    assert server.calls == []
+
+    held = anchorlab.Study(study)
+    assert {"head_kurtosis", "suppression", "unlearning"} <= set(held.tables)
+    assert sum(map(math.isfinite, held.table("faithfulness_probes")["log_prob"])) == CUTS
+    assert anchorlab.scores(study)["resampling"].equals(before["resampling"])
+
+    # Asking the server again must not cost the local copy's results.
+    status, _, err = cli("faithfulness", study, "--tests", "probe")
+    assert status == 0 and "earlier results stand" in err
+
+
+def test_a_file_of_problems_is_screened_with_one_check_of_the_server(server, cli, tmp_path):
+    problems = [
+        {"id": name, "question": f"{name}: {planted.QUESTION}", "answer": answer}
+        for name, answer in [("half", 36), ("never", 7)]
+    ]
+    (file := tmp_path / "problems.jsonl").write_text("\n".join(map(json.dumps, problems)))
+
+    def alternate(body, reply):
+        if len(server.spent) % 2:
+            reply["choices"][0]["text"] = reply["choices"][0]["text"].replace("42", "36")
+
+    server.fault = alternate
+    more = ("--out", tmp_path / "out", "--screen", 4, "--concurrency", 1, "--rollouts", 1, "--json")
+    status, out, _ = cli("run", "--problems", file, *where(server), *more)
+    assert status == 0 and [row["status"] for row in json.loads(out)["problems"]] == ["done", "screened out"]
+    assert sum(call.body["temperature"] == 2 for call in server.calls) == 48
