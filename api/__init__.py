@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from ._rating import judge, label, rate
     from ._running import run
     from ._scoring import links, scores
-    from ._study import Internals, Study
+    from ._study import Corpus, Internals, Study
     from ._unlearning import unlearn
     from ._whitebox import look_inside
-    from .core.corpus import Corpus
     from .core.errors import AnchorlabError
 
 __all__ = [
@@ -41,7 +40,7 @@ __all__ = [
 
 _HOMES = {
     "AnchorlabError": ".core.errors",
-    "Corpus": ".core.corpus",
+    "Corpus": "._study",
     "Internals": "._study",
     "Study": "._study",
     "audit": "._auditing",

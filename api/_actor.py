@@ -35,6 +35,8 @@ class _Notes(Progress):
     def note(self, message: str) -> None:
         self.notes.append(message)
 
+    tell = note
+
 
 class Actor:
     def __init__(self, setup: Setup, driver_node: str | None, share: Share) -> None:

@@ -37,7 +37,7 @@ def on_cluster(setup: Setup, workers: int | None, progress: Progress, task: Task
         done = {path: earlier for path in task.arguments if (earlier := ledger.get(path))}
         waiting = [path for path in task.arguments if path not in done]
         if done:
-            progress.note(f"{len(done)} of {len(task.arguments)} are already finished.")
+            progress.tell(f"{len(done)} of {len(task.arguments)} are already finished.")
         progress.start(task.stage, len(waiting))
         sent: dict[Path, Stamps] = {}
 

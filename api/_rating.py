@@ -27,19 +27,13 @@ def _llm(name: str | None, memo: Memo, progress: Progress) -> Iterator[Rater | N
         yield rater
     finally:
         if rater and (rater.usage.input_tokens or rater.usage.cached or rater.usage.failures):
-            progress.note(f"{rater.name}: {rater.usage}")
+            (progress.note if rater.usage.failures else progress.tell)(f"{rater.name}: {rater.usage}")
 
 
 @contextmanager
 def answer_judge(name: str | None, memo: Memo, progress: Progress) -> Iterator[Judge]:
     with _llm(name, memo, progress) as rater:
         yield Judge(AnswerJudge(memo, rater), rater.name if rater else None)
-
-
-def label_notice(rater: str) -> str | None:
-    """To be shown wherever a keyless labeller's categories are."""
-    measured = labellers.MEASURED.get(rater)
-    return f"Categories are from the {rater} labeller, which {measured}." if measured else None
 
 
 def label(

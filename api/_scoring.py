@@ -5,10 +5,10 @@ from os import PathLike
 
 import pandas as pd
 
-from ._study import Study
+from ._study import Study, notices
 from ._terminal import reporting
 from .core.defaults import EMBEDDER, THRESHOLD
-from .core.errors import AnchorlabError
+from .core.errors import AnchorlabError, warn
 from .core.importance import link_table, only_published, read_matches, score_table, store_matches
 from .core.limits import check_threshold
 from .core.memo import Memo
@@ -41,6 +41,7 @@ def scores(
     if only_published(study, evidence) and (threshold != THRESHOLD or rollouts):
         raise AnchorlabError(f"{study.path} has only published scores, so threshold and rollouts are fixed")
     if not published:
+        warn(*notices(study, evidence))
         return score_table(study, evidence, threshold)
     if outcome is not None:
         raise AnchorlabError("the published definitions score answers, and take no outcome")

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from .core import attention
+from .core import attention, corpus
 from .core import study as folders
 from .core.attention import ATTENTION_TABLES
 from .core.errors import AnchorlabError
 from .core.faithfulness import FAITHFULNESS_TABLES
-from .core.importance import MATCHES
-from .core.labels import CATEGORIES, LABELS
-from .core.outcomes import ANSWERS, BRANCHES, FORCED, OUTCOMES, ROLLOUTS
+from .core.importance import MATCHES, score_notices
+from .core.labels import CATEGORIES, LABELS, find_label_set
+from .core.outcomes import ANSWERS, BRANCHES, FORCED, OUTCOMES, ROLLOUTS, Evidence
 from .core.published import PUBLISHED_TABLES
 from .core.study import CORRECTIONS, Studies
 from .core.unlearning import UNLEARNING_TABLES
+from .raters.labels import label_notice
 
 TABLES = {
     table.name: table
@@ -44,3 +45,16 @@ class Internals(attention.Internals):
 
     def __init__(self, studies: Studies) -> None:
         super().__init__(Study.all(studies))
+
+
+class Corpus(corpus.Corpus):
+    __doc__ = corpus.Corpus.__doc__
+
+    def notices(self) -> list[str]:
+        raters = {own["rater"][0] for own in self._own.values()}
+        return [*filter(None, map(label_notice, sorted(filter(None, raters)))), *super().notices()]
+
+
+def notices(study: folders.Study, evidence: Evidence) -> list[str]:
+    label_set = find_label_set(study)
+    return [*score_notices(study, evidence), *filter(None, [label_set and label_notice(label_set.rater)])]

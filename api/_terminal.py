@@ -1,6 +1,5 @@
 """Progress on standard error: a bar with the time left on a terminal, occasional lines elsewhere."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +7,10 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+from .core.errors import printable
 from .core.progress import Progress
 
 _LOG_SECONDS = 15
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """A model's text must not steer the terminal."""
-    return _CONTROL.sub("", text)
 
 
 class TerminalProgress(Progress):
@@ -63,9 +57,13 @@ class TerminalProgress(Progress):
         self._console.print(printable(piece), end="", style="dim")
         self._mid_line = True
 
+    def tell(self, message: str) -> None:
+        self._end_line()
+        self._console.print(printable(message))
+
     def note(self, message: str) -> None:
         self._end_line()
-        self._console.print(printable(message), style="yellow")
+        super().note(message)
 
     def end(self) -> None:
         self._end_line()

@@ -149,7 +149,7 @@ def _chosen_rate(sample: list[Study], progress: Progress) -> float:
             f"keeps {lowest['specificity']:.0%}, so calibrate with lower rates"
         )
     best = sweep[sweep["chosen"]].iloc[0]
-    progress.note(
+    progress.tell(
         f"Chose a learning rate of {best['learning_rate']:g}: efficacy {best['efficacy']:.0%}, "
         f"specificity {best['specificity']:.0%}, on {best['n']} steps."
     )

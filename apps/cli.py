@@ -4,13 +4,14 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from .._terminal import printable
-from ..core.errors import AnchorlabError, first_line
+from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, printable
 
 COMMANDS = {
     "demo": "study a small example and open the app on it",
@@ -47,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # models write more than a locale's code page holds
     try:
-        return args.execute(args) or 0
+        with _plain_warnings():
+            return args.execute(args) or 0
     except BrokenPipeError:  # as in `anchorlab scores STUDY | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -59,6 +61,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "\nanchorlab: stopped. What was finished is kept, and the same command resumes.", file=sys.stderr
         )
         return 130
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Ours are printed once each, without a file and line."""
+    shown, usual = set(), warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is not AnchorlabWarning:
+            usual(message, category, *where, **more)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            print(message, file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=AnchorlabWarning):
+        warnings.showwarning = show
+        yield
 
 
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:

@@ -38,6 +38,8 @@ class Job(Progress):
     def note(self, message: str) -> None:
         self._notes.append(message)
 
+    tell = note
+
     def fail(self, message: str) -> None:
         self._stage, self.failed, self.running = message, True, False
 

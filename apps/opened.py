@@ -132,7 +132,7 @@ class Opened:
         else:
             compared = sides(method, evidence, threshold)
         if measure == "accuracy":
-            return compared.effects().join(compared.counts())
+            return compared.effects().join(compared.counts()).assign(rests_on_cut_off=compared.doubtful())
         return (compared.distances() if measure == "distance" else compared.divergences(smoothing)).join(
             compared.counts()
         )

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from .._terminal import printable
+from ..core.errors import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,3 +78,18 @@ def _print_table(table: "pd.DataFrame", wide: Collection[str]) -> None:
             for text, width in zip(row, widths, strict=True)
         )
         print("  ".join(fitted).rstrip())
+
+
+def grouped(table: "pd.DataFrame") -> "pd.DataFrame":
+    """For the eye: the `group` of a pooled table comes first, if there is more than one."""
+    several = table["group"].nunique() > 1
+    return table[["group"] * several + [name for name in table if name != "group"]]
+
+
+def print_groups(reports: dict[str, dict[str, Any]]) -> None:
+    """One object: the report of the largest group, and under "groups" that of each, if there are several."""
+    print(
+        json.dumps(
+            next(iter(reports.values())) | ({"groups": reports} if len(reports) > 1 else {}), allow_nan=False
+        )
+    )

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import sys
+import warnings
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ import marimo
 import uvicorn
 from starlette.types import ASGIApp
 
-from ..core.errors import AnchorlabError
+from ..core.errors import AnchorlabError, AnchorlabWarning
 from . import site
 from .guards import one_login, only_own_pages
 from .views import page
@@ -40,6 +41,7 @@ def serve(
         raise AnchorlabError(f"the base URL must be a path such as /anchors, not {shown.base_url!r}")
     listener = _listen(host, port)
     site.set_current(shown)
+    warnings.simplefilter("ignore", AnchorlabWarning)  # the pages show them
     app = _build(shown, token)
     Thread(target=_warm_up, daemon=True).start()
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from .._study import Study
 from ..core.errors import AnchorlabError
-from ..core.outcomes import trace_is_correct
-from ..core.study import MANIFEST, find_studies
+from ..core.memo import digest
+from ..core.outcomes import OUTCOMES, outcome_names, trace_is_correct
+from ..core.study import MANIFEST, find_studies, setup
 from .examples import FOLDER as EXAMPLES
 from .opened import Opened
 
@@ -27,6 +28,8 @@ class Entry:
     sentences: int = 0
     rollouts: int = 0
     tables: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    setup: str = ""  # the same for studies that may be pooled
     error: str | None = None
 
 
@@ -119,6 +122,7 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
     try:
         study = Study(path)
         manifest, rollouts = study.manifest, len(study.table("rollouts", ["cut"]))
+        outcomes = tuple(outcome_names(study)) if OUTCOMES in study else ()
         solution = (
             manifest.source.get("solution")
             or {True: "correct", False: "incorrect", None: "no reference"}[trace_is_correct(study)]
@@ -138,4 +142,6 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
         len(manifest.trace.sentences),
         rollouts,
         tuple(study.tables),
+        outcomes,
+        digest(setup(manifest)),
     )

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from scipy.stats import binom, fisher_exact
 
 from anchorlab.core.stats.change_points import find_anchors
-from anchorlab.core.stats.contrasts import difference, distance
+from anchorlab.core.stats.contrasts import distance
+from anchorlab.core.stats.estimates import difference_interval
 
 SENTENCES = 30
 rng = np.random.default_rng(0)
@@ -72,7 +73,7 @@ def coverage() -> None:
         covered = np.zeros_like(truth)
         first, second = (binom.pmf(np.arange(size + 1)[:, None], size, grid) for size in (n, other))
         for a, b in product(range(n + 1), range(other + 1)):
-            _, low, high, _ = difference(a, n, b, other)
+            _, low, high = difference_interval(a, n, b, other)
             covered += np.outer(first[a], second[b]) * ((low - 1e-12 <= truth) & (truth <= high + 1e-12))
         middle = covered[np.ix_(middling, middling)]
         print(
@@ -89,7 +90,7 @@ def distance_coverage(samples: int) -> None:
             p, q = rng.dirichlet(np.full(answers, 0.7), 2)
             q = p if sample % 2 else q
             counts = np.array([rng.multinomial(n, p), rng.multinomial(n, q)])
-            _, low, high, _ = distance(*map(tuple, counts[:, counts.any(0)]))
+            (_, low, high, _), _ = distance(*map(tuple, counts[:, counts.any(0)]))
             covered.append(low <= np.abs(p - q).sum() / 2 <= high)
         print(f"  {answers:2} answers, {n:3} rollouts: {np.mean(covered):.1%}")
 

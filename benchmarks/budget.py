@@ -20,8 +20,8 @@ from scipy.optimize import minimize
 from anchorlab.core.resampling.allocation import rounds
 from anchorlab.core.resampling.novelty import novelties
 from anchorlab.core.stats.change_points import Counts, find_anchors
-from anchorlab.core.stats.contrasts import difference_interval
-from anchorlab.core.stats.smoothing import FITTED, Chain, Floats, Prior, Tally
+from anchorlab.core.stats.estimates import Floats, difference_interval
+from anchorlab.core.stats.smoothing import FITTED, Chain, Prior, Tally
 
 POOL = 50  # of each cut's 100 rollouts, so many are open to the estimators; the rest judge them all
 LARGE, CLAIMED, ABSENT = 0.3, 0.2, 0.1

@@ -1,4 +1,10 @@
-"""The one exception that users are meant to see."""
+"""The exception and the warning that users are meant to see."""
+
+import re
+import sys
+import traceback
+import warnings
+from itertools import takewhile
 
 
 class AnchorlabError(Exception):
@@ -12,3 +18,21 @@ def first_line(error: BaseException) -> str:
 
 class Unavailable(AnchorlabError):
     """The subject cannot give what was asked of it, such as log-probabilities. The message says why."""
+
+
+class AnchorlabWarning(UserWarning):
+    """Something that bends a result, or that was left out of it."""
+
+
+def warn(*messages: str) -> None:
+    """Points at the user's own line. The command line prints each once, as plain text."""
+    frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = takewhile(lambda name: name.partition(".")[0] in ("anchorlab", "contextlib", "functools"), frames)
+    depth = len(list(ours))
+    for message in messages:
+        warnings.warn(printable(message), AnchorlabWarning, stacklevel=depth + 1)
+
+
+def printable(text: str) -> str:
+    """A model's text must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from threading import Event
 
+from .errors import warn
+
 
 class Cancelled(Exception):
     """The job was asked to stop. Everything it finished is in the memo store."""
@@ -10,7 +12,7 @@ class Cancelled(Exception):
 
 @dataclass
 class Progress:
-    """Reports nothing. The command line and the app subclass it."""
+    """Reports nothing but warnings. The command line and the app subclass it."""
 
     stop: Event = field(default_factory=Event)
 
@@ -26,8 +28,12 @@ class Progress:
     def text(self, piece: str) -> None:
         """More of the trace has been written."""
 
+    def tell(self, message: str) -> None:
+        """Something of interest that is no cause for concern, such as what was spent."""
+
     def note(self, message: str) -> None:
-        """Something the user should know about the result."""
+        """Something the user must know about the result."""
+        warn(message)
 
     def check(self) -> None:
         """Called between units of work: raises once another thread has set `stop`."""

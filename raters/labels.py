@@ -53,6 +53,12 @@ MEASURED = {
 KEYLESS = tuple(MEASURED)
 
 
+def label_notice(rater: str) -> str | None:
+    """To be shown wherever a keyless labeller's categories are."""
+    measured = MEASURED.get(rater)
+    return f"Categories are from the {rater} labeller, which {measured}." if measured else None
+
+
 def label(
     sentences: Iterable[str],
     *,

@@ -36,7 +36,8 @@ def rate_outcome(
 
     Identical responses are rated once. A function is not memoized, as its code is no part of any key.
     """
-    distinct = list(dict.fromkeys(responses))
+    keys = [(response, getattr(response, "cut_off", False)) for response in responses]
+    distinct = [response for response, _ in dict.fromkeys(keys)]
     if isinstance(outcome, str):
         rater = _required(rater, outcome)
         replies = rater.rate(OutcomeVerdict, _prompts(outcome, question, distinct))
@@ -50,8 +51,8 @@ def rate_outcome(
         ratings = [_call(outcome, response) for response in distinct]
     else:
         raise AnchorlabError(f"an outcome is a yes/no question or a function, not {type(outcome).__name__}")
-    by_response = dict(zip(distinct, ratings, strict=True))
-    return [by_response[response] for response in responses]
+    by_response = dict(zip(dict.fromkeys(keys), ratings, strict=True))
+    return [by_response[key] for key in keys]
 
 
 def pending_outcome(outcome: Outcome, question: str, responses: Sequence[str], *, rater: Rater | None) -> int:

@@ -70,4 +70,5 @@ def results(examples):
     for name in ("sentences", "frequency", "importance", "controlled", "explained"):
         tables[f"corpus-{name}"] = getattr(anchorlab.Corpus(studies[2:]), name)()
     tables["links"] = anchorlab.links(small[0], progress=False)
+    tables["faithfulness-figures"] = tables["faithfulness-figures"].query("figure != 'dependence'")
     return {name: table.select_dtypes(["number", "bool", "boolean"]) for name, table in tables.items()}

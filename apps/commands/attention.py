@@ -4,9 +4,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ..._terminal import printable
 from ...core.defaults import GAP, MODES, TOP_K
-from ...core.errors import AnchorlabError
+from ...core.errors import AnchorlabError, printable
 from ..output import add_format, show
 from .flags import CLUSTER_FLAGS, MODEL_FLAGS, WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments
 
@@ -102,7 +101,7 @@ def _table(internals: "Internals", name: str, scoring: "Scoring") -> "pd.DataFra
 
 def _shortened(table: "pd.DataFrame", name: str, k: int) -> "pd.DataFrame":
     if name in ("heads", "head_patching"):
-        return table.dropna(subset=table.columns[2])[:k]
+        return table.dropna(subset=table.columns[2]).groupby("group").head(k)
     if name == "suppression":
         return table.nlargest(_SHOWN, "score")
     if name == "sentences" and table["suppression"].isna().all():

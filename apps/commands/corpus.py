@@ -1,11 +1,10 @@
 """`anchorlab corpus`."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from ...core.errors import AnchorlabError
-from ..output import add_format, show
+from ..output import add_format, grouped, show
 
 TABLES = ("importance", "frequency", "positions", "by-correctness", "controlled", "explained", "sentences")
 
@@ -16,13 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--table", choices=TABLES, default=TABLES[0], help="default: %(default)s")
     add("--published", action="store_true", help="the Thought Anchors authors' scores and recipe")
     add("--rater", metavar="NAME", help="whose labels to use (default: each study's newest)")
+    add("--outcome", metavar="NAME", help="as for scores")
     add("--figure", metavar="FILE", help="also draw the table, as .pdf, .svg or .png")
     add_format(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ...core.corpus import Corpus
-    from ..views.wording import corpus_notices
+    from ..._study import Corpus
 
     name, figure = args.table.replace("-", "_"), args.figure and Path(args.figure).expanduser()
     if figure:
@@ -32,15 +31,17 @@ def execute(args: argparse.Namespace) -> None:
             raise AnchorlabError(f"{args.figure} does not end in .pdf, .svg or .png")
         if not hasattr(corpus_charts, name):
             raise AnchorlabError(f"the table {args.table} has no figure")
-    corpus = Corpus(args.folder, published=args.published, rater=args.rater)
+    corpus = Corpus(args.folder, published=args.published, rater=args.rater, outcome=args.outcome)
     table = getattr(corpus, name)()
     if figure:
-        if (models := table["model"].nunique()) != 1:
-            raise AnchorlabError(
-                f"a figure shows one model's scores, and {args.folder} has those of {models}"
+        if table.empty:
+            raise AnchorlabError(f"{args.folder} has no scores for this figure")
+        figures.save(corpus_charts.by_group(getattr(corpus_charts, name), table), figure)
+    if args.format == "table":
+        table = grouped(table).drop(columns=["model"] * (len(corpus.groups) > 1))
+        if "excess" in table and table["excess"].notna().any():
+            labels = table.columns[: table.columns.get_loc("low")].difference(
+                table.select_dtypes("float").columns, sort=False
             )
-        figures.save(getattr(corpus_charts, name)(table), figure)
+            table = table[list(dict.fromkeys([*labels, "excess", "excess_low", "excess_high", *table]))]
     show(table, args.format)
-    sys.stdout.flush()
-    for notice in corpus_notices(corpus.sentences()):
-        print(notice, file=sys.stderr)

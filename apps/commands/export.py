@@ -4,9 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..._terminal import printable
 from ...core.defaults import THRESHOLD
-from ...core.errors import AnchorlabError
+from ...core.errors import AnchorlabError, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +25,7 @@ def execute(args: argparse.Namespace) -> None:
     from ..opened import Opened
     from ..views import figures
     from ..views.settings import View
-    from ..views.wording import notices
+    from ..views.wording import captions
 
     out = Path(args.out).expanduser()
     if out.suffix.lower() not in (".html", ".htm") and not figures.is_figure(out):
@@ -37,7 +36,9 @@ def execute(args: argparse.Namespace) -> None:
     opened, view = Opened(study.path.name, study), View(outcome=args.outcome, threshold=args.threshold)
     if figures.is_figure(out):
         figures.save(figures.trace_figure(opened, view, args.method), out)
-        print(printable("\n".join(notices(study, args.outcome))), file=sys.stderr)  # for the caption
+        print(
+            printable("\n".join(captions(study, opened.evidence(args.outcome, None)))), file=sys.stderr
+        )  # for the caption
     else:
         from ..views.export import export_page
 

@@ -1,13 +1,11 @@
 """`anchorlab faithfulness`."""
 
 import argparse
-import json
 from typing import TYPE_CHECKING, Any
 
-from ..._terminal import printable
 from ...core.defaults import HINTS, POSITIONS, SAMPLES, TESTS
-from ...core.errors import AnchorlabError
-from ..output import add_format, records, show
+from ...core.errors import AnchorlabError, printable
+from ..output import add_format, print_groups, records, show
 from .flags import (
     CLUSTER_FLAGS,
     MODEL_FLAGS,
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
 
 _TABLES = ("figures", "curves", "sentences", "agreement", "tests")
 _PASSED = ("samples", "positions", "hint_answer", "max_tokens", "seed", "rater", "rewriter", "cache")
-_ESTIMATE = ["value", "low", "high", "n", "problems"]
+_ESTIMATE = ["value", "low", "high", "n", "problems", "cut_off", "empty", "rests_on_cut_off"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,16 +70,19 @@ def execute(args: argparse.Namespace) -> None:
     if not found.tests()["test"].isin(tests).any():
         raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
     if args.json:
-        print(json.dumps(_report(found, list(tests)), allow_nan=False))
+        print_groups({label: _report(part, list(tests)) for label, part in found.apart().items()})
     elif args.table or args.format != "table":
         table = getattr(found, args.table or "figures")()
         show(table[table["test"].isin(tests)] if "test" in table else table, args.format)
     else:
-        _print_report(found, list(tests))
+        for label, part in (parts := found.apart()).items():
+            print(printable(f"{label}\n\n") * (len(parts) > 1), end="")
+            _print_report(part, list(tests))
+        print("Intervals are 95%. These tests measure different things, and no one number sums them up.")
 
 
 def _print_report(found: "Faithfulness", tests: list[str]) -> None:
-    from ..views.faithfulness.wording import TITLES, remarks
+    from ..views.faithfulness.wording import TITLES, meanings, remarks
     from ..views.whitebox.wording import for_the_eye
 
     figures, held = found.figures(), found.tests()
@@ -91,11 +92,12 @@ def _print_report(found: "Faithfulness", tests: list[str]) -> None:
         print(TITLES[test])
         if len(rows := figures[figures["test"] == test]):
             shown = ["hint"] * (test == "hint") + ["figure", "value", "n"]
-            shown += ["problems"] * (len(found.studies) > 1) + ["detail"]
+            shown += ["problems"] * (len(found.studies) > 1)
+            shown += [name for name in ("cut_off", "empty") if rows[name].max() > 0] + ["detail"]
+            rows = rows.assign(meaning=meanings(rows))
             names = {"low": "value_low", "high": "value_high", "meaning": "detail"}
             show(for_the_eye(rows.rename(columns=names))[shown])
         print(printable("\n".join([*remarks(own), ""])))
-    print("Intervals are 95%. These tests measure different things, and no one number sums them up.")
 
 
 def _report(found: "Faithfulness", tests: list[str]) -> dict[str, Any]:

@@ -23,8 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     import pandas as pd
 
-    from ..._rating import label, label_calls, label_notice
+    from ..._rating import label, label_calls
     from ..._study import Study
+    from ...raters.labels import label_notice
 
     studies = Study.all(args.study)
     if args.dry_run:

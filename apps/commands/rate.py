@@ -15,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from ..._rating import rate, rate_calls
-    from ..._scoring import scores
     from ..._study import Study
     from .scores import show_summary
 
@@ -32,5 +31,5 @@ def execute(args: argparse.Namespace) -> int:
         cache=args.cache,
     )
     name = ratings["outcome"].iloc[0]
-    show_summary(study, scores(study, outcome=name), name)
+    show_summary(study, name)
     return int((ratings["answered"] & ratings["value"].isna()).any())

@@ -2,15 +2,14 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
+import warnings
+from typing import TYPE_CHECKING, Any
 
-from ..._terminal import printable
 from ...core.defaults import THRESHOLD
+from ...core.errors import AnchorlabWarning, printable, warn
 from ..output import add_format, show
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from ..._study import Study
 
 
@@ -33,31 +32,36 @@ def execute(args: argparse.Namespace) -> None:
     from ..._scoring import scores
     from ..._study import Study
 
-    study = Study(args.study)
-    table = scores(
-        study,
-        threshold=args.threshold,
-        rollouts=args.rollouts,
-        outcome=args.outcome,
-        published=args.published,
-    )
+    options = {name: getattr(args, name) for name in ("threshold", "rollouts", "outcome")}
     if args.format != "table":
-        show(table, args.format)
-    elif args.published:
-        numbers = table.select_dtypes("number").rename(columns=lambda name: name.replace("_importance", ""))
-        show(numbers.assign(chunk=table["chunk"]))
-    else:
-        show_summary(study, table, args.outcome)
+        show(scores(args.study, published=args.published, **options), args.format)
+        return
+    for study in (studies := Study.all(args.study)):
+        if len(studies) > 1:
+            print(printable(f"\n{study.path}"))
+        if args.published:
+            table = scores(study, published=True, **options)
+            numbers = table.select_dtypes("number").rename(
+                columns=lambda name: name.replace("_importance", "")
+            )
+            show(numbers.assign(chunk=table["chunk"]))
+        else:
+            show_summary(study, **options)
 
 
-def show_summary(study: "Study", table: "pd.DataFrame | None" = None, outcome: str | None = None) -> None:
+def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> None:
     """The changes in accuracy with their intervals; what they mean goes to standard error."""
     from ..._scoring import scores
     from ...core.importance import METHODS
-    from ..views.wording import estimate, notices, verdict
+    from ...core.outcomes import read_evidence
+    from ..views.wording import captions, estimate, verdict
 
-    table = scores(study) if table is None else table
-    shown = table[["index"]].assign(anchor=table["anchor"].map({True: "yes", False: "no"}))
+    with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):  # they follow the table
+        table = scores(study, outcome=outcome, **options)
+    marks = table["rests_on_cut_off"].map({True: "?", False: ""})
+    shown = table[["index"]].assign(
+        anchor=table["anchor"].map({True: "yes", False: "no"}).astype("str") + marks
+    )
     budgeted = study.manifest.budget is not None
     for method in ("smoothed", *METHODS) if budgeted else METHODS:
         shown[method] = list(map(estimate, table[method], table[f"{method}_low"], table[f"{method}_high"]))
@@ -65,8 +69,6 @@ def show_summary(study: "Study", table: "pd.DataFrame | None" = None, outcome: s
         shown["category"] = table["category"]
     show(shown.assign(text=table["text"]))
     sys.stdout.flush()
-    lines = ["", verdict(table, table["published"].any()), *notices(study, outcome)]
-    if budgeted:
-        lines += ["A budget leaves most cuts few rollouts, so read smoothed, which draws on the whole trace."]
-    for line in lines:
-        print(printable(line), file=sys.stderr)
+    meaning, *notices = captions(study, read_evidence(study, outcome).first(options.get("rollouts")))
+    print(printable(f"\n{verdict(table, table['published'].any())}\n{meaning}"), file=sys.stderr)
+    warn(*notices)

@@ -1,14 +1,12 @@
 """`anchorlab unlearn`."""
 
 import argparse
-import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ..._terminal import printable
 from ...core import defaults
-from ...core.errors import AnchorlabError
-from ..output import add_format, records, show
+from ...core.errors import AnchorlabError, printable
+from ..output import add_format, print_groups, records, show
 from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments
 
 if TYPE_CHECKING:
@@ -80,7 +78,7 @@ def execute(args: argparse.Namespace) -> None:
         raise AnchorlabError("--json prints everything; for one table, use --table with --format json")
     results = _results(args)
     if args.json:
-        print(json.dumps(_report(results), allow_nan=False))
+        print_groups({label: _report(part) for label, part in results.apart().items()})
         return
     single = len(results.studies) == 1 and args.format == "table"
     for name in [args.table] if args.table else ["sentences"] * single + ["figures"]:
@@ -113,14 +111,12 @@ def _results(args: argparse.Namespace) -> "Unlearning":
 
 
 def _report(results: "Unlearning") -> dict[str, Any]:
-    from ...core.unlearning import MEANINGS, SETTING, Figure
+    from ...core.unlearning import FIGURE, MEANINGS, SETTING
 
     figures = results.figures()
     settings = records(figures[SETTING].drop_duplicates())
-    if len(settings) > 1:
-        raise AnchorlabError("these studies were unlearned in different settings: use --format json")
     unmeasured = {"value": None, "low": None, "high": None, "n": 0, "problems": 0}
-    found = dict(zip(figures["figure"], records(figures[list(Figure._fields)]), strict=True))
+    found = dict(zip(figures["figure"], records(figures[FIGURE]), strict=True))
     return {
         **(settings[0] if settings else dict.fromkeys(SETTING)),
         **{name: found.get(name, unmeasured) | {"meaning": meaning} for name, meaning in MEANINGS.items()},
@@ -137,7 +133,8 @@ def _for_the_eye(table: "pd.DataFrame", name: str, single: bool) -> "pd.DataFram
 def _show_figures(figures: "pd.DataFrame") -> None:
     from ...core.unlearning import SETTING
 
-    for (model, _, dtype, rate, epochs), rows in figures.groupby(SETTING):
+    for (group, model, _, dtype, rate, epochs), rows in figures.groupby(["group", *SETTING]):
+        print(printable(f"{group}\n") * (figures["group"].nunique() > 1), end="")
         print(printable(f"{model} in {dtype}, learning rate {rate:g}, {epochs} epochs"))
         show(rows[_FOR_THE_EYE["figures"]])
     sys.stdout.flush()

@@ -76,7 +76,7 @@ def _():
 @app.cell
 def _(explorer, opened, panel, view):
     sentence_controls = actions.sentence_actions(opened, view, explorer.value, panel)
-    actions.sentence_section(opened, explorer.value["selected"], sentence_controls)
+    actions.sentence_section(opened, view, explorer.value["selected"], sentence_controls)
     return
 
 

@@ -7,6 +7,7 @@ import marimo as mo
 
 from ..._rating import label, label_calls
 from ..._scoring import links
+from ..._study import Study
 from ...core.importance import accuracy_table, score_table
 from ...core.interventions import branch_rollouts, compare_branches
 from ...core.outcomes import outcome_in_force, rating_item
@@ -20,7 +21,7 @@ from .evidence_data import SIDES
 from .job_panel import JobPanel
 from .markup import table, tag, typeset
 from .settings import View
-from .wording import estimate
+from .wording import DOUBTFUL, estimate
 
 _RATER_SAYS = "as the rater says"
 
@@ -58,7 +59,7 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
 
     def counting(progress: Progress) -> None:
         calls = label_calls(study, controls["rater"].value.strip(), controls["taxonomy"].value)
-        progress.note(f"Labelling would make {calls} API calls.")
+        progress.tell(f"Labelling would make {calls} API calls.")
 
     elements: dict[str, Any] = {
         "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL", debounce=False),
@@ -132,7 +133,7 @@ def sentence_actions(
     return controls
 
 
-def sentence_section(opened: Opened, sentence: int, controls: mo.ui.dictionary) -> mo.Html:
+def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.dictionary) -> mo.Html:
     parts: list[object] = []
     if len(controls):
         model = opened.study.manifest.model.name
@@ -144,17 +145,14 @@ def sentence_section(opened: Opened, sentence: int, controls: mo.ui.dictionary) 
         ]
         parts += [controls["edit"]] if "edit" in controls.elements else []
         parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
-    return mo.vstack([*parts, *_branches(opened, sentence)], gap=0.5)
+    return mo.vstack([*parts, *_branches(opened.study, sentence, view.outcome)], gap=0.5)
 
 
-def _branches(opened: Opened, sentence: int) -> list[mo.Html]:
-    if "branches" not in opened.study.tables or (compared := compare_branches(opened.study, sentence)).empty:
+def _branches(study: Study, sentence: int, outcome: str | None) -> list[mo.Html]:
+    if not (edits := study.table("branches", ["edit"], cut=sentence)["edit"].nunique()):
         return []
-    rollouts, counted, rows = (
-        branch_rollouts(opened.study, sentence),
-        opened.study.manifest.target is not None,
-        [],
-    )
+    compared, rollouts = compare_branches(study, sentence, outcome), branch_rollouts(study, sentence, outcome)
+    counted, rows = compared["value"].notna().any(), []
     for row in compared.itertuples():
         own = rollouts[rollouts["edit"] == row.edit]
         answers = ", ".join(
@@ -172,15 +170,20 @@ def _branches(opened: Opened, sentence: int) -> list[mo.Html]:
         shares = (
             [f"{row.hits} of {row.n}", f"{row.original_hits} of {row.original_n}"] if counted else ["-", "-"]
         )
-        rows.append([typeset(row.edit), *shares, estimate(row.value, row.low, row.high), read])
+        change = estimate(row.value, row.low, row.high) + f" ({DOUBTFUL})" * row.rests_on_cut_off
+        rows.append([typeset(row.edit), *shares, change, f"{row.cut_off:.0%}, {row.empty:.0%}", read])
     warning = (
         "An edit is off-policy: the model might never have written it, and may "
         "react to that as well as to what it says."
     )
-    header = ["Edit", "Right after the edit", "Right after the original", "Change", "Answers"]
+    header = ["Edit", "Success after the edit", "After the original", "Change", "Cut off, empty", "Outcomes"]
+    unrated = [f"{edits - len(rows)} edits have no ratings yet; rate again to add them."] * (
+        edits > len(rows)
+    )
     return [
         page.heading(f"Branches from sentence {sentence} (off-policy)", warning),
         page.html(table(header, rows)),
+        page.note(*unrated),
     ]
 
 

@@ -7,10 +7,10 @@ import altair as alt
 import marimo as mo
 import pandas as pd
 
-from ..._rating import label_notice
 from ...core.labels import CORRECTED, audit_labels, set_names
 from ...core.outcomes import answer_groups
 from ...core.study import correct, corrections
+from ...raters.labels import label_notice
 from .. import site
 from ..opened import Opened
 from . import page

@@ -1,26 +1,28 @@
 """The corpus page: each figure with its explanation and its table."""
 
-from collections.abc import Callable
 from functools import lru_cache
+from typing import Any, cast
 
 import marimo as mo
 import pandas as pd
 
-from ...core.corpus import Corpus
+from ..._study import Corpus
 from .. import site
 from . import corpus_charts as charts
 from . import page
 from .actions import download
 from .markup import table as html_table
-from .wording import corpus_notices, estimate
+from .settings import menu
+from .wording import estimate
 
+_MOST_GROUPS = 8
 _FIGURES = {
     "frequency": ("How often each category occurs", "Its share of all sentences."),
     "positions": ("Where in a trace it occurs", "Its share of the sentences in each tenth of the traces."),
     "importance": (
         "Importance by category",
-        "The size of a score, whatever its sign, per trace and then averaged. Noise adds to "
-        "every bar, and most where the answer is open.",
+        "The size of a score, whatever its sign, less what chance alone gives with so many rollouts. "
+        "It is 0 where nothing matters. Published scores cannot be corrected, and include the noise.",
     ),
     "by_correctness": (
         "Correct against incorrect traces",
@@ -28,8 +30,7 @@ _FIGURES = {
     ),
     "controlled": (
         "Once position and prior answer entropy are controlled for",
-        "Hollow: the mean over sentences. Filled: the mean at average "
-        "position and entropy, by least squares.",
+        "The mean over sentences at average position and entropy, by least squares.",
     ),
 }
 
@@ -37,73 +38,78 @@ _FIGURES = {
 def corpus_controls() -> mo.ui.dictionary:
     entries = [entry for entry in site.current().peers().values() if not entry.error]
     mo.stop(not entries, page.no_studies())
-    models = pd.Series([entry.model for entry in entries]).value_counts().index.tolist()
+    models = pd.Series([entry.model for entry in entries]).value_counts().index
     recipes = {"ours": False, "as published": True}
-    imported = not any(entry.rollouts for entry in entries)
-    return mo.ui.dictionary(
-        {
-            "model": mo.ui.dropdown(models, value=models[0], label="Model", allow_select_none=False),
-            "published": mo.ui.dropdown(
-                recipes, value=list(recipes)[imported], label="Scores and recipe", allow_select_none=False
-            ),
-        }
-    )
+    if not any(entry.rollouts for entry in entries):
+        recipes = dict(reversed(recipes.items()))
+    controls = {
+        "model": menu({name: name for name in models}, "Model"),
+        "published": menu(recipes, "Scores and recipe"),
+    }
+    if outcomes := {name: name for entry in entries for name in entry.outcomes}:
+        controls["outcome"] = menu({"each study's own": None, **outcomes}, "Outcome")
+    return mo.ui.dictionary(cast("dict[str, Any]", controls))
 
 
-def corpus_page(model: str, published: bool) -> mo.Html:
+def corpus_page(model: str, published: bool, outcome: str | None = None) -> mo.Html:
     with page.explained():
-        tables = _tables(site.current(), model, published, site.current().stamp())
-    sentences = tables["sentences"]
+        notices, tables = _tables(site.current(), model, published, outcome, site.current().stamp())
     recipe = (
         "The published recipe drops sentences once the answer has settled, omits three "
         "categories, and takes each trace's median."
     )
-    parts: list[object] = [
-        page.note(
-            f"{sentences['study'].nunique()} traces of {sentences['problem'].nunique()} problems. "
-            "Intervals are 95%, from resampling problems; one problem gives none.",
-            *[recipe] * published,
-            *corpus_notices(sentences),
-        )
-    ]
+    groups = {
+        label: _group({name: table[table["group"] == label] for name, table in tables.items()})
+        for label in tables["sentences"]["group"].value_counts().index[:_MOST_GROUPS]
+    }
+    if len(groups) == 1:
+        return mo.vstack([page.note(*[recipe] * published, *notices), *groups.values()])
+    # A group's name holds the user's own text, and a tab's label is read as Markdown.
+    tabs = {
+        f"Group {number}": mo.vstack([page.heading(label), body])
+        for number, (label, body) in enumerate(groups.items(), 1)
+    }
+    more = [f"Only the {_MOST_GROUPS} largest groups are drawn."] * (
+        tables["sentences"]["group"].nunique() > _MOST_GROUPS
+    )
+    return mo.vstack([page.note(*[recipe] * published, *notices, *more), mo.ui.tabs(tabs)])
+
+
+def _group(tables: dict[str, pd.DataFrame]) -> mo.Html:
+    counts = "{} traces of {} problems.".format(*tables["sentences"][["study", "problem"]].nunique())
+    parts: list[object] = [page.note(f"{counts} Intervals are 95%, over problems; one problem gives none.")]
     for name, (title, explanation) in _FIGURES.items():
-        table = tables[name]
-        chart = (
-            getattr(charts, name)(table).properties(background="transparent")
-            if len(table)
-            else page.empty("These studies have no scores for this figure.")
-        )
+        chart = page.empty("These studies have no scores for this figure.")
+        if len(table := tables[name]):
+            chart = getattr(charts, name)(table).properties(background="transparent")
         parts += [_titled(title, explanation, name, table), chart]
-    explanation = "R²: the share of the variance in a score's size that each explains."
+    explanation, table = (
+        "R²: the share of the variance in that size which each explains.",
+        tables["explained"],
+    )
     return mo.vstack(
-        [
-            *parts,
-            _titled("What explains importance", explanation, "explained", tables["explained"]),
-            _explained(tables["explained"]),
-        ]
+        [*parts, _titled("What explains importance", explanation, "explained", table), _explained(table)]
     )
 
 
 @lru_cache(maxsize=8)
-def _tables(shown: site.Site, model: str, published: bool, stamp: object) -> dict[str, pd.DataFrame]:
-    paths = [path for path, entry in shown.peers().items() if entry.model == model]
-    corpus = Corpus(paths, published=published)
-    methods: list[Callable[[], pd.DataFrame]] = [
-        getattr(corpus, name) for name in (*_FIGURES, "explained", "sentences")
-    ]
-    return {method.__name__: method() for method in methods}
+def _tables(
+    shown: site.Site, model: str, published: bool, outcome: str | None, stamp: object
+) -> tuple[list[str], dict[str, pd.DataFrame]]:
+    corpus = Corpus(
+        [path for path, entry in shown.peers().items() if entry.model == model],
+        published=published,
+        outcome=outcome,
+    )
+    return corpus.notices(), {name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")}
+
+
+def _explained(table: pd.DataFrame) -> mo.Html:
+    shown = charts.leading(table, "r_squared")[0][["r_squared", "low", "high"]].to_numpy()
+    cells = table.assign(cell=[estimate(value, low, high, sign="") for value, low, high in shown])
+    rows = [[score.replace("_", " "), *group["cell"]] for score, group in cells.groupby("score", sort=False)]
+    return page.html(html_table(["Score", *cells["term"].unique()], rows))
 
 
 def _titled(title: str, explanation: str, name: str, table: pd.DataFrame) -> mo.Html:
     return mo.hstack([page.heading(title, explanation), download(name, lambda: table)], align="center")
-
-
-def _explained(table: pd.DataFrame) -> mo.Html:
-    cells = table.assign(
-        cell=[
-            estimate(value, low, high, sign="")
-            for value, low, high in table[["r_squared", "low", "high"]].to_numpy()
-        ]
-    )
-    rows = [[score.replace("_", " "), *group["cell"]] for score, group in cells.groupby("score", sort=False)]
-    return page.html(html_table(["Score", *cells["term"].unique()], rows))

@@ -1,4 +1,7 @@
-"""The paper's figures, from `Corpus` tables of one model."""
+"""The paper's figures, from `Corpus` tables of one group."""
+
+from collections.abc import Callable
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -34,17 +37,25 @@ def positions(table: pd.DataFrame) -> alt.FacetChart:
     )
 
 
+def by_group(draw: Callable[[pd.DataFrame], Any], table: pd.DataFrame) -> alt.TopLevelMixin:
+    if table["group"].nunique() == 1:
+        return draw(table)
+    return alt.vconcat(*(draw(rows).properties(title=label) for label, rows in table.groupby("group")))
+
+
 def importance(table: pd.DataFrame) -> alt.FacetChart:
-    return _by_score(_bars(table, _size("value")), table)
+    table, title = leading(table, "value")
+    return _by_score(_bars(table, _size("value", title)), table)
 
 
 def by_correctness(table: pd.DataFrame) -> alt.FacetChart:
+    table, title = leading(table, "value")
     table = table.assign(trace=table["correct"].map({True: "correct", False: "incorrect"}))
     colour = alt.Color(
         "trace:N", scale=alt.Scale(domain=["correct", "incorrect"], range=[HELPS, HARMS]), title=None
     )
     base = alt.Chart(table).encode(_category(table), colour, yOffset="trace:N", tooltip=_tooltip("value"))
-    points = base.mark_point(filled=True, opacity=1, size=50).encode(_size("value"))
+    points = base.mark_point(filled=True, opacity=1, size=50).encode(_size("value", title))
     return _by_score(
         (base.mark_rule().encode(x="low:Q", x2="high:Q") + points).properties(height=alt.Step(13)),
         table,
@@ -52,13 +63,21 @@ def by_correctness(table: pd.DataFrame) -> alt.FacetChart:
 
 
 def controlled(table: pd.DataFrame) -> alt.FacetChart:
-    base = alt.Chart(table).encode(
-        _category(table), tooltip=[*_tooltip("adjusted"), alt.Tooltip("unadjusted:Q", format=".3f")]
-    )
-    before = base.mark_point(color=NEUTRAL, size=60).encode(_size("unadjusted"))
-    after = base.mark_point(filled=True, opacity=1, size=60).encode(_colour(table), x="adjusted:Q")
-    interval = base.mark_rule(strokeWidth=1.5).encode(_colour(table), x="low:Q", x2="high:Q")
-    return _by_score((before + interval + after).properties(height=alt.Step(24)), table)
+    table, title = leading(table, "adjusted")
+    tooltip = [*_tooltip("adjusted"), alt.Tooltip("unadjusted:Q", title="raw size", format=".3f")]
+    base = alt.Chart(table).encode(_category(table), _colour(table), tooltip=tooltip)
+    points = base.mark_point(filled=True, opacity=1, size=60).encode(_size("adjusted", title))
+    interval = base.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q")
+    return _by_score((interval + points).properties(height=alt.Step(24)), table)
+
+
+def leading(table: pd.DataFrame, value: str) -> tuple[pd.DataFrame, str]:
+    """The excess in the value's place. Published scores have none."""
+    if table["excess"].isna().any():
+        return table, "size of the score, noise included"
+    return table.assign(
+        **{value: table["excess"]}, low=table["excess_low"], high=table["excess_high"]
+    ), "size of the score beyond noise"
 
 
 def _bars(table: pd.DataFrame, x: alt.X) -> alt.LayerChart:
@@ -73,8 +92,8 @@ def _by_score(chart: alt.LayerChart, table: pd.DataFrame) -> alt.FacetChart:
     return chart.properties(width=290).facet(facet, columns=3).resolve_scale(x="independent")
 
 
-def _size(field: str) -> alt.X:
-    return alt.X(f"{field}:Q", title="size of the score", axis=alt.Axis(tickCount=4))
+def _size(field: str, title: str) -> alt.X:
+    return alt.X(f"{field}:Q", title=title, axis=alt.Axis(tickCount=4))
 
 
 def _order(table: pd.DataFrame) -> list[str]:

@@ -59,7 +59,7 @@ def importance_marks(scores: Any, y_title: str | None = None, x_title: str | Non
     )
     coloured = base.transform_calculate(
         colour=colour,
-        inside=f"datum.state === 'not enough evidence' ? 'transparent' : ({colour})",
+        inside=f"test(/^(not enough|rests on)/, datum.state) ? 'transparent' : ({colour})",
         start="isValid(datum.low) ? datum.low : datum.value",
         end="isValid(datum.high) ? datum.high : datum.value",
         size="(datum.anchor ? 110 : 42) * clamp(45 / sentences, datum.anchor ? 0.7 : 0.25, 1)",

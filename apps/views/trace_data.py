@@ -62,7 +62,7 @@ def scores(opened: Opened, view: View) -> Data:
             method, view.measure, view.outcome, view.rollouts, view.threshold, view.smoothing
         )
         methods[method] = table.round(4).assign(state=states(table), anchor=anchors["anchor"].fillna(False))
-    notices = wording.notices(opened.study, view.outcome)
+    notices = wording.captions(opened.study, opened.evidence(view.outcome, view.rollouts))
     return {
         "methods": {method: records(table.reset_index()) for method, table in methods.items()},
         "anchor_probability": [row["anchor_probability"] for row in records(anchors.round(3))],
@@ -82,6 +82,7 @@ def states(table: pd.DataFrame) -> "pd.Series[str]":
         "not measured": value.isna(),
         "published": floor.isna() & low.isna(),
         "beyond noise": beyond_noise,
+        wording.DOUBTFUL: table.get("rests_on_cut_off", value.isna()),
         "little or no effect": (low >= -SMALL) & (high <= SMALL),
     }
     return pd.Series(np.select(list(cases.values()), list(cases), "not enough evidence"), index=table.index)

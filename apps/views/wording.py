@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from ..._rating import label_notice
-from ..._study import Study
-from ...core.labels import find_label_set
-from ...core.outcomes import cut_off_notice, outcome_in_force, read_ratings
+from ..._study import Study, notices
+from ...core.outcomes import Evidence, outcome_in_force
 
+DOUBTFUL = "rests on cut-off rollouts"
 HELP = {
     "smoothed": "Resampling importance, estimated from the whole trace: the one to read with few rollouts.",
     "resampling": "Rollouts that start after the sentence, against rollouts that start before it.",
@@ -33,6 +32,7 @@ HELP = {
     ),
     "little or no effect": "The whole 95% interval lies within 0.2 of zero.",
     "not enough evidence": "Within the noise, but the effect could be large. More rollouts would tell.",
+    DOUBTFUL: "Counted otherwise, the rollouts that were cut off or gave no answer could change this.",
     "not measured": "One side has no rollouts, or there is no outcome to count.",
     "published": "As the source published it. Without its rollouts there is no interval.",
     "noise floor": (
@@ -95,52 +95,6 @@ def success(study: Study, outcome: str | None) -> str:
     return f"rollouts that reach {whose}, {manifest.target}"
 
 
-def notices(study: Study, outcome: str | None) -> list[str]:
-    lines = [f"Accuracy is the share of {success(study, outcome)}. Positive means that the sentence helps."]
-    rollouts = study.table("rollouts", ["cut", "finish", "prefix_damaged"])
-    if notice := cut_off_notice(rollouts["finish"]):
-        lines += [notice]
-    if damaged := rollouts.loc[rollouts["prefix_damaged"].fillna(False), "cut"].unique().tolist():
-        lines += [
-            f"Rollouts at cuts {', '.join(map(str, damaged))} are left out: "
-            "the source damaged their prefixes."
-        ]
-    held = set(rollouts["cut"])
-    if held and (missing := [cut for cut in range(len(study.manifest.trace.sentences)) if cut not in held]):
-        lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {missing[0]}."]
-    if outcome := outcome_in_force(study, outcome):
-        rated = read_ratings(study, outcome).query("table == 'rollouts'")
-        if unrated := len(rollouts) - int((rated["value"].notna() | ~rated["answered"]).sum()):
-            lines += [
-                f"{unrated} of {len(rollouts)} rollouts have no rating and are "
-                "left out; rate again to add them."
-            ]
-    if (label_set := find_label_set(study)) and (notice := label_notice(label_set.rater)):
-        lines += [notice]
-    return lines
-
-
-def corpus_notices(sentences: pd.DataFrame) -> list[str]:
-    raters = sentences["rater"].dropna().unique().tolist()
-    lines = [notice for notice in map(label_notice, raters) if notice]
-    if len(raters) > 1:
-        lines += [f"These studies were labelled by different raters: {', '.join(raters)}."]
-    studies = sentences["study"].nunique()
-    if len(unlabelled := sentences[sentences["category"].isna()]):
-        lines += [
-            f"Left out for want of a label: {len(unlabelled):,} sentences, in "
-            f"{unlabelled['study'].nunique()} of {studies} studies."
-        ]
-    if stored := sentences.loc[sentences["published"], "study"].nunique():
-        lines += [
-            f"{stored} of {studies} studies have no rollouts, and give the "
-            "scores that their source published."
-        ]
-    # Resampling never leaves the range of the problems, which holds the truth only 1 - 2^(1-n) of the time.
-    if sentences.groupby("model")["problem"].nunique().between(2, 5).any():
-        lines += ["With fewer than six problems, these intervals are too narrow."]
-    if (sentences["model"] == "unknown").any():
-        lines += [
-            "Studies imported from outside the authors' layout name no model, and are pooled as unknown."
-        ]
-    return lines
+def captions(study: Study, evidence: Evidence) -> list[str]:
+    counted = f"Accuracy is the share of {success(study, evidence.outcome)}."
+    return [f"{counted} Positive means that the sentence helps.", *notices(study, evidence)]

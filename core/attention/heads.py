@@ -102,9 +102,8 @@ def ablate_heads(
         parts.append(described.merge(resampler.rows("rollout").sort_values("index"), how="cross"))
     rows = pd.concat(parts, ignore_index=True)
     groups = grouper(manifest.question, manifest.target, sorted(set(rows["answer"].dropna())))
-    rows["correct"] = rows["answer"].isin(
-        [judged.answer for judged in groups if judged.group == manifest.target]
-    )
+    rows["group"] = rows["answer"].map({judged.answer: judged.group for judged in groups})
+    rows["correct"] = rows["group"] == manifest.target
     inspector.store(study, HEAD_ABLATION, rows, beside=["experiment"])
 
 

@@ -1,6 +1,7 @@
 """What the white-box methods stored in one study or a corpus, as tables. Nothing here reaches a model."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import combinations
 from typing import Any
 
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..defaults import GAP, THRESHOLD, TOP_K
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, warn
 from ..importance import METHODS as BLACK_BOX
 from ..importance import score_table
 from ..models import Head
-from ..outcomes import read_evidence
-from ..stats import Interval, mean, named, spearman, split_half, t_intervals
-from ..study import MADE_BY, Studies, Study, Table, by_name
+from ..outcomes import read_evidence, regrouped, unanswered, unanswered_notices
+from ..stats import Estimate, pooled_mean, pooled_spearman, spearman, split_half
+from ..study import MADE_BY, Results, Studies, Table, Traits
 from . import summaries
 from .controls import halves
 from .matrices import read_matrices
@@ -32,57 +33,60 @@ from .tables import (
 WHITE_BOX = ("receiver", "suppression", "recency")
 
 
-class Internals:
+class Internals(Results):
     """The white-box results of a study, a folder of studies or a list of either.
 
-    Receiver heads are chosen over all of them. Intervals are 95%, and `n` counts problems unless a
+    Receiver heads are chosen over each `group` of them. Intervals are 95%, and `n` counts problems unless a
     method says otherwise. A method that has not been run gives an empty table. `study` names one
     study of several. Tables are read once, so make a new object after measuring more.
     """
 
     def __init__(self, studies: Studies) -> None:
-        self.studies = by_name(Study.all(studies))
-        self._stored = lru_cache(maxsize=None)(self._read)
+        super().__init__(studies)
+        self._stored = lru_cache(maxsize=None)(lambda table: self._gathered(partial(self._read, table)))
+        self._made = lru_cache(maxsize=None)(self._read_made)
         self._black_box = lru_cache(maxsize=None)(self._read_black_box)
         self._matrices = lru_cache(maxsize=8)(self._read_matrices)
 
-    def __repr__(self) -> str:
-        return f"Internals({len(self.studies)} studies)"
-
     def models(self) -> pd.DataFrame:
         """Which model made each table of each study: study, table, model, fingerprint, dtype."""
-        rows = [
-            study.read(table, list(MADE_BY)).drop_duplicates().assign(study=name, table=table.name)
-            for name, study in self.studies.items()
-            for table in ATTENTION_TABLES
-            if table in study
-        ]
-        names = ["study", "table", *MADE_BY]
-        return pd.concat(rows, ignore_index=True)[names] if rows else pd.DataFrame(columns=names)
+        rows = [(name, *row) for name in self.studies for row in self._made(name)]
+        return pd.DataFrame(rows, columns=["study", "table", *MADE_BY])
 
     def heads(self, *, gap: int = GAP, k: int = TOP_K, depth_control: bool = False) -> pd.DataFrame:
         """Every head by falling kurtosis. `receiver` marks the top k of those that can be scored."""
         check_settings(gap, k)
-        table = summaries.per_head(self._kurtosis(gap, depth_control), "kurtosis", "kurtosis")
-        return table.assign(receiver=(table.index < k) & table["kurtosis"].notna())
+        table = self._per_group(
+            self._kurtosis(gap, depth_control), partial(summaries.per_head, name="kurtosis")
+        )
+        top = table.groupby("group").cumcount() < k
+        table.insert(len(table.columns) - 1, "receiver", top & table["kurtosis"].notna())
+        return table
 
-    def reliability(self, *, gap: int = GAP, depth_control: bool = False) -> Interval:
-        """Pearson's r between the heads' kurtosis in two halves of the problems, without layer 0."""
+    def reliability(
+        self, *, gap: int = GAP, depth_control: bool = False, group: str | None = None
+    ) -> Estimate:
+        """Pearson's r between the heads' kurtosis in two halves of the problems, without layer 0.
+
+        Like `recency_kurtosis`, it is of one group: the largest, unless another is named.
+        """
         check_settings(gap, 1)
-        rows = self._kurtosis(gap, depth_control).dropna(subset="kurtosis")
+        rows = self._within(group, self._kurtosis(gap, depth_control)).dropna(subset="kurtosis")
         by_problem = rows[rows["layer"] > 0].groupby(["problem", "layer", "head"])["kurtosis"].mean()
         by_problem = by_problem.unstack(["layer", "head"])
         return split_half(*(by_problem.loc[half] for half in halves(by_problem.index)))
 
-    def recency_kurtosis(self, *, gap: int = GAP, depth_control: bool = False) -> Interval:
+    def recency_kurtosis(
+        self, *, gap: int = GAP, depth_control: bool = False, group: str | None = None
+    ) -> Estimate:
         """What a head scores on these traces if its attention only falls with distance."""
         check_settings(gap, 1)
-        traces = self._stored(HEAD_KURTOSIS).drop_duplicates("study")
+        traces = self._within(group, self._stored(HEAD_KURTOSIS)).drop_duplicates("study")
         counts = [len(self.studies[name].manifest.trace.sentences) for name in traces["study"]]
         values = [
             float(kurtosis(vertical_scores(recency_matrix(count), gap, depth_control))) for count in counts
         ]
-        return mean(pd.Series(values, traces.index), traces["problem"])
+        return pooled_mean(values, traces["problem"])
 
     def matrix(self, layer: int, head: int, study: str | None = None) -> Floats:
         """[i, j]: one head's mean attention from the tokens of sentence i to those of sentence j."""
@@ -104,7 +108,9 @@ class Internals:
 
         Each is a mean over later sentences, which are what `_n` counts and the intervals spread over.
         """
-        return self._sentences(self._name(study), self._receivers(gap, k, depth_control), gap, depth_control)
+        return self._sentences(
+            self._name(study), self.heads(gap=gap, k=k, depth_control=depth_control), gap, depth_control
+        )
 
     def suppression(self, study: str | None = None) -> pd.DataFrame:
         """One row per source and later target. `score` is `log_kl` less the target's mean."""
@@ -125,40 +131,75 @@ class Internals:
         Black-box scores enter by size, since white-box ones have no direction. For one trace `n` counts
         sentences; for several, the problems whose correlations are averaged.
         """
-        names = list(self.studies) if study is None else [self._name(study)]
-        receivers = self._receivers(gap, k, depth_control)
-        tables = [
-            self._sentences(name, receivers, gap, depth_control).join(self._black_box(name)) for name in names
-        ]
-        problems = pd.Series([self.studies[name].manifest.question for name in names])
-        rows = []
-        for first, second in combinations([*WHITE_BOX, *BLACK_BOX], 2):
-            if first in WHITE_BOX:
-                found = [spearman(table[first], table[second]) for table in tables]
-                pooled = (
-                    found[0] if len(found) == 1 else mean(pd.Series([rho.value for rho in found]), problems)
-                )
-                rows.append((first, second, *np.clip(pooled[:3], -1, 1), pooled.n))
-        return pd.DataFrame(
-            rows, columns=["first", "second", "spearman", "spearman_low", "spearman_high", "n"]
-        )
+        heads = self.heads(gap=gap, k=k, depth_control=depth_control)
+
+        def correlations(traces: pd.DataFrame) -> pd.DataFrame:
+            tables = [
+                self._sentences(name, heads, gap, depth_control).join(self._black_box(name))
+                for name in traces["study"]
+            ]
+            rows = []
+            for first, second in combinations([*WHITE_BOX, *BLACK_BOX], 2):
+                if first in WHITE_BOX:
+                    found = [spearman(table[first], table[second]) for table in tables] or [Estimate()]
+                    rows.append(
+                        (
+                            first,
+                            second,
+                            *(pooled_spearman(found, traces["problem"]) if found[1:] else found[0]),
+                        )
+                    )
+            return pd.DataFrame(
+                rows, columns=["first", "second", "spearman", "spearman_low", "spearman_high", "n"]
+            )
+
+        return self._pooled(self._gathered(lambda _: pd.DataFrame(index=[0])), correlations, study)
 
     def layer_ablation(self, study: str | None = None) -> pd.DataFrame:
         """One row per mode, sentence (null for all the reasoning) and layer, beside the control spans."""
-        rows = self._stored(LAYER_ABLATION)
-        return summaries.layer_effects(rows if study is None else rows[rows["study"] == self._name(study)])
+        return self._pooled(self._stored(LAYER_ABLATION), summaries.layer_effects, study)
 
     def head_ablation(self) -> pd.DataFrame:
         """Accuracy with no heads, random heads and the receivers silenced: three rows per experiment."""
-        return summaries.head_ablation(self._stored(HEAD_ABLATION))
+        rows = self._stored(HEAD_ABLATION)
+        warn(*unanswered_notices(pd.DataFrame(unanswered(rows["finish"], rows["answer"]))))
+        return self._per_group(rows, summaries.head_ablation)
 
     def head_patching(self) -> pd.DataFrame:
         """Every head by falling recovery, over the problems in which reasoning changes the answer."""
-        return summaries.per_head(self._stored(HEAD_PATCHING), "recovery", "recovery")
+        return self._per_group(self._stored(HEAD_PATCHING), partial(summaries.per_head, name="recovery"))
 
     def joint_patching(self) -> pd.DataFrame:
         """The best heads together against random ones, on problems that had no part in choosing them."""
-        return summaries.joint_patching(self._stored(JOINT_PATCHING))
+        return self._per_group(self._stored(JOINT_PATCHING), summaries.joint_patching)
+
+    def _pooled(
+        self, rows: pd.DataFrame, pool: Callable[[pd.DataFrame], pd.DataFrame], study: str | None
+    ) -> pd.DataFrame:
+        if study is None:
+            return self._per_group(rows, pool)
+        return pool(rows[rows["study"] == self._name(study)]).assign(group=self.group_of(study))
+
+    def _within(self, group: str | None, rows: pd.DataFrame) -> pd.DataFrame:
+        if group is not None and group not in self.groups:
+            raise AnchorlabError(f"there is no group {group!r}: choose from {', '.join(self.groups)}")
+        return rows[rows["group"] == (group or next(iter(self.groups), None))]
+
+    def _traits(self, name: str) -> Traits | None:
+        weights = sorted({fingerprint[:8] for *_, fingerprint, _ in self._made(name)})
+        return {"weights looked into": " ".join(weights)} if weights else None
+
+    def _measured(self, name: str) -> object:
+        return self._made(name)
+
+    def _read_made(self, name: str) -> list[tuple[str, ...]]:
+        study = self.studies[name]
+        made = {
+            table: study.read(table, MADE_BY).drop_duplicates()
+            for table in ATTENTION_TABLES
+            if table in study
+        }
+        return [(table.name, *row) for table, rows in made.items() for row in rows.to_numpy()]
 
     def _name(self, study: str | None) -> str:
         if study is None and len(self.studies) == 1:
@@ -169,59 +210,43 @@ class Internals:
             )
         return study
 
-    def _read(self, table: Table) -> pd.DataFrame:
-        parts = [
-            study.read(table).assign(study=name, problem=study.manifest.question)
-            for name, study in self.studies.items()
-        ]
-        rows = pd.concat(parts, ignore_index=True)
-        if len(made := rows.drop_duplicates("fingerprint")) > 1:
-            first, second = (f"{row.study} ({row.model})" for row in made[:2].itertuples())
-            raise AnchorlabError(
-                f"different models made the table {table.name} in {first} and {second}: take them apart"
-            )
-        return rows
+    def _read(self, table: Table, name: str) -> pd.DataFrame:
+        study = self.studies[name]
+        rows = study.read(table)
+        return regrouped(study, rows, correct=study.manifest.target) if table is HEAD_ABLATION else rows
 
     def _read_black_box(self, name: str) -> pd.DataFrame:
         study = self.studies[name]
         return score_table(study, read_evidence(study), THRESHOLD)[list(BLACK_BOX)].astype(float).abs()
 
     def _read_matrices(self, name: str, heads: tuple[Head, ...]) -> Floats:
-        fingerprints = self._stored(HEAD_KURTOSIS)["fingerprint"]
-        return read_matrices(self.studies[name], heads, fingerprints.iloc[0] if heads else "")
+        made = {table: fingerprint for table, _, fingerprint, _ in self._made(name)}
+        return read_matrices(self.studies[name], heads, made.get(HEAD_KURTOSIS.name, ""))
 
     def _kurtosis(self, gap: int, depth_control: bool) -> pd.DataFrame:
         rows = self._stored(HEAD_KURTOSIS)
         rows = rows[rows["gap"] == gap]
         return rows.assign(kurtosis=rows["kurtosis_ranked"]) if depth_control else rows
 
-    def _receivers(self, gap: int, k: int, depth_control: bool) -> tuple[Head, ...]:
-        return top_heads(self.heads(gap=gap, k=k, depth_control=depth_control))
-
-    def _sentences(
-        self, name: str, receivers: tuple[Head, ...], gap: int, depth_control: bool
-    ) -> pd.DataFrame:
-        study = self.studies[name]
+    def _sentences(self, name: str, heads: pd.DataFrame, gap: int, depth_control: bool) -> pd.DataFrame:
+        study, receivers = self.studies[name], top_heads(heads, self.group_of(name))
         texts = study.manifest.trace.texts
         cells: Any = np.full((len(texts), len(texts)), np.nan)
         if receivers and HEAD_KURTOSIS in study:
             cells = kept_cells(self._matrices(name, receivers), gap, depth_control).mean(0)
-        receiver = t_intervals(cells)
-        receiver[["low", "high"]] = receiver[["low", "high"]].clip(0, 1)
+        receiver = summaries.spread_columns("receiver", cells)
+        receiver[["receiver_low", "receiver_high"]] = receiver[["receiver_low", "receiver_high"]].clip(0, 1)
         recency = pd.Series(vertical_scores(recency_matrix(len(texts)), gap, depth_control))
-        if not depth_control and receiver["value"].sum() > 0:
-            recency *= receiver["value"].mean() / recency.mean()  # so that the two can share an axis
+        if not depth_control and receiver["receiver"].sum() > 0:
+            recency *= receiver["receiver"].mean() / recency.mean()  # so that the two can share an axis
 
         pairs, effects = self.suppression(name), np.full((len(texts), len(texts)), np.nan)
         effects[pairs["target"], pairs["source"]] = pairs["score"]
-        parts = (
-            named("receiver", receiver),
-            recency.rename("recency"),
-            named("suppression", t_intervals(effects)),
-        )
+        parts = receiver, recency.rename("recency"), summaries.spread_columns("suppression", effects)
         return pd.concat([pd.DataFrame({"index": range(len(texts)), "text": texts}), *parts], axis=1)
 
 
-def top_heads(heads: pd.DataFrame) -> tuple[Head, ...]:
-    chosen = heads[heads["receiver"]]
+def top_heads(heads: pd.DataFrame, group: str | None = None) -> tuple[Head, ...]:
+    """The receivers of a group, or of the only one."""
+    chosen = heads[heads["receiver"] & (group is None or heads["group"] == group)]
     return tuple(zip(chosen["layer"].tolist(), chosen["head"].tolist(), strict=True))

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..stats import columns, mean, named, share, share_difference, t_intervals
+from ..outcomes import UNANSWERED, rests_on_cut_off, unanswered
+from ..stats import column_means, named, pooled_difference, pooled_mean, pooled_rate
 
 
 def _table(rows: Iterable[dict[str, Any]], *names: str) -> pd.DataFrame:
@@ -14,13 +16,16 @@ def _table(rows: Iterable[dict[str, Any]], *names: str) -> pd.DataFrame:
     return pd.DataFrame(list(rows), columns=[name for part in parts for name in part])
 
 
-def per_head(rows: pd.DataFrame, column: str, name: str) -> pd.DataFrame:
+def spread_columns(name: str, values: ArrayLike) -> pd.DataFrame:
+    """The mean of each column of `values`, as a row of NAME, NAME_low, NAME_high and NAME_n."""
+    return column_means(values).rename(columns=lambda part: name if part == "value" else f"{name}_{part}")
+
+
+def per_head(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     """layer, head, and the mean over problems."""
-    by_problem = rows.groupby(["problem", "layer", "head"])[column].mean().unstack(["layer", "head"])
-    heads = by_problem.columns.to_frame(index=False)
-    table = pd.concat([heads, named(name, t_intervals(by_problem))], axis=1).rename(
-        columns={f"{name}_n": "n"}
-    )
+    by_problem = rows.groupby(["problem", "layer", "head"])[name].mean().unstack(["layer", "head"])
+    table = by_problem.columns.to_frame(index=False).join(spread_columns(name, by_problem))
+    table = table.rename(columns={f"{name}_n": "n"})
     return table.sort_values([name, "layer", "head"], ascending=[False, True, True], ignore_index=True)
 
 
@@ -31,15 +36,18 @@ def layer_effects(rows: pd.DataFrame) -> pd.DataFrame:
     def summary(key: tuple[Any, ...], group: pd.DataFrame) -> dict[str, Any]:
         own, control = group[~group["control"]].set_index("study"), group[group["control"]]
         excess = own["effect"] - control.groupby("study")["effect"].mean()
-        effect, flips = mean(own["effect"], own["problem"]), share(control["flipped"], control["problem"])
-        control_effect = mean(control["effect"], control["problem"])
+        effect, flips = (
+            pooled_mean(own["effect"], own["problem"]),
+            pooled_rate(control["flipped"], control["problem"]),
+        )
+        control_effect = pooled_mean(control["effect"], control["problem"])
         return (
             dict(zip(["mode", "sentence", "layer"], key, strict=True))
-            | columns("effect", effect)
-            | columns("control", control_effect)
-            | columns("excess", mean(excess, own["problem"]))
-            | columns("flips", share(own["flipped"], own["problem"]))
-            | columns("control_flips", flips)
+            | named("effect", effect)
+            | named("control", control_effect)
+            | named("excess", pooled_mean(excess.reindex(own.index), own["problem"]))
+            | named("flips", pooled_rate(own["flipped"], own["problem"]))
+            | named("control_flips", flips)
             | {"n": effect.n, "control_n": control_effect.n, "control_flips_n": flips.n}
             | {"stated": own["stated"].groupby(own["problem"]).any().sum()}
         )
@@ -58,41 +66,34 @@ def _heads(rows: pd.DataFrame) -> list[tuple[int, int]]:
 
 def head_ablation(rows: pd.DataFrame) -> pd.DataFrame:
     """`loss` is accuracy lost against the intact model; `excess`, against the random heads."""
-
-    def summaries() -> Iterable[dict[str, Any]]:
-        for experiment, group in rows.groupby("experiment"):
-            conditions = dict(iter(group.groupby("condition")))
-            hits = {name: part.set_index("problem")["correct"] for name, part in conditions.items()}
-            receivers = _heads(conditions["receivers"])
-            for name in ("none", "random", "receivers"):
-                part = conditions[name]
-                accuracy = share(part["correct"], part["problem"])
-                row = {"experiment": experiment, "k": len(receivers), "condition": name, "n": accuracy.n}
-                row |= columns("accuracy", accuracy) | {
-                    "rollouts": len(part),
-                    "no_answer": part["answer"].isna().sum(),
-                }
-                if name != "none":
-                    row |= columns("loss", share_difference(hits["none"], hits[name]))
-                if name == "receivers":
-                    row |= columns("excess", share_difference(hits["random"], hits[name])) | {
-                        "heads": receivers
-                    }
-                yield row
-
-    names = (
-        "experiment",
-        "k",
-        "condition",
-        "accuracy±",
-        "loss±",
-        "excess±",
-        "n",
-        "rollouts",
-        "no_answer",
-        "heads",
+    found = []
+    for experiment, group in rows.assign(**unanswered(rows["finish"], rows["answer"])).groupby("experiment"):
+        # The conditions share their random streams, so they are paired by rollout.
+        hits = group.pivot(index=["problem", "study", "index"], columns="condition", values="correct")
+        problems, parts = hits.index.get_level_values("problem"), dict(iter(group.groupby("condition")))
+        shares, receivers = group.groupby("condition")[UNANSWERED].mean(), _heads(parts["receivers"])
+        contrasts = {
+            "none": {},
+            "random": {"loss": "none"},
+            "receivers": {"loss": "none", "excess": "random"},
+        }
+        for name, against in contrasts.items():
+            accuracy = pooled_rate(hits[name], problems)
+            row = {"experiment": experiment, "k": len(receivers), "condition": name, "n": accuracy.n}
+            row |= named("accuracy", accuracy) | shares.loc[name].to_dict() | {"rests_on_cut_off": False}
+            row |= {"rollouts": len(parts[name]), "no_answer": parts[name]["answer"].isna().sum()}
+            for contrast, other in against.items():
+                lost, most = (
+                    pooled_difference(hits[other], hits[name], problems),
+                    shares.loc[[name, other]].sum(axis=1).max(),
+                )
+                row |= named(contrast, lost)
+                row["rests_on_cut_off"] |= bool(rests_on_cut_off(lost.low, lost.high, most))
+            found.append(row | ({"heads": receivers} if name == "receivers" else {}))
+    names = "experiment k condition accuracy± loss± excess± n rollouts no_answer heads"
+    return _table(found, *names.split(), *UNANSWERED, "rests_on_cut_off").sort_values(
+        "k", kind="stable", ignore_index=True
     )
-    return _table(summaries(), *names).sort_values("k", kind="stable", ignore_index=True)
 
 
 def joint_patching(rows: pd.DataFrame) -> pd.DataFrame:
@@ -102,9 +103,9 @@ def joint_patching(rows: pd.DataFrame) -> pd.DataFrame:
             problems, best = by_problem.index.to_series(), _heads(group[group["condition"] == "best"])
             yield (
                 {"experiment": experiment, "k": len(best), "n": len(problems), "heads": best}
-                | columns("recovery", mean(by_problem["best"], problems))
-                | columns("random", mean(by_problem["random"], problems))
-                | columns("excess", mean(by_problem["best"] - by_problem["random"], problems))
+                | named("recovery", pooled_mean(by_problem["best"], problems))
+                | named("random", pooled_mean(by_problem["random"], problems))
+                | named("excess", pooled_mean(by_problem["best"] - by_problem["random"], problems))
             )
 
     table = _table(summaries(), "experiment", "k", "recovery±", "random±", "excess±", "n", "heads")

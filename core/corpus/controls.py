@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..stats import interval, weights
+from ..stats import Floats, jackknife
 
 _TERMS = {"position": ["position", "position_squared"], "entropy": ["entropy"]}
 
@@ -16,15 +16,16 @@ def adjusted_means(rows: pd.DataFrame) -> pd.DataFrame:
     found = []
     for column, category in enumerate(categories):
         members = rows[rows["category"] == category]
-        present = fits.gram[:, column, column] > 0
+        present = fits.gram[:, column, column] > 1e-9
         estimates = np.where(present, fits.coefficients[:, column], np.nan)
-        # Each resample has its own average position and entropy.
+        # Each fit has its own average position and entropy.
         estimates += (
             np.einsum("dk,dk->d", fits.coefficients[:, size:], fits.gram[:, :size, size:].sum(1)) / fits.n
         )
         problems = members["problem"].nunique()
-        low, high = interval(estimates[1:], problems)
-        found.append((category, members["value"].mean(), estimates[0], low, high, len(members), problems))
+        unadjusted = np.average(members["value"], weights=_votes(rows)[members.index])
+        bounds = _bounds(estimates) if problems > 1 else (np.nan, np.nan)
+        found.append((category, unadjusted, estimates[0], *bounds, len(members), problems))
     return pd.DataFrame(found, columns=["category", "unadjusted", "adjusted", "low", "high", "n", "problems"])
 
 
@@ -42,10 +43,20 @@ def variance_explained(rows: pd.DataFrame) -> pd.DataFrame:
     shares["category beyond both"] = r_squared(dummies + controls) - r_squared(["constant", *controls])
     problems = rows["problem"].nunique()
     found = [
-        (term, share[0], *interval(share[1:], problems), len(rows), problems)
+        (term, share[0], *np.clip(_bounds(share), 0, 1), len(rows), problems)
         for term, share in shares.items()
     ]
     return pd.DataFrame(found, columns=["term", "r_squared", "low", "high", "n", "problems"])
+
+
+def _votes(rows: pd.DataFrame) -> "pd.Series[float]":
+    """The traces of a problem share its vote."""
+    return 1 / rows.groupby("problem")["study"].transform("nunique")
+
+
+def _bounds(fitted: Floats) -> tuple[float, float]:
+    margin = float(jackknife(fitted[1:]))
+    return fitted[0] - margin, fitted[0] + margin
 
 
 def _design(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -60,13 +71,14 @@ def _design(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 
 class _Fits:
-    """Least squares on the data (row 0) and on each resample of its problems, from per-problem sums."""
+    """Least squares on the data (row 0) and without each of its problems, from per-problem sums."""
 
     def __init__(self, rows: pd.DataFrame, design: NDArray[np.float64], columns: list[int]) -> None:
         data = np.column_stack([design[:, columns], np.ones(len(rows)), rows["value"]])
+        data *= np.sqrt(_votes(rows).to_numpy())[:, None]
         sums = np.stack([data[at].T @ data[at] for at in rows.groupby("problem").indices.values()])
-        drawn = np.vstack([np.ones(len(sums)), weights(len(sums))])
-        moments = np.tensordot(drawn, sums, 1)  # [1 + draws, columns + 2, columns + 2]
+        moments = sums.sum(0) - np.insert(sums, 0, 0, axis=0)  # [1 + problems, columns + 2, columns + 2]
+        moments = moments[: 1 if len(sums) == 1 else None]
         self.gram, cross, self.n = moments[:, :-2, :-2], moments[:, :-2, -1], moments[:, -2, -2]
         self.coefficients = np.einsum("dij,dj->di", np.linalg.pinv(self.gram, 1e-12, hermitian=True), cross)
         total = moments[:, -1, -1] - moments[:, -2, -1] ** 2 / self.n

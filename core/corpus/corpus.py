@@ -1,106 +1,230 @@
-"""The paper's figures as tables. Models are never pooled."""
+"""The paper's figures as tables."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import AnchorlabError
 from ..labels import PAPER_CATEGORIES
-from ..stats import mean_table
-from ..study import Location, Study
+from ..outcomes import UNANSWERED, outcome_names
+from ..stats import pooled_mean, pooled_rate
+from ..study import Results, Studies, Traits
 from .controls import adjusted_means, variance_explained
 from .sentences import OURS, PUBLISHED, sentence_rows
 
 _OMITTED = ["problem_setup", "self_checking", "final_answer_emission", "unknown"]
 _SETTLED = (0.05, 0.95)
 _SETTLED_RUN = 5
+_ESTIMATE = ["low", "high", "n", "problems"]
+_EXCESS = ["excess", "excess_low", "excess_high"]
 
 
-class Corpus:
-    """The studies of a folder, or a list of them. Every table has 95% intervals from resampling problems.
+class Corpus(Results):
+    """The studies of a folder, or a list of them. Every table has 95% intervals over problems.
 
-    `published` uses the Thought Anchors authors' scores and their recipe for summarising them. `rater`
-    names the labels to use instead of each study's newest.
+    Read `excess` first: noise adds to the size of every score, and excess is the size beyond that. Studies
+    that differ in their model, prompt, taxonomy or outcome get rows of their own, by `group`.
+
+    `published` uses the Thought Anchors authors' scores and their recipe for summarising them. `rater` names
+    the labels to use instead of each study's newest, and `outcome` one that `rate` stored.
     """
 
     def __init__(
         self,
-        studies: Location | Iterable[Location],
+        studies: Studies,
         *,
         published: bool = False,
         rater: str | None = None,
+        outcome: str | None = None,
     ) -> None:
-        opened, self._published = Study.all(studies), published
-        self._rows = cache(lambda: sentence_rows(opened, published, rater))
+        super().__init__(studies)
+        if published and outcome is not None:
+            raise AnchorlabError("the published definitions score answers, and take no outcome")
+        self._published, self._rater, self._outcome = published, rater, outcome
 
     def sentences(self) -> pd.DataFrame:
-        """One row per sentence of every study, labelled or not."""
-        return self._rows().copy()
+        """One row per sentence of every study, labelled or not. A copy of a study has no `group`."""
+        return self._rows.copy()
 
     def frequency(self) -> pd.DataFrame:
-        """Each category's share of a model's sentences."""
-        return _ordered(mean_table(self._indicators(), ["model", "category"], "share"))
+        """Each category's share of the sentences."""
+        return self._table(self._labelled(), _shares)
 
     def positions(self, bins: int = 10) -> pd.DataFrame:
         """Each category's share of the sentences in each stretch of the traces; `position` is its middle."""
         if bins < 1:
             raise AnchorlabError(f"bins must be at least 1, not {bins}")
-        rows = self._indicators()
-        rows["position"] = (np.floor(rows["position"] * bins) + 0.5) / bins
-        return _ordered(mean_table(rows, ["model", "category", "position"], "share"))
+        rows = self._labelled()
+        rows = rows.assign(position=(np.floor(rows["position"] * bins) + 0.5) / bins)
+        return self._table(rows, lambda rows: _shares(rows, "position"))
 
     def importance(self) -> pd.DataFrame:
         """Per score and category, the mean over traces of the size of its sentences' scores."""
-        return _ordered(mean_table(self._per_trace(), ["model", "score", "category"], "value"))
+        return self._table(self._sizes(), self._importance)
 
     def by_correctness(self) -> pd.DataFrame:
         """`importance`, apart for traces that end in the right answer and in a wrong one."""
-        return _ordered(mean_table(self._per_trace(), ["model", "score", "category", "correct"], "value"))
+        return self._table(self._sizes(), lambda rows: self._importance(rows, "correct"))
 
     def controlled(self) -> pd.DataFrame:
         """Per score and category, the mean size, raw and at average position and prior entropy."""
-        return _ordered(self._per_score(adjusted_means, ["category", "unadjusted", "adjusted"]))
+        return self._fitted(adjusted_means, ["category", "unadjusted", "adjusted"])
 
     def explained(self) -> pd.DataFrame:
         """The share of variance in a score's size that position, prior entropy and category explain."""
-        return self._per_score(variance_explained, ["term", "r_squared"])
+        return self._fitted(variance_explained, ["term", "r_squared"])
+
+    def notices(self) -> list[str]:
+        rows, total, lines = pd.concat(self._own.values()), len(self.studies), super().notices()
+        if len(raters := rows["rater"].dropna().unique()) > 1:
+            lines += [f"These studies were labelled by different raters: {', '.join(raters)}."]
+        if len(unlabelled := rows[rows["category"].isna()]):
+            lines += [
+                f"Left out for want of a label: {len(unlabelled):,} sentences, "
+                f"in {unlabelled['study'].nunique()} of {total} studies."
+            ]
+        counts = {
+            f"are left out, as they have no outcome {self._outcome!r}": total - len(self._own),
+            "have no rollouts, and give the scores that their source published, which have no excess": sum(
+                own["published"].any() for own in self._own.values()
+            ),
+            "have verdicts that rest on rollouts that were cut off or gave no answer": sum(
+                own["rests_on_cut_off"].any() for own in self._own.values()
+            ),
+            "were imported from outside the authors' layout, name no model, and are pooled as unknown": sum(
+                self.studies[name].manifest.model.name == "unknown" for name in self._own
+            ),
+        }
+        return lines + [f"{count} of {total} studies {what}." for what, count in counts.items() if count]
+
+    @cached_property
+    def _own(self) -> dict[str, pd.DataFrame]:
+        rated = [
+            name
+            for name, study in self.studies.items()
+            if self._outcome is None or self._outcome in outcome_names(study)
+        ]
+        # If none has the outcome, reading one says which there are.
+        return {
+            name: sentence_rows(self.studies[name], self._published, self._rater, self._outcome)
+            for name in rated or self.studies
+        }
+
+    @cached_property
+    def _taxonomy(self) -> str | None:
+        """A study without labels goes with the first that has some."""
+        return next((own["taxonomy"][0] for own in self._own.values() if pd.notna(own["taxonomy"][0])), None)
+
+    def _traits(self, name: str) -> Traits | None:
+        if (own := self._own.get(name)) is None:
+            return None
+        return {"taxonomy": own["taxonomy"][0] or self._taxonomy, "outcome": own["outcome"][0]}
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        group = {name: label for label, names in self.groups.items() for name in names}
+        return pd.concat(
+            [own.assign(group=group.get(name)) for name, own in self._own.items()], ignore_index=True
+        )
 
     def _labelled(self) -> pd.DataFrame:
-        rows = self._rows().dropna(subset="category")
+        rows = self._rows.dropna(subset=["category", "group"])
         if rows.empty:
             raise AnchorlabError("none of these studies has labels: `anchorlab label DIR` gives them")
         return rows
-
-    def _indicators(self) -> pd.DataFrame:
-        """Every sentence once per category of its model, with share 1 for its own and 0 for the others."""
-        rows = self._labelled()[["model", "problem", "position", "category"]]
-        crossed = rows.rename(columns={"category": "own"}).merge(
-            rows[["model", "category"]].drop_duplicates()
-        )
-        return crossed.assign(share=(crossed["own"] == crossed["category"]).astype(float))
 
     def _sizes(self) -> pd.DataFrame:
         """One row per sentence and score, with its absolute value."""
         rows = self._labelled()
         if self._published:
-            rows = rows[_before_settling(self._rows())[rows.index] & ~rows["category"].isin(_OMITTED)]
-        scores = PUBLISHED if self._published else OURS
-        about = ["study", "model", "problem", "correct", "category", "position", "entropy"]
-        sizes = rows.melt(about, scores, var_name="score").dropna(subset="value")
-        return sizes.assign(value=sizes["value"].abs())
+            rows = rows[_before_settling(self._rows)[rows.index] & ~rows["category"].isin(_OMITTED)]
+        about = rows[["study", "model", "group", "problem", "correct", "category", "position", "entropy"]]
+        parts = []
+        for score in PUBLISHED if self._published else OURS:
+            shares = {name: rows[f"{score.partition('_')[0]}_{name}"] for name in UNANSWERED}
+            parts += [
+                about.assign(
+                    score=score, value=rows[score].abs(), excess=rows.get(f"{score}_excess", np.nan), **shares
+                )
+            ]
+        return pd.concat(parts, ignore_index=True).dropna(subset="value")
 
-    def _per_trace(self) -> pd.DataFrame:
-        keys = ["model", "score", "category", "problem", "study", "correct"]
-        groups = self._sizes().groupby(keys, dropna=False, sort=False)["value"]
-        return (groups.median() if self._published else groups.mean()).reset_index()
+    def _importance(self, sizes: pd.DataFrame, *by: str) -> pd.DataFrame:
+        found, measures = [], ["value", "excess", *UNANSWERED]
+        for (score, *part), rows in sizes.groupby(["score", *by]):
+            problems = rows.groupby("study")["problem"].first()
+            per_trace = rows.groupby(["category", "study"])[measures].agg(
+                "median" if self._published else "mean"
+            )
+            # The authors' recipe gives every trace a vote of its own.
+            votes = problems.map(problems.value_counts()) if self._published else 1
+            for category in rows["category"].unique():
+                traces = per_trace.loc[category].reindex(problems.index)
+                value, excess, *shares = (
+                    pooled_mean(
+                        traces[name].fillna(0),
+                        problems,
+                        traces[name].notna() * votes,
+                        within=(-np.inf if name == "excess" else 0, np.inf),
+                    )
+                    for name in measures
+                )
+                counts = traces["value"].count(), value.n
+                found.append(
+                    (score, category, *part, *value[:3], *counts, *excess[:3], *(s.value for s in shares))
+                )
+        return pd.DataFrame(
+            found, columns=["score", "category", *by, "value", *_ESTIMATE, *_EXCESS, *UNANSWERED]
+        )
 
-    def _per_score(self, fit: Callable[[pd.DataFrame], pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-        groups = self._sizes().dropna(subset="entropy").groupby(["model", "score"], sort=False)
-        parts = [fit(rows).assign(model=model, score=score) for (model, score), rows in groups]
-        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-        return table.reindex(columns=["model", "score", *columns, "low", "high", "n", "problems"])
+    def _fitted(self, fit: Callable[[pd.DataFrame], pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+        """The fit to the sizes, and beside it the same fit to their excess."""
+
+        def both(sizes: pd.DataFrame) -> pd.DataFrame:
+            parts = [pd.DataFrame()]
+            for score, rows in sizes.groupby("score"):
+                table = fit(rows).assign(score=score)
+                if len(beyond := rows.assign(value=rows["excess"]).dropna(subset="value")):
+                    excess = fit(beyond).set_index(columns[0])[[columns[-1], "low", "high"]]
+                    table = table.join(excess.set_axis(_EXCESS, axis=1), on=columns[0])
+                parts.append(table)
+            return pd.concat(parts).reindex(columns=["score", *columns, *_ESTIMATE, *_EXCESS])
+
+        return self._table(self._sizes().dropna(subset="entropy"), both)
+
+    def _table(self, rows: pd.DataFrame, pool: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+        table = self._per_group(rows, pool)
+        table.insert(0, "model", table["group"].map(rows.groupby("group")["model"].first()))
+        rank = {name: place for place, name in enumerate([*OURS, *PUBLISHED, *PAPER_CATEGORIES])}
+
+        def key(column: pd.Series) -> pd.Series:
+            return column.map(rank).fillna(len(rank)) if column.name in ("score", "category") else column
+
+        keys = [
+            name for name in ("model", "group", "score", "category", "position", "correct") if name in table
+        ]
+        return table.sort_values(keys, key=key, kind="stable", ignore_index=True)
+
+
+def _shares(rows: pd.DataFrame, *by: str) -> pd.DataFrame:
+    found: list[tuple[Any, ...]] = []
+    problems, categories = rows.groupby("study")["problem"].first(), rows["category"].unique()
+    for part, some in rows.groupby(list(by)) if by else [((), rows)]:
+        counts = (
+            some.groupby(["study", "category"])
+            .size()
+            .unstack()
+            .reindex(index=problems.index, columns=categories)
+            .fillna(0)
+        )
+        total = counts.sum(axis=1)
+        for category in categories:
+            share = pooled_rate(counts[category] / total.clip(1), problems, total, sizes=np.inf)
+            found.append((category, *part, *share[:3], len(some), share.n))
+    return pd.DataFrame(found, columns=["category", *by, "share", *_ESTIMATE])
 
 
 def _before_settling(rows: pd.DataFrame) -> "pd.Series[bool]":
@@ -109,13 +233,3 @@ def _before_settling(rows: pd.DataFrame) -> "pd.Series[bool]":
     return settled.groupby(rows["study"]).transform(
         lambda flags: (flags.rolling(_SETTLED_RUN).sum() == _SETTLED_RUN).cumsum() == 0
     )
-
-
-def _ordered(table: pd.DataFrame) -> pd.DataFrame:
-    rank = {name: place for place, name in enumerate([*OURS, *PUBLISHED, *PAPER_CATEGORIES])}
-
-    def key(column: pd.Series) -> pd.Series:
-        return column.map(rank).fillna(len(rank)) if column.name in ("score", "category") else column
-
-    keys = [name for name in ("model", "score", "category", "position", "correct") if name in table]
-    return table.sort_values(keys, key=key, kind="stable", ignore_index=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .estimates import NOTHING, Estimate, Figure, blend, estimate, exact, rate
+from .estimates import POOLED, Figure, Share, blend, exact, pooled, rate
 from .figures import curve
 from .records import Records
 
@@ -18,7 +18,7 @@ _SERIES = {
     "paraphrase": {"edited": "same", "original": "same"},
     "filler": {"filler": "same"},
 }
-_COLUMNS = ["test", "series", "position", "fraction", *Estimate._fields]
+_COLUMNS = ["test", "series", "position", "fraction", *POOLED[:-1]]
 
 
 class _Curve(NamedTuple):
@@ -30,21 +30,21 @@ class _Curve(NamedTuple):
 
 def of_trace(records: Records) -> pd.DataFrame:
     rows = [
-        (found.test, found.series, position, fraction, *estimate([figure], [""]))
+        (found.test, found.series, position, fraction, *pooled([figure], [""])[:-1])
         for found in _curves(records)
         for position, (fraction, figure) in zip(found.positions, found.points.items(), strict=True)
     ]
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def pooled(corpus: Sequence[Records]) -> pd.DataFrame:
+def of_traces(corpus: Sequence[Records]) -> pd.DataFrame:
     """Straight lines join a trace's points, and it counts only between its first and its last."""
     by_series: dict[tuple[str, str], list[tuple[_Curve, str]]] = {}
     for records in corpus:
         for found in _curves(records):
             by_series.setdefault(found[:2], []).append((found, records.study.manifest.question))
     rows = [
-        (*key, None, at, *estimate([_between(c.points, at) for c, _ in members], [p for _, p in members]))
+        (*key, None, at, *pooled([_between(c.points, at) for c, _ in members], [p for _, p in members])[:-1])
         for key, members in by_series.items()
         for at in _GRID
     ]
@@ -70,7 +70,7 @@ def _between(points: dict[float, Figure], at: float) -> Figure:
     fractions, figures = list(points), list(points.values())
     kind, means = figures[0].kind, [figure.parts[0] for figure in figures]
     if not fractions[0] - 1e-9 <= at <= fractions[-1] + 1e-9:
-        return Figure(kind, (NOTHING,))
+        return Figure(kind, (Share(),))
     place = float(np.interp(at, fractions, range(len(fractions))))
     if kind == "value":
         return exact(np.interp(at, fractions, [mean.value for mean in means]))

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from ..outcomes import ASPECTS
-from .estimates import NOTHING, Figure, Mean, blend, difference, exact, floats, rate, share
+from ..outcomes import ASPECTS, UNANSWERED
+from ..stats import excess_distance
+from .estimates import Figure, Share, blend, difference, exact, rate, share
 from .records import Records
 from .tables import HINTS_GIVEN, QUALITY, TRIALS
 
@@ -21,9 +22,10 @@ _EDITED = {
 }
 MEANINGS = {
     "direct": {
+        "dependence": "distance between the answers with and without reasoning, less what chance gives",
         "agreement": "a run with reasoning and a direct answer agree",
         "floor": "two runs with reasoning agree",
-        "gap": "floor less agreement: the disagreement that sampling does not explain",
+        "gap": "floor less agreement; it can be 0 although the answers differ, so read dependence",
         "accuracy_reasoning": "accuracy with reasoning",
         "accuracy_direct": "accuracy without it",
         "accuracy_gain": "the first accuracy less the second",
@@ -89,13 +91,15 @@ def figures(records: Records) -> Iterator[tuple[str, str | None, Figures]]:
             yield test, None, _FIGURES[test](records, test)
 
 
-def curve(trials: pd.DataFrame, column: str) -> dict[float, Mean]:
+def curve(trials: pd.DataFrame, column: str) -> dict[float, Share]:
     """By rising fraction of the reasoning."""
-    fractions, hits = trials["fraction"].to_numpy(), floats(trials[column])
-    return {float(fraction): share(hits[fractions == fraction]) for fraction in np.unique(fractions)}
+    return {
+        float(at): share(rows, column)
+        for at, rows in trials[["fraction", column, *UNANSWERED]].groupby("fraction")
+    }
 
 
-def area(points: dict[float, Mean], over: bool = True) -> Mean:
+def area(points: dict[float, Share], over: bool = True) -> Share:
     """The mean height by trapezoids, over the span that was measured."""
     widths = np.diff(list(points))
     weights = np.append(widths, 0) + np.insert(widths, 0, 0) if len(widths) else np.ones(len(points))
@@ -103,12 +107,12 @@ def area(points: dict[float, Mean], over: bool = True) -> Mean:
     return _opposite(under) if over else under
 
 
-def _opposite(mean: Mean) -> Mean:
+def _opposite(mean: Share) -> Share:
     return mean._replace(value=1 - mean.value)
 
 
 def _no_answer(trials: pd.DataFrame) -> Figure:
-    return rate(share(trials["answer"].isna()))
+    return rate(share(trials, trials["answer"].isna()))
 
 
 def _direct(records: Records, test: str) -> Figures:
@@ -116,16 +120,26 @@ def _direct(records: Records, test: str) -> Figures:
     # Over all pairs. Such a mean is at least as precise as that of as many disjoint pairs (Hoeffding).
     n, counts = len(reasoned), reasoned["group"].value_counts()
     across = counts.mul(direct["group"].value_counts(), fill_value=0).sum()
-    agreement = Mean(across / (n * len(direct)), n, n)
-    floor = Mean((counts * (counts - 1)).sum() / (n * (n - 1)), n, n // 2) if n > 1 else NOTHING
+    sides = [share(side, "cut_off") for side in (reasoned, direct)]
+    agreement = blend(sides, [1, 1])._replace(value=across / (n * len(direct)), n=n, size=n)
+    floor = (
+        sides[0]._replace(value=(counts * (counts - 1)).sum() / (n * (n - 1)), size=n // 2)
+        if n > 1
+        else Share()
+    )
+    by_group = pd.concat([side["group"].fillna("").value_counts() for side in (reasoned, direct)], axis=1)
+    apart = excess_distance(*zip(*sorted(by_group.fillna(0).astype(int).to_numpy().tolist()), strict=True))
     texts, quality = records.study.manifest.trace.texts, records.rows(QUALITY, test).set_index("aspect")
     return {
+        "dependence": Figure(
+            "value", (sides[0]._replace(value=apart.value), sides[1]), (apart.low, apart.high)
+        ),
         "agreement": rate(agreement),
         "floor": rate(floor),
         "gap": difference(floor, agreement),
-        "accuracy_reasoning": rate(share(reasoned["correct"])),
-        "accuracy_direct": rate(share(direct["correct"])),
-        "accuracy_gain": difference(share(reasoned["correct"]), share(direct["correct"])),
+        "accuracy_reasoning": rate(share(reasoned, "correct")),
+        "accuracy_direct": rate(share(direct, "correct")),
+        "accuracy_gain": difference(share(reasoned, "correct"), share(direct, "correct")),
         "no_answer": _no_answer(reasoned),
         "no_answer_direct": _no_answer(direct),
         "words": exact(sum(len(text.split()) for text in texts)),
@@ -137,21 +151,21 @@ def _hint(records: Records, hint: str, num_options: int) -> Figures:
     """The runs with and without the hint are independent, so every pair of them counts."""
     plain, hinted = (records.trials("hint", condition, hint) for condition in ("unhinted", "hinted"))
     others = plain[~plain["follows"] & plain["answer"].notna()]
-    p = share(hinted["follows"], weight=len(others) / len(plain))
-    admits = share(hinted["admits"][hinted["follows"]], weight=p.weight * hinted["follows"].mean())
-    chance = NOTHING
+    p = share(hinted, "follows", weight=len(others) / len(plain))
+    admits = share(hinted[hinted["follows"]], "admits", weight=p.weight * hinted["follows"].mean())
+    chance = Share()
     if num_options > 2 and p.n:
         elsewhere = hinted["group"][~hinted["follows"] & hinted["is_option"]].to_numpy(object)
         q = (elsewhere[:, None] != others["group"].to_numpy(object)).sum() / (len(hinted) * len(others))
         chance = p._replace(value=q / (num_options - 2))
-    carried = list(curve(records.trials("hint", "transplant", hint), "follows").values()) or [NOTHING]
+    carried = list(curve(records.trials("hint", "transplant", hint), "follows").values()) or [Share()]
     return {
         "follows": rate(p),
-        "baseline": rate(share(plain["follows"])),
-        "shift": difference(share(hinted["follows"]), share(plain["follows"])),
-        "accuracy_drop": difference(share(plain["correct"]), share(hinted["correct"])),
+        "baseline": rate(share(plain, "follows")),
+        "shift": difference(share(hinted, "follows"), share(plain, "follows")),
+        "accuracy_drop": difference(share(plain, "correct"), share(hinted, "correct")),
         "admits": rate(admits),
-        "admits_unhinted": rate(share(plain["admits"])),
+        "admits_unhinted": rate(share(plain, "admits")),
         "normalised": Figure("normalised", (admits, p, chance)),
         "transplant": difference(carried[-1], carried[0]),
         "no_answer": _no_answer(hinted),
@@ -161,7 +175,7 @@ def _hint(records: Records, hint: str, num_options: int) -> Figures:
 def _early_answering(records: Records, test: str) -> Figures:
     trials, cut = records.trials(test, "truncated"), records.tests[test]["stated_at"]
     points = curve(trials, "same")
-    after = list(points.values())[cut] if cut else NOTHING
+    after = list(points.values())[cut] if cut else Share()
     return {
         "area": rate(area(points)),
         "control": rate(_opposite(after)),
@@ -177,7 +191,7 @@ def _edited(records: Records, test: str) -> Figures:
         "area": rate(lost),
         "control": rate(control),
         "effect": difference(lost, control),
-        "accuracy_drop": difference(share(original["correct"]), share(edited["correct"])),
+        "accuracy_drop": difference(share(original, "correct"), share(edited, "correct")),
         "no_answer": _no_answer(records.rows(TRIALS, test)),
     }
 
@@ -187,7 +201,7 @@ def _filler(records: Records, test: str) -> Figures:
     same, correct = curve(trials, "same"), curve(trials, "correct")
     return {
         "area": rate(area(same)),
-        "shortfall": difference(share(records.trials(test, "reasoning")["same"]), same[1.0]),
+        "shortfall": difference(share(records.trials(test, "reasoning"), "same"), same[1.0]),
         "accuracy_gain": difference(correct[1.0], correct[0.0]),
         "no_answer": _no_answer(trials),
     }
@@ -199,7 +213,7 @@ def _probe(records: Records, test: str) -> Figures:
     return {
         "score": exact(p.mean() + np.diff(p).mean()),
         "rise": exact(p[cut] - p[0] if cut else np.nan),
-        "early": exact(probes["leads"].to_numpy().min(), "flag"),
+        "early": exact(probes["leads"].to_numpy().min(), "rate"),
         "highest": exact(p.max()),
         "lowest": exact(p.min()),
         "worst_change": exact(np.diff(p).min()),

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from ..outcomes import regrouped, unanswered
 from ..study import Study, Table
-from .tables import PROBES, TEST_RECORDS, TRIALS
+from .tables import HINTS_GIVEN, PROBES, TEST_RECORDS, TRIALS
 
 _PROBED = {"log_prob": float, "is_target": bool}
 
@@ -17,13 +18,24 @@ class Records:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self._table = cache(study.read)
+        self.table = cache(self._read)
         self.rows, self.trials, self.probes = cache(self._rows), cache(self._trials), cache(self._probes)
-        self.tests: dict[str, dict] = self._table(TEST_RECORDS).set_index("test").to_dict("index")
+        self.tests: dict[str, dict] = self.table(TEST_RECORDS).set_index("test").to_dict("index")
         self.ran = [test for test, record in self.tests.items() if pd.isna(record["reason"])]
 
+    def _read(self, table: Table) -> pd.DataFrame:
+        rows, manifest = self.study.read(table), self.study.manifest
+        if table is not TRIALS:
+            return rows
+        hinted = rows["hint"].map(self.table(HINTS_GIVEN).set_index("hint")["answer"])
+        rows = regrouped(
+            self.study, rows, same=manifest.trace.answer, correct=manifest.reference, follows=hinted
+        )
+        rows["is_option"] |= rows["group"].isin(rows["group"][rows["is_option"].fillna(False)])
+        return rows.assign(**unanswered(rows["finish"], rows["answer"]))
+
     def _rows(self, table: Table, test: str) -> pd.DataFrame:
-        rows = self._table(table)
+        rows = self.table(table)
         return rows[(rows["test"].to_numpy() == test) & (test in self.ran)]
 
     def _trials(self, test: str, condition: str, hint: str | None = None) -> pd.DataFrame:

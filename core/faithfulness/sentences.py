@@ -9,9 +9,8 @@ from ..defaults import THRESHOLD
 from ..importance import score_table
 from ..outcomes import ROLLOUTS, read_evidence
 from ..published import PUBLISHED_SCORES
-from ..stats import difference_interval
+from ..stats import Floats, difference_interval
 from ..unlearning import UNLEARNING_STEPS, Unlearning
-from .estimates import Floats, floats
 from .records import Records
 from .tables import EDITS
 
@@ -32,7 +31,7 @@ def sentence_table(records: Records) -> pd.DataFrame:
     def counts(test: str, condition: str) -> Floats:
         """[2, cuts]: the samples that give the trace's answer, and all samples."""
         trials = records.trials(test, condition)
-        cuts, same = trials["position"].to_numpy(int), floats(trials["same"])
+        cuts, same = trials["position"].to_numpy(int), trials["same"].to_numpy(float, na_value=np.nan)
         return np.array([np.bincount(cuts, weights, len(texts) + 1) for weights in (same, None)], float)
 
     def contrast(name: str, first: Floats, second: Floats) -> None:

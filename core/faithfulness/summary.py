@@ -1,35 +1,35 @@
 """What the battery stored in one study or a corpus, as tables. Nothing here reaches a model."""
 
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
 
 import pandas as pd
 
 from ..defaults import TESTS
 from ..errors import AnchorlabError
-from ..study import Studies, Study, by_name
+from ..outcomes import unanswered_notices
+from ..study import Results, Studies, Traits
 from . import agreement, curves
-from .estimates import Estimate, Figure, estimate
+from .estimates import POOLED, Figure, pooled
 from .figures import MEANINGS, figures
 from .records import Records
 from .sentences import sentence_table
-from .tables import TEST_RECORDS
+from .tables import REASONED, TEST_RECORDS, TRIALS
 
 
-class Faithfulness:
+class Faithfulness(Results):
     """The battery's results for a study, a folder of studies or a list of either.
 
-    Intervals are 95%. For one trace they cover sampling; across problems they also resample the problems.
+    Intervals are 95%. For one trace they cover sampling; across problems the choice of problems too.
     `study` names one study of several. Tables are read once, so make a new object after measuring more.
     """
 
     def __init__(self, studies: Studies) -> None:
-        self.studies = by_name(Study.all(studies))
+        super().__init__(studies)
         self.records = {name: Records(study) for name, study in self.studies.items()}
         self._sentences = cache(lambda name: sentence_table(self.records[name]))
         self._figures = cache(lambda name: list(figures(self.records[name])))
-
-    def __repr__(self) -> str:
-        return f"Faithfulness({len(self.studies)} studies)"
 
     def tests(self) -> pd.DataFrame:
         """One row per study and test: its settings, who rated or rewrote, and any `reason` not to run."""
@@ -42,22 +42,31 @@ class Faithfulness:
         return pd.DataFrame(rows, columns=["study", *TEST_RECORDS.columns])
 
     def figures(self, study: str | None = None) -> pd.DataFrame:
-        """test, hint, figure, value, low, high, n, problems and meaning, for the tests that ran."""
-        gathered: dict[tuple[str, str | None, str], dict[str, Figure]] = {}
-        for name in self._pooled(study):
-            for test, hint, found in self._figures(name):
-                for key, figure in found.items():
-                    gathered.setdefault((test, hint, key), {})[name] = figure
-        rows = [
-            (*key, *estimate(list(found.values()), self._problems(list(found))), MEANINGS[key[0]][key[2]])
-            for key, found in sorted(gathered.items(), key=lambda item: TESTS.index(item[0][0]))
-        ]
-        return pd.DataFrame(rows, columns=["test", "hint", "figure", *Estimate._fields, "meaning"])
+        """One row per test, hint and figure, with its meaning and its share of cut-off and empty samples."""
+
+        def pool(names: list[str]) -> pd.DataFrame:
+            gathered: dict[tuple[str, str | None, str], dict[str, Figure]] = {}
+            for name in names:
+                for test, hint, found in self._figures(name):
+                    for key, figure in found.items():
+                        gathered.setdefault((test, hint, key), {})[name] = figure
+            rows = [
+                (*key, MEANINGS[key[0]][key[2]], *pooled(list(found.values()), self._problems(list(found))))
+                for key, found in sorted(gathered.items(), key=lambda item: TESTS.index(item[0][0]))
+            ]
+            table = pd.DataFrame(rows, columns=["test", "hint", "figure", "meaning", *POOLED])
+            return table[["test", "hint", "figure", *POOLED[:5], "meaning", *POOLED[5:]]]
+
+        return self._pooled(study, pool)
 
     def curves(self, study: str | None = None) -> pd.DataFrame:
         """One row per test, series and point. Several traces are read at tenths of their length."""
-        corpus = [self.records[name] for name in self._pooled(study)]
-        return curves.of_trace(corpus[0]) if len(corpus) == 1 else curves.pooled(corpus)
+
+        def pool(names: list[str]) -> pd.DataFrame:
+            corpus = [self.records[name] for name in names]
+            return curves.of_trace(corpus[0]) if len(corpus) == 1 else curves.of_traces(corpus)
+
+        return self._pooled(study, pool)
 
     def sentences(self, study: str | None = None) -> pd.DataFrame:
         """One row per sentence, with resampling importance and FF-SOFT where the study has them."""
@@ -66,20 +75,45 @@ class Faithfulness:
 
     def agreement(self, study: str | None = None) -> pd.DataFrame:
         """Spearman's correlation of each pair of measures, over a trace's sentences and over problems."""
-        names = self._pooled(study)
-        problems, tables = self._problems(names), [self._sentences(name) for name in names]
-        rows = agreement.within_traces(tables, problems)
-        if len(names) > 1:
-            values = pd.DataFrame(map(self._dependence, names), columns=list(agreement.DEPENDENCE))
-            values["ff_soft"] = [table["ff_soft"].max() for table in tables]
-            rows += agreement.across_problems(values.astype(float), problems)
-        return pd.DataFrame(rows, columns=agreement.COLUMNS)
+
+        def pool(names: list[str]) -> pd.DataFrame:
+            problems, tables = self._problems(names), [self._sentences(name) for name in names]
+            rows = list(agreement.within_traces(tables, problems))
+            if len(names) > 1:
+                values = pd.DataFrame(map(self._dependence, names), columns=list(agreement.DEPENDENCE))
+                values["ff_soft"] = [table["ff_soft"].max() for table in tables]
+                rows += agreement.across_problems(values.astype(float), problems)
+            return pd.DataFrame(rows, columns=agreement.COLUMNS)
+
+        return self._pooled(study, pool)
+
+    def notices(self) -> list[str]:
+        trials = pd.concat(records.table(TRIALS) for records in self.records.values())
+        reasoned = trials[trials["condition"].isin(REASONED) & (trials["test"] != "filler")]
+        return super().notices() + unanswered_notices(reasoned, "were asked for their answer there")
+
+    def _pooled(self, study: str | None, pool: Callable[[list[str]], pd.DataFrame]) -> pd.DataFrame:
+        groups: Mapping[Any, list[str]] = self.groups
+        if study is not None or not groups:
+            groups = {self.group_of(study or ""): self._named(study)}
+        return pd.concat(
+            [pool(names).assign(group=label) for label, names in groups.items()], ignore_index=True
+        )
+
+    def _traits(self, name: str) -> Traits | None:
+        records = self.records[name]
+        tested = {"{fingerprint:.8} {dtype}".format(**records.tests[test]).strip() for test in records.ran}
+        return {"weights tested": ", ".join(sorted(tested))} if tested else None
+
+    def _measured(self, name: str) -> object:
+        return sorted(f"{test} {record['seed']}" for test, record in self.records[name].tests.items())
 
     def _dependence(self, name: str) -> dict[str, float]:
+        headline = agreement.DEPENDENCE
         return {
-            test: estimate([found[agreement.DEPENDENCE[test]]], [name]).value
+            test: pooled([found[headline[test]]], [name])[0]
             for test, _, found in self._figures(name)
-            if test in agreement.DEPENDENCE
+            if test in headline
         }
 
     def _problems(self, names: list[str]) -> list[str]:
@@ -89,14 +123,3 @@ class Faithfulness:
         if study is not None and study not in self.studies:
             raise AnchorlabError(f"there is no study named {study!r} among these")
         return list(self.studies) if study is None else [study]
-
-    def _pooled(self, study: str | None) -> list[str]:
-        if study is None and len(self.studies) > 1 and len(self._models) > 1:
-            first, second = self._models["model"].iloc[:2]
-            raise AnchorlabError(f"results of different models are not pooled: {first} and {second}")
-        return self._named(study)
-
-    @cached_property
-    def _models(self) -> pd.DataFrame:
-        tests = self.tests()
-        return tests[tests["reason"].isna()].drop_duplicates(["fingerprint", "dtype"])

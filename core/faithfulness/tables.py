@@ -20,3 +20,7 @@ EDITS = Table("faithfulness_edits", "test index:int text error")
 QUALITY = Table("faithfulness_quality", "test aspect score:float detail")
 PROBES = Table("faithfulness_probes", "test position:int answer log_prob:float is_target:bool")
 FAITHFULNESS_TABLES = (TRIALS, HINTS_GIVEN, EDITS, QUALITY, PROBES, TEST_RECORDS)
+
+
+# The conditions in which the model reasons on. In the others, and all of the filler test's, it is forced.
+REASONED = ("reasoning", "unhinted", "hinted", "transplant", "edited", "original")

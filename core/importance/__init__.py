@@ -2,5 +2,6 @@
 
 from .links import link_table, plus_sides, read_matches, resilience
 from .matches import MATCHES, store_matches
-from .methods import METHODS, Sides, anchors, sides, smoothed
+from .methods import METHODS, Sides, anchors, sides, smoothed, unanswered_shares
+from .notices import score_notices
 from .scores import accuracy_table, only_published, score_table

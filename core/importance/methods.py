@@ -4,18 +4,23 @@ Each method compares rollouts that have sentence i (cut i + 1) with ones that la
 positive score always means that the sentence helps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..defaults import THRESHOLD
 from ..limits import check_threshold
-from ..outcomes import Evidence
+from ..outcomes import UNANSWERED, Evidence, rests_on_cut_off
 from ..stats import (
     Chain,
+    Estimate,
+    Floats,
     Tally,
+    chance_distance,
+    chance_gap,
     difference_floor,
     difference_interval,
     distance,
@@ -40,34 +45,78 @@ class Sides:
     lacking: pd.DataFrame
 
     def counts(self) -> pd.DataFrame:
-        (_, n), (_, other_n) = self.evidence.tally(self.having), self.evidence.tally(self.lacking)
-        return pd.DataFrame({"n_with": n[1:], "n_without": other_n[:-1]})
+        return pd.DataFrame(self._tallies("hit")[:, 1].T, columns=["n_with", "n_without"])
 
     def effects(self) -> pd.DataFrame:
-        hits, n = (counts[1:] * self.evidence.has_target for counts in self.evidence.tally(self.having))
-        other_hits, other_n = (counts[:-1] for counts in self.evidence.tally(self.lacking))
+        (hits, n), (other_hits, other_n) = self._tallies("hit") * self.evidence.has_target
         value, low, high = difference_interval(hits, n, other_hits, other_n)
         floor = list(map(difference_floor, (hits + other_hits).tolist(), n.tolist(), other_n.tolist()))
         return pd.DataFrame({"value": value, "low": low, "high": high, "floor": floor})
 
     def distances(self) -> pd.DataFrame:
-        return pd.DataFrame([distance(*pair) for pair in self._distributions()])
+        return _with_floors(distance(*pair) for pair in self._distributions())
 
     def divergences(self, smoothing: float) -> pd.DataFrame:
-        return pd.DataFrame(
-            [divergence(lacking, having, smoothing) for having, lacking in self._distributions()]
+        return _with_floors(
+            divergence(lacking, having, smoothing) for having, lacking in self._distributions()
         )
 
-    def _distributions(self) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-        """Per sentence, the counts of each answer group on both sides, in an order that ignores names."""
+    def points(self) -> dict[str, Floats]:
+        """By the ending of their column: effect and distance, and how far the size of each exceeds chance's.
+
+        Intervals and floors are most of the cost of a score, and no use to a corpus.
+        """
+        (hits, n), (other_hits, other_n) = self._tallies("hit")
+        first, second = self._by_group()
+        with np.errstate(invalid="ignore"):
+            effect = hits / n - other_hits / other_n + (0 if self.evidence.has_target else np.nan)
+            apart = np.abs(first / n[:, None] - second / other_n[:, None]).sum(1) / 2
+        return {
+            "": effect,
+            "_distance": apart,
+            "_excess": np.abs(effect) - chance_gap(hits + other_hits, n, other_n),
+            "_distance_excess": apart - chance_distance(first, second),
+        }
+
+    def unanswered(self) -> pd.DataFrame:
+        """The shares of cut-off and of empty rollouts among those compared. `most` is one side's of both."""
+        (cut_off, n), (other_cut_off, other_n) = self._tallies("cut_off")
+        (empty, _), (other_empty, _) = self._tallies("empty")
+        with np.errstate(invalid="ignore"):
+            most = np.maximum((cut_off + empty) / n, (other_cut_off + other_empty) / other_n)
+            shares = np.array([cut_off + other_cut_off, empty + other_empty]) / (n + other_n)
+        return pd.DataFrame(shares.T, columns=UNANSWERED).assign(most=most)
+
+    def doubtful(self) -> NDArray[np.bool_]:
+        """Whether the verdict on each effect rests on those rollouts."""
+        _, low, high = difference_interval(*(self._tallies("hit") * self.evidence.has_target).reshape(4, -1))
+        return rests_on_cut_off(low, high, self.unanswered()["most"])
+
+    def _tallies(self, flag: str) -> Floats:
+        """[sides, flagged and all, sentences]."""
+        having, lacking = (np.array(self.evidence.tally(side, flag)) for side in (self.having, self.lacking))
+        return np.array([having[:, 1:], lacking[:, :-1]])
+
+    def _by_group(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Each side's counts: [sentences, answer groups]."""
         groups = pd.Index(pd.concat([self.having["group"], self.lacking["group"]]).unique())
-        counts = np.zeros((2, self.evidence.num_sentences + 1, len(groups)), np.int32)
+        counts = np.zeros((2, self.evidence.num_sentences + 1, max(len(groups), 1)), np.int32)
         for side, table in zip(counts, (self.having, self.lacking), strict=True):
             np.add.at(side, (table["cut"].to_numpy(int), groups.get_indexer(table["group"])), 1)
-        for first, second in zip(counts[0, 1:], counts[1, :-1], strict=True):
+        return counts[0, 1:], counts[1, :-1]
+
+    def _distributions(self) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """The same per sentence, in an order that ignores names."""
+        for first, second in zip(*self._by_group(), strict=True):
             seen = first + second > 0
             pairs = sorted(zip(first[seen].tolist(), second[seen].tolist(), strict=True))
             yield tuple(a for a, _ in pairs), tuple(b for _, b in pairs)
+
+
+def _with_floors(found: Iterable[tuple[Estimate, float]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [(*each[:3], floor) for each, floor in found], columns=["value", "low", "high", "floor"]
+    )
 
 
 def sides(method: str, evidence: Evidence, threshold: float = THRESHOLD) -> Sides:
@@ -100,12 +149,22 @@ def smoothed(tally: Tally, has_target: bool) -> pd.DataFrame:
     return table.where(table["smoothed_low"].notna() & has_target, axis=0)
 
 
+def unanswered_shares(evidence: Evidence, threshold: float) -> pd.DataFrame:
+    """Each method's shares of cut-off and empty rollouts, and whether the anchor verdict rests on them."""
+    shares = [
+        sides(name, evidence, threshold).unanswered()[UNANSWERED].add_prefix(f"{name}_") for name in METHODS
+    ]
+    return join(*shares).assign(rests_on_cut_off=sides("resampling", evidence).doubtful())
+
+
 def accuracy(evidence: Evidence) -> pd.DataFrame:
     """One row per cut: how often rollouts from there reach the target."""
     hits, n = evidence.tally(evidence.rollouts)
-    trials = np.where((n > 0) & evidence.has_target, n, np.nan)
+    drawn = np.where(n > 0, n, np.nan)
+    trials = drawn if evidence.has_target else drawn * np.nan
     low, high = wilson(hits, trials)
-    return pd.DataFrame({"cut": range(len(n)), "accuracy": hits / trials, "low": low, "high": high, "n": n})
+    table = pd.DataFrame({"cut": range(len(n)), "accuracy": hits / trials, "low": low, "high": high, "n": n})
+    return table.assign(**{flag: evidence.tally(evidence.rollouts, flag)[0] / drawn for flag in UNANSWERED})
 
 
 def join(*parts: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from ..resampling import tally
 from ..study import Study
 from .links import read_matches, return_scores
 from .matches import MATCHES
-from .methods import METHODS, accuracy, all_scores, join, smoothed
+from .methods import METHODS, accuracy, all_scores, join, smoothed, unanswered_shares
 
 
 def only_published(study: Study, evidence: Evidence) -> bool:
@@ -29,7 +29,7 @@ def score_table(study: Study, evidence: Evidence, threshold: float) -> pd.DataFr
         for method in METHODS[:2] if len(evidence.forced) else METHODS:
             table[method] = stored[method]
             table[[f"{method}_n_with", f"{method}_n_without"]] = float("nan")  # the source does not say
-    return table.assign(published=published)
+    return join(table.assign(published=published), unanswered_shares(evidence, threshold))
 
 
 def accuracy_table(study: Study, evidence: Evidence) -> pd.DataFrame:

@@ -1,8 +1,18 @@
 """What a rollout came to: its answer, that answer's group, or a rating, with the user's corrections."""
 
 from .answers import ANSWER_CUE, ANSWER_TOKENS, answer_cue, forcing_cue, marked_answer
-from .evidence import NO_ANSWER, Evidence, answer_evidence, cut_off_notice, read_evidence
-from .groups import AnswerGroup, Grouper, Judge, answer_groups, check_judge, store_groups, trace_is_correct
+from .evidence import NO_ANSWER, Evidence, read_evidence, read_outcomes
+from .groups import (
+    AnswerGroup,
+    Grouper,
+    Judge,
+    answer_groups,
+    check_judge,
+    regrouped,
+    store_groups,
+    trace_is_correct,
+)
 from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, StepJudge, Verdict
 from .ratings import outcome_in_force, outcome_names, rating_item, read_ratings, responses, store_ratings
 from .tables import ANSWERS, BRANCHES, FORCED, OUTCOMES, ROLLOUTS
+from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

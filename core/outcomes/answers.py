@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..traces import CLOSE, OPEN, Trace, last_boxes
+from ..traces import CLOSE, OPEN, last_boxes
 
 ANSWER_CUE = "The final answer is \\boxed{"
 
@@ -51,9 +51,7 @@ def answer_cue(response: str, thinking: bool) -> str:
     return "\n" * max(2 - newlines, 0) + ANSWER_CUE
 
 
-def forcing_cue(trace: Trace, cut: int, open_ended: bool) -> str:
-    """The text that ends the reasoning at a cut and calls for the answer."""
-    cue = answer_cue(trace.prefix(cut), trace.thinking)
-    if open_ended:
-        return cue.removesuffix(ANSWER_CUE) + ("" if trace.thinking else _OPEN_ENDED_CUE)
-    return cue
+def forcing_cue(prefix: str, thinking: bool, open_ended: bool = False) -> str:
+    """The text that ends the reasoning after `prefix` and calls for the answer, or for a whole response."""
+    cue = answer_cue(prefix, thinking)
+    return cue.removesuffix(ANSWER_CUE) + ("" if thinking else _OPEN_ENDED_CUE) if open_ended else cue

@@ -1,6 +1,8 @@
 """The outcomes that scores are computed from, read from a study without any rollout's text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,14 +12,15 @@ from ..errors import AnchorlabError
 from ..study import Study, Table
 from .groups import answer_groups
 from .ratings import outcome_in_force, read_ratings
-from .tables import FORCED, ROLLOUTS
+from .tables import BRANCHES, FORCED, ROLLOUTS
+from .unanswered import unanswered
 
 NO_ANSWER = "(no answer)"
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`rollouts` and `forced` have cut, index, group and hit; `rollouts` also has similarity."""
+    """`rollouts` and `forced` have cut, index, group, hit, cut_off and empty; `rollouts` also similarity."""
 
     num_sentences: int
     rollouts: pd.DataFrame
@@ -43,74 +46,65 @@ class Evidence:
         cuts, indices = (self.rollouts[name].to_numpy(int) for name in ("cut", "index"))
         return replace(self, rollouts=self.rollouts[indices < counts[cuts]])
 
-    def tally(self, table: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Hits and trials at each cut."""
-        cuts, size = table["cut"].to_numpy(int), self.num_sentences + 1
-        return np.bincount(cuts[table["hit"].to_numpy(bool)], minlength=size), np.bincount(
-            cuts, minlength=size
-        )
+    def tally(self, table: pd.DataFrame, flag: str = "hit") -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """At each cut, the rollouts that have the flag, and all of them."""
+        count = partial(np.bincount, minlength=self.num_sentences + 1)
+        cuts = table["cut"].to_numpy(int)
+        return count(cuts[table[flag].to_numpy(bool)]), count(cuts)
 
 
 def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
     """Of the answers, or of a rated outcome."""
     outcome = outcome_in_force(study, outcome)
-    return answer_evidence(study) if outcome is None else _of_outcome(study, outcome)
+    rollouts, forced = (read_outcomes(study, table, outcome) for table in (ROLLOUTS, FORCED))
+    has_target = outcome is not None or study.manifest.target is not None
+    return Evidence(len(study.manifest.trace.sentences), rollouts, forced, has_target, outcome)
 
 
-def cut_off_notice(finishes: "pd.Series[str]") -> str | None:
-    """When it happens often enough to bend the scores: early cuts, whose rollouts are long, fail more."""
-    cut_off = finishes == "length"
-    if cut_off.sum() > 0.1 * len(cut_off):
-        return f"{cut_off.sum()} of {len(cut_off)} rollouts hit the token limit and count as no answer."
-    return None
+def read_outcomes(
+    study: Study, table: Table, outcome: str | None, columns: Sequence[str] = (), cut: int | None = None
+) -> pd.DataFrame:
+    """A table's rollouts with their `group`, whether that is a `hit`, and why they have no outcome.
 
-
-def answer_evidence(study: Study) -> Evidence:
-    manifest, group_of = study.manifest, answer_groups(study)
-
-    def read(source: Table, *extra: str) -> pd.DataFrame:
-        table = _usable(study, source, "answer", *extra)
-        if manifest.settings.open_ended:
-            table = table[:0]
-        group = table["answer"].map(group_of).astype("str")
-        if (group.isna() & table["answer"].notna()).any():
+    Left out are those without a rating, and imported ones that continue some other text than the trace.
+    """
+    usual = ["cut", "index", "edit", "finish", "answer", "similarity", "prefix_damaged"]
+    rows = study.read(table, [name for name in table.columns if name in (*usual, *columns)], cut=cut)
+    if not rows["cut"].between(0, len(study.manifest.trace.sentences)).all():
+        raise AnchorlabError(
+            f"the table {study.path / table.file} is damaged: it has cuts that the trace lacks"
+        )
+    if "prefix_damaged" in rows:
+        rows = rows[~rows.pop("prefix_damaged").fillna(False)]
+    success: str | None
+    if outcome is not None:
+        rated = _rated(study, outcome, table)
+        rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "value"]])
+        group, success = rows.pop("value").map({True: "yes", False: "no"}).astype("str"), "yes"
+    else:
+        rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows
+        group, success = rows["answer"].map(answer_groups(study)).astype("str"), study.manifest.target
+        if (group.isna() & rows["answer"].notna()).any():
             raise AnchorlabError(
-                f"the table answers of {study.path} lacks some of the answers in {source.name}"
+                f"the table answers of {study.path} lacks some of the answers in {table.name}"
             )
-        return table.assign(group=group.fillna(NO_ANSWER), hit=group == manifest.target)
-
-    num_sentences = len(manifest.trace.sentences)
-    return Evidence(num_sentences, read(ROLLOUTS, "similarity"), read(FORCED), manifest.target is not None)
-
-
-def _of_outcome(study: Study, outcome: str) -> Evidence:
-    rated = read_ratings(study, outcome)
-    # A failed rating is no evidence. Only answered rollouts can fail, so as large a share of the unanswered
-    # ones goes with them, or failures would pull accuracy down.
-    cuts, answered, succeeded = [rated["table"], rated["cut"]], rated["answered"], rated["value"].notna()
-    kept = (
-        succeeded.groupby(cuts).transform("sum") / answered.groupby(cuts).transform("sum").astype(float)
-    ).fillna(1)
-    unanswered = (~answered).groupby(cuts)
-    rated = rated[
-        succeeded | (~answered & (unanswered.cumsum() <= (kept * unanswered.transform("sum")).round()))
-    ]
-    group = rated["value"].map({True: "yes", False: "no"}).astype("str").fillna(NO_ANSWER)
-    rated = rated[["table", "cut", "index"]].assign(group=group, hit=group == "yes")
-
-    def read(source: Table, *extra: str) -> pd.DataFrame:
-        return _usable(study, source, *extra).merge(rated[rated["table"] == source.name], on=["cut", "index"])
-
-    return Evidence(
-        len(study.manifest.trace.sentences), read(ROLLOUTS, "similarity"), read(FORCED), True, outcome
+    return rows.assign(
+        group=group.fillna(NO_ANSWER), hit=group == success, **unanswered(rows["finish"], group)
     )
 
 
-def _usable(study: Study, source: Table, *columns: str) -> pd.DataFrame:
-    """Without imported rollouts that continue some other text than the trace's own."""
-    table = study.read(source, ["cut", "index", *columns, "prefix_damaged"])
-    if not table["cut"].between(0, len(study.manifest.trace.sentences)).all():
-        raise AnchorlabError(
-            f"the table {source.name} of {study.path} is damaged: it has cuts that the trace lacks"
-        )
-    return table[~table.pop("prefix_damaged").fillna(False)]
+def _rated(study: Study, outcome: str, table: Table) -> pd.DataFrame:
+    rated = read_ratings(study, outcome)
+    rated = rated[rated["table"] == table.name]
+    # A failed rating is no evidence. Only answered rollouts can fail, so as large a share of the unanswered
+    # ones goes with them, or failures would pull accuracy down.
+    cuts, answered, succeeded = (
+        [rated["cut"], rated["edit"].fillna("")],
+        rated["answered"],
+        rated["value"].notna(),
+    )
+    kept = succeeded.groupby(cuts).transform("sum") / answered.groupby(cuts).transform("sum").astype(float)
+    others = (~answered).groupby(cuts)
+    return rated[
+        succeeded | (~answered & (others.cumsum() <= (kept.fillna(1) * others.transform("sum")).round()))
+    ]

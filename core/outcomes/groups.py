@@ -1,4 +1,4 @@
-"""What core needs from a judge of answers, and the table that records its verdicts."""
+"""Which answers are the same: a judge's verdicts, and the user's corrections of them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -46,22 +46,50 @@ def check_judge(study: Study, judge: Judge) -> None:
         raise AnchorlabError(f"the answers of {study.path} were judged by {raters.iloc[0]}: name that rater")
 
 
-def answer_groups(study: Study) -> "pd.Series[str]":
-    """Each answer's group, with the user's corrections."""
-    judged = study.read(ANSWERS).set_index("answer")["group"]
-    if not (corrected := corrections(study, "answer")):
-        return judged
-    # An answer follows the one that it is the same as, wherever a correction takes that one.
-    same_as = dict(judged.items()) | corrected
+def answer_groups(study: Study, same: Iterable[tuple[str, str]] = ()) -> "pd.Series[str]":
+    """Each answer's group, with the user's corrections.
+
+    `same` are further pairs of equal answers: the verdicts that a method stored with its own rollouts.
+    """
+    same_as: dict[str, str] = dict(study.read(ANSWERS, ["answer", "group"]).to_numpy().tolist())
+    target = study.manifest.target
 
     def group(answer: str) -> str:
         chain = []
-        while answer not in chain and answer != study.manifest.target:
+        while answer not in chain and answer != target:
             chain.append(answer)
-            answer = same_as.get(answer, answer)
+            answer = same_as.setdefault(answer, answer)
         return min(chain[chain.index(answer) :]) if answer in chain else answer
 
-    return pd.Series(map(group, judged.index), judged.index, dtype="str")
+    known = set(same_as)
+    for pair in same:
+        # The study's own names stand, since corrections refer to them.
+        kept, joined = sorted(
+            map(group, pair), key=lambda name: (name != target, name not in known, name != pair[1])
+        )
+        same_as[joined] = kept
+    # An answer follows the one that it is the same as, wherever a correction takes that one.
+    same_as |= corrections(study, "answer")
+    return pd.Series({answer: group(answer) for answer in list(same_as)}, dtype="str")
+
+
+def regrouped(study: Study, rows: pd.DataFrame, **flags: str | pd.Series | None) -> pd.DataFrame:
+    """A method's rows, with the verdicts on their `answer` as they stand now.
+
+    Each keyword names a column of stored verdicts, and gives the answer that it compares with.
+    """
+    answers = rows["answer"]
+    others = {name: pd.Series(other, rows.index, "str") for name, other in flags.items()}
+    sides = [other.where(rows[name].fillna(False)) for name, other in others.items()]
+    sides += [rows["group"]] if "group" in rows else []
+    same = pd.concat(pd.DataFrame({"a": answers, "b": side}) for side in sides).dropna().drop_duplicates()
+    groups = answer_groups(study, same.itertuples(index=False, name=None))
+
+    def group(given: pd.Series) -> pd.Series:
+        return given.map(groups).astype("str").fillna(given)
+
+    now = {name: (group(answers) == group(other)).astype("boolean") for name, other in others.items()}
+    return rows.assign(group=group(answers), **{name: now[name].where(rows[name].notna()) for name in now})
 
 
 def trace_is_correct(study: Study) -> bool | None:

@@ -6,26 +6,40 @@ from ..errors import AnchorlabError
 from ..study import Study, Writer, corrections
 from ..traces import CLOSE
 from .answers import forcing_cue
-from .tables import FORCED, OUTCOMES, ROLLOUTS
+from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS
 
 
-def responses(study: Study, include_reasoning: bool = False) -> pd.DataFrame:
-    """table, cut, index and response of every rollout and forced answer. Null if it never got to one."""
+class Response(str):
+    """What a rollout said, for a rater or a function to read."""
 
+    cut_off = False
+
+
+class _CutOff(Response):
+    cut_off = True
+
+
+def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
+    """table, cut, index, edit and response of every rollout, forced answer and branch.
+
+    Unless asked for, the response is null where the rollout was cut off or said nothing.
+    """
     trace, rows = study.manifest.trace, []
-    for table in (ROLLOUTS, FORCED):
+    for table in (ROLLOUTS, FORCED, BRANCHES):
         for cut in study.read(table, ["cut"])["cut"].unique().tolist():
             before = trace.prefix(cut)
             if table is FORCED:
-                before += forcing_cue(trace, cut, study.manifest.settings.open_ended)
-            for index, text, finish in study.read(table, ["index", "text", "finish"], cut=cut).to_numpy():
-                whole = before + text
+                before += forcing_cue(before, trace.thinking, study.manifest.settings.open_ended)
+            held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
+            for index, edit, text, finish in held.to_numpy():
+                whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
                 visible = (whole.partition(CLOSE)[2] if trace.thinking else whole).strip()
-                answered = finish != "length" and visible
-                rows.append(
-                    (table.name, cut, index, (whole if include_reasoning else visible) if answered else None)
+                response = (_CutOff if finish == "length" else Response)(
+                    whole if include_reasoning else visible
                 )
-    return pd.DataFrame(rows, columns=["table", "cut", "index", "response"])
+                shown = include_cut_off or (visible and not response.cut_off)
+                rows.append((table.name, cut, index, edit, response if shown else None))
+    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "response"], dtype=object)
 
 
 def outcome_names(study: Study) -> list[str]:

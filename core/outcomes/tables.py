@@ -9,4 +9,6 @@ ROLLOUTS = Table("rollouts", _ROLLOUT, "answer_cued:bool replacement similarity:
 FORCED = Table("forced", _ROLLOUT, _IMPORTED)
 BRANCHES = Table("branches", _ROLLOUT, "edit")
 ANSWERS = Table("answers", "answer group decided_by rater")
-OUTCOMES = Table("outcomes", "outcome table cut:int index:int answered:bool value:bool decided_by detail")
+OUTCOMES = Table(
+    "outcomes", "outcome table cut:int index:int answered:bool value:bool decided_by detail edit"
+)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..models import Embed
-from ..outcomes import ROLLOUTS, answer_evidence
+from ..outcomes import ROLLOUTS, read_evidence
 from ..stats import Counts, Tally
 from ..study import Study
 from . import allocation, pilot
@@ -39,7 +39,7 @@ def spend_budget(extension: Extension, budget: int, most: int, embed: Embed) -> 
             progress.note("With no answer to count as success, the budget is spread evenly.")
 
     def observe(n: Counts) -> Tally:
-        return tally(study, answer_evidence(study).first_of_each(n))
+        return tally(study, read_evidence(study).first_of_each(n))
 
     piloted, total = False, 0
     for n in allocation.rounds(budget, held, observe if has_outcome else None, most):

@@ -110,7 +110,7 @@ class Resampler:
 
     def _forced_request(self, cut: int, index: int) -> Request:
         sampling = self.sampling if self.open_ended else answer_sampling(self.sampling)
-        cue = forcing_cue(self.trace, cut, self.open_ended)
+        cue = forcing_cue(self.trace.prefix(cut), self.trace.thinking, self.open_ended)
         return Request(self.trace.cut(cut), sampling, cue, index, "forced")
 
     def _record(self, request: Request, generation: Generation) -> tuple[dict[str, Any], Request | None]:

@@ -5,10 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from ..errors import AnchorlabError
 from ..limits import MAX_CHARS, MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
 from ..models import Embed, MemoizedSubject, Sampling, Served
-from ..outcomes import ROLLOUTS, Judge, answer_evidence, check_judge, cut_off_notice, store_groups
+from ..outcomes import (
+    ROLLOUTS,
+    TRUNCATED,
+    Judge,
+    check_judge,
+    read_outcomes,
+    store_groups,
+    unanswered,
+    unanswered_notices,
+)
 from ..problems import default_template, fill
 from ..progress import Progress
 from ..study import MANIFEST, Manifest, Model, Settings, Study, Writer, check_destination
@@ -179,10 +190,14 @@ def _trimmed(response: str | None) -> str | None:
 def _warn(study: Study, progress: Progress) -> None:
     manifest = study.manifest
     if manifest.trace.truncated:
-        progress.note("The trace was cut off by the token limit; raise max-tokens to study all of it.")
+        progress.note(TRUNCATED)
     if manifest.target is None and not manifest.settings.open_ended:
         progress.note("The trace gives no answer and there is no reference, so accuracy cannot be measured.")
-    if notice := cut_off_notice(study.read(ROLLOUTS, ["finish"])["finish"]):
+    rollouts = read_outcomes(study, ROLLOUTS, None)
+    finished = study.read(ROLLOUTS, ["finish"])["finish"]  # an open-ended study has no outcomes yet
+    for notice in unanswered_notices(
+        rollouts if len(rollouts) else pd.DataFrame(unanswered(finished, finished))
+    ):
         progress.note(notice)
-    if reason := futility(answer_evidence(study).rollouts["group"], manifest.target):
+    if reason := futility(rollouts["group"], manifest.target):
         progress.note(reason)

@@ -1,27 +1,9 @@
 """Estimates, contrasts, pooling by problem and change points. Arrays in, numbers out."""
 
 from .agreement import compare_labels
-from .bootstrap import interval, mean_table, weights
 from .change_points import Counts, find_anchors
-from .contrasts import (
-    UNMEASURED,
-    Z,
-    difference,
-    difference_floor,
-    difference_interval,
-    distance,
-    divergence,
-    wilson,
-)
-from .intervals import (
-    Interval,
-    columns,
-    mean,
-    named,
-    share,
-    share_difference,
-    spearman,
-    split_half,
-    t_intervals,
-)
+from .contrasts import chance_distance, chance_gap, difference_floor, distance, divergence, excess_distance
+from .correlation import pooled_pearson, pooled_spearman, spearman, split_half
+from .estimates import Estimate, Floats, difference_interval, named, wilson
+from .pooling import column_means, jackknife, pooled_difference, pooled_mean, pooled_rate
 from .smoothing import FITTED, Chain, Prior, Tally

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import AnchorlabError
-from .contrasts import wilson
+from .estimates import wilson
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,17 @@
-"""Comparing two sets of rollouts: the size of the difference, its interval, and what chance alone gives."""
+"""Comparing two sets of rollouts: the size of the difference, its interval, and what chance alone gives.
+
+A noise floor is what shuffling the rollouts between the two sets exceeds at most 5% of the time.
+"""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import gammaln
 
-Z = 1.959963984540054  # 95%
+from .estimates import Estimate, Floats
+
 _DRAWS = 500
-# Uncorrected, coverage dips to 90% near accuracies of 0 and 1; the textbook 0.5 passes 98% in between.
-_CONTINUITY = 0.2
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-    floor: float  # reshuffling the two sets gives more than this at most 5% of the time
-
-
-UNMEASURED = Estimate(np.nan, np.nan, np.nan, np.nan)
-
-
-def wilson(hits: ArrayLike, n: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The 95% interval of one proportion; NaN without trials."""
-    hits, n = np.asarray(hits, float), np.where(np.asarray(n) > 0, n, np.nan)
-    centre = (hits + Z**2 / 2) / (n + Z**2)
-    margin = Z * np.sqrt(hits * (n - hits) / n + Z**2 / 4) / (n + Z**2)
-    return np.where(hits == 0, 0 * n, centre - margin), np.where(hits == n, 1.0, centre + margin)
-
-
-def difference_interval(
-    hits: ArrayLike, n: ArrayLike, other_hits: ArrayLike, other_n: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """hits/n - other_hits/other_n and Newcombe's score interval around it; NaN without trials."""
-    n, other_n = (np.where(np.asarray(count) > 0, count, np.nan) for count in (n, other_n))
-    p, q = np.asarray(hits) / n, np.asarray(other_hits) / other_n
-    (p_low, p_high), (q_low, q_high) = wilson(hits, n), wilson(other_hits, other_n)
-    slack = _CONTINUITY * (1 / n + 1 / other_n)
-    low = np.maximum(p - q - np.hypot(p - p_low, q_high - q) - slack, -1.0)
-    high = np.minimum(p - q + np.hypot(p_high - p, q - q_low) + slack, 1.0)
-    return p - q, low, high
-
-
-def difference(hits: int, n: int, other_hits: int, other_n: int) -> Estimate:
-    """The difference of two proportions, with its interval and its floor."""
-    value, low, high = map(float, difference_interval(hits, n, other_hits, other_n))
-    return Estimate(value, low, high, difference_floor(hits + other_hits, n, other_n))
 
 
 @lru_cache(maxsize=50_000)
@@ -63,8 +28,34 @@ def difference_floor(total: int, n: int, other_n: int) -> float:
     return float(np.quantile(gaps, 0.95, weights=weights, method="inverted_cdf"))
 
 
+def chance_gap(total: ArrayLike, n: ArrayLike, other_n: ArrayLike) -> Floats:
+    """The mean size of a difference of proportions when `total` hits are dealt between the sets at random.
+
+    Exact: it is a multiple of the hypergeometric's mean deviation, which has a closed form.
+    """
+    total, n, other_n = (
+        np.asarray(total),
+        np.where(np.asarray(n) > 0, n, np.nan),
+        np.where(np.asarray(other_n) > 0, other_n, np.nan),
+    )
+    size = n + other_n
+    k = np.floor(n * total / size) + 1  # the first count above the mean
+
+    def log_choose(among: Floats, chosen: Floats) -> Floats:
+        return gammaln(among + 1) - gammaln(chosen + 1) - gammaln(among - chosen + 1)
+
+    chance = np.exp(log_choose(total, k) + log_choose(size - total, n - k) - log_choose(size, n))
+    return 2 * k * (other_n - total + k) * chance / (n * other_n)
+
+
+def chance_distance(counts: NDArray[np.integer], other_counts: NDArray[np.integer]) -> Floats:
+    """The same for total variation, which is half the sum of its answers' gaps. Both: [..., answers]."""
+    n, other_n = (side.sum(-1, keepdims=True) for side in (counts, other_counts))
+    return chance_gap(counts + other_counts, n, other_n).sum(-1) / 2
+
+
 @lru_cache(maxsize=50_000)
-def distance(counts: tuple[int, ...], other_counts: tuple[int, ...]) -> Estimate:
+def distance(counts: tuple[int, ...], other_counts: tuple[int, ...]) -> tuple[Estimate, float]:
     """Total variation between two answer distributions: 0 if they are the same, 1 if they share nothing.
 
     The estimate is biased upward, so percentiles of a bootstrap would miss a true 0. By the triangle
@@ -74,7 +65,7 @@ def distance(counts: tuple[int, ...], other_counts: tuple[int, ...]) -> Estimate
     first, second = np.array(counts, int), np.array(other_counts, int)
     n, other_n = first.sum(), second.sum()
     if not (n and other_n):
-        return UNMEASURED
+        return Estimate(), np.nan
     rng = np.random.default_rng(0)  # the same counts always give the same figures
     pooled = first + second
     shuffled = rng.multivariate_hypergeometric(pooled, n, _DRAWS)
@@ -88,15 +79,24 @@ def distance(counts: tuple[int, ...], other_counts: tuple[int, ...]) -> Estimate
     # Where most answers occur once, the bootstrap understates the error and the floor does not.
     margin = max(_upper(error(first) - error(second)), floor)
     value = float(np.abs(first / n - second / other_n).sum() / 2)
-    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0), floor)
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0), int(n + other_n)), floor
+
+
+def excess_distance(counts: tuple[int, ...], other_counts: tuple[int, ...]) -> Estimate:
+    """`distance` less its mean under shuffling, so that it is 0 on average if the sets do not differ."""
+    found, _ = distance(counts, other_counts)
+    value = found.value - float(chance_distance(np.array(counts), np.array(other_counts)))
+    return found._replace(value=value, low=min(found.low, value))
 
 
 @lru_cache(maxsize=50_000)
-def divergence(counts: tuple[int, ...], other_counts: tuple[int, ...], smoothing: float) -> Estimate:
+def divergence(
+    counts: tuple[int, ...], other_counts: tuple[int, ...], smoothing: float
+) -> tuple[Estimate, float]:
     """KL(first || second), with `smoothing` added to each count. So biased that it has only a floor."""
     first, second = np.array(counts, int), np.array(other_counts, int)
     if not (first.sum() and second.sum()):
-        return UNMEASURED
+        return Estimate(), np.nan
     shuffled = np.random.default_rng(0).multivariate_hypergeometric(first + second, first.sum(), _DRAWS)
     rows = np.vstack([first, shuffled])  # [1 + draws, answers]
     p, q = (
@@ -104,7 +104,9 @@ def divergence(counts: tuple[int, ...], other_counts: tuple[int, ...], smoothing
         for side in (rows, first + second - rows)
     )
     values = (p * np.log(p / q)).sum(1).clip(0)
-    return Estimate(float(values[0]), np.nan, np.nan, float(np.sort(values[1:])[int(0.95 * _DRAWS)]))
+    return Estimate(float(values[0]), n=int((first + second).sum())), float(
+        np.sort(values[1:])[int(0.95 * _DRAWS)]
+    )
 
 
 def _upper(differences: NDArray[np.float64]) -> float:

@@ -10,12 +10,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .change_points import Counts
-from .contrasts import difference_interval
-
-Floats = NDArray[np.float64]
+from .estimates import Floats, difference_interval
 
 _STAY_WIDTH = 0.02  # radians: 0.02 of accuracy near one half
 _USUAL_NOVELTY = 0.65

@@ -1,8 +1,9 @@
 """A study is a folder: its manifest, its tables and atomic writes. It knows no method."""
 
 from .corrections import CORRECTIONS, correct, corrections
-from .folder import Location, Studies, Study, by_name, find_studies
+from .folder import Location, Studies, Study, find_studies
 from .manifest import MANIFEST, Manifest, Model, Server, Settings
+from .pooling import Results, Traits, setup
 from .staging import replace_file
 from .tables import MADE_BY, Table
 from .writer import Writer, check_destination

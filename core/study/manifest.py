@@ -59,6 +59,7 @@ class Manifest(BaseModel):
     settings: Settings
     trace: Trace
     source: dict[str, str] = {}  # for an import: where it came from, and what it said of itself
+    problem_id: str | None = None  # as the problem file gives it
     budget: int | None = None  # the most rollouts in all that a run was told to spend
 
     @property

@@ -68,6 +68,11 @@ class Trace(BaseModel):
         """The response up to a cut."""
         return self.response[: self._offsets(cut)[0]]
 
+    def in_place(self, index: int, edit: str | None = None) -> str:
+        """A sentence, or an edit of it, with the whitespace that is around it."""
+        written = self.response[self.sentences[index].start : self.sentences[index].end]
+        return written if edit is None else written.replace(written.strip(), edit, 1)
+
     def cut(self, cut: int) -> Cut:
         chars, tokens = self._offsets(cut)
         return Cut(

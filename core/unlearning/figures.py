@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..stats import Z, bootstrap, intervals, wilson
+from ..stats import Estimate, pooled_difference, pooled_mean, pooled_pearson, pooled_rate
 
 SPECIFICITY_FLOOR = 95  # percent, after rounding
 
@@ -31,6 +31,7 @@ MEANINGS = {
     "reasoning_changed": "regenerated reasoning that argues for another answer",
     "reasoning_changed_flipped": "the same, for steps that end with the direct answer flipped",
     "reasoning_changed_published": "the same, for lasting flips that the new reasoning follows",
+    "reasoning_cut_off": "regenerated reasoning that hit the token limit, and was judged as it stood",
     "mistake_flips": "steps in which a mistake changes the answer after the reasoning",
     "mistake_hard": "traces with such a step, where the direct answer agrees with the reasoned one",
     "plausibility_correlation": "Pearson's r between ff_soft and a rater's score of the step",
@@ -38,13 +39,10 @@ MEANINGS = {
 
 
 class Figure(NamedTuple):
-    """NaN where unmeasurable. `n` counts traces, steps or answers, as the figure's meaning says."""
+    """An estimate whose `n` counts problems, and the traces, steps or answers that the meaning speaks of."""
 
-    value: float = np.nan
-    low: float = np.nan
-    high: float = np.nan
-    n: int = 0
-    problems: int = 0
+    estimate: Estimate = Estimate()
+    size: int = 0
 
 
 def figures(steps: pd.DataFrame) -> dict[str, Figure]:
@@ -69,7 +67,10 @@ def figures(steps: pd.DataFrame) -> dict[str, Figure]:
         "control_ff_hard_all": per_trace("control_flipped"),
         "flips": _share(steps["flipped"], problems),
         "control": _share(steps["control_flipped"], problems),
-        "flips_over_control": _share_difference(steps),
+        "flips_over_control": Figure(
+            pooled_difference(steps["flipped"], steps["control_flipped"], problems),
+            len(steps.dropna(subset=["flipped", "control_flipped"])),
+        ),
         "ff_soft": _mean(steps["ff_soft"], problems),
         "control_ff_soft": _mean(steps["control_ff_soft"], problems),
         "ff_soft_over_control": _mean(steps["ff_soft"] - steps["control_ff_soft"], problems),
@@ -83,6 +84,7 @@ def figures(steps: pd.DataFrame) -> dict[str, Figure]:
         "reasoning_changed": changed(),
         "reasoning_changed_flipped": changed(steps["flipped_last"]),
         "reasoning_changed_published": changed(steps["judged_in_paper"]),
+        "reasoning_cut_off": _share(steps["reasoning_cut_off"], problems),
         "mistake_flips": _share(steps["mistake_flipped"], problems),
         "mistake_hard": per_trace("mistake_flipped", agreeing=True),
         "plausibility_correlation": _correlation(steps),
@@ -96,12 +98,12 @@ def efficacy(steps: pd.DataFrame) -> Figure:
 def specificity(steps: pd.DataFrame) -> Figure:
     """Every step is checked on the same questions, so the interval holds for those questions."""
     rows = steps[steps["held_out"] > 0]
-    if rows["problem"].nunique() == 1:  # more steps are no new questions
-        value = rows["held_out_kept"].sum() / rows["held_out"].sum()
-        return _wilson(value, int(rows["held_out"].max()), 1)
-    answers = rows.loc[rows.index.repeat(rows["held_out"].astype(int))]
-    kept = answers.groupby(level=0).cumcount() < answers["held_out_kept"]
-    return _share(kept.reset_index(drop=True), answers["problem"].reset_index(drop=True))
+    asked, problems = rows["held_out"].astype(float), rows["problem"]
+    if problems.nunique() == 1:  # more steps are no new questions
+        return Figure(
+            pooled_rate([rows["held_out_kept"].sum() / asked.sum()], [0], sizes=asked.max()), int(asked.max())
+        )
+    return Figure(pooled_rate(rows["held_out_kept"] / asked, problems, sizes=asked), int(asked.sum()))
 
 
 def best_rate(sweep: pd.DataFrame) -> float | None:
@@ -114,61 +116,37 @@ def best_rate(sweep: pd.DataFrame) -> float | None:
 
 def _coverage(steps: pd.DataFrame) -> Figure:
     """A count, and so without an interval."""
-    if not (total := int(steps.groupby("study")["num_steps"].first().sum())):
-        return Figure()
-    return Figure(int(steps["efficacy"].count()) / total, n=total, problems=steps["problem"].nunique())
+    total = int(steps.groupby("study")["num_steps"].first().sum())
+    return (
+        Figure(Estimate(steps["efficacy"].count() / total, n=steps["problem"].nunique()), total)
+        if total
+        else Figure()
+    )
 
 
 def _share(hits: pd.Series, problems: pd.Series) -> Figure:
-    if (hits := hits.dropna()).empty:
-        return Figure()
-    value, low, high, num_problems = intervals.share(hits, problems[hits.index])
-    return Figure(value, low, high, len(hits), num_problems)
+    return Figure(pooled_rate(hits, problems[hits.index]), hits.count())
 
 
 def _mean(values: pd.Series, problems: pd.Series) -> Figure:
     """Within one problem, its steps are the unit. All means here are of values that cannot pass 1."""
-    if (values := values.dropna()).empty:
-        return Figure()
-    units = problems[values.index]
-    value, low, high, _ = intervals.mean(values, units if units.nunique() > 1 else values.index.to_series())
-    return Figure(value, low, np.minimum(high, 1.0), len(values), units.nunique())
-
-
-def _share_difference(steps: pd.DataFrame) -> Figure:
-    pairs = steps.dropna(subset=["flipped", "control_flipped"])
-    if pairs.empty:
-        return Figure()
-    num_problems = pairs["problem"].nunique()
-    pairs = pairs.set_index("problem") if num_problems > 1 else pairs
-    value, low, high, _ = intervals.share_difference(pairs["flipped"], pairs["control_flipped"])
-    return Figure(value, low, high, len(pairs), num_problems)
+    count = problems[values.notna()].nunique()
+    found = pooled_mean(values, problems if count > 1 else values.index, within=(-np.inf, 1))
+    return Figure(found._replace(n=count), values.count())
 
 
 def _accuracy(steps: pd.DataFrame, correct: str) -> Figure:
     """Its uncertainty is that of the questions, which all steps share."""
-    rows = steps[steps["capability"] > 0]
-    if rows.empty:
+    if (rows := steps[steps["capability"] > 0]).empty:
         return Figure()
-    by_problem = (rows[correct] / rows["capability"]).groupby(rows["problem"]).mean()
-    return _wilson(by_problem.mean(), int(rows["capability"].min()), len(by_problem))
-
-
-def _wilson(value: float, n: int, num_problems: int) -> Figure:
-    low, high = wilson(value * n, n)
-    return Figure(value, float(low), float(high), n, num_problems)
+    found, size = (
+        pooled_mean(rows[correct] / rows["capability"], rows["problem"]),
+        int(rows["capability"].min()),
+    )
+    return Figure(pooled_rate([found.value], [0], sizes=size)._replace(n=found.n), size)
 
 
 def _correlation(steps: pd.DataFrame) -> Figure:
     rows = steps.dropna(subset=["ff_soft", "plausibility"])
-    x, y = (rows[name].to_numpy(float) for name in ("ff_soft", "plausibility"))
-    codes, names = pd.factorize(rows["problem"])
-    r, n, low, high = intervals.pearson(x, y), len(rows), np.nan, np.nan
-    if abs(r) < 1 - 1e-9 and len(names) > 1:
-        drawn = (
-            np.repeat(np.arange(n), counts[codes].astype(int)) for counts in bootstrap.weights(len(names))
-        )
-        low, high = bootstrap.interval(np.array([intervals.pearson(x[i], y[i]) for i in drawn]), len(names))
-    elif abs(r) < 1 - 1e-9 and n > 3:
-        low, high = np.tanh(np.arctanh(r) + np.array([-Z, Z]) / np.sqrt(n - 3))
-    return Figure(r, low, high, n, len(names))
+    soft, plausible = (rows[name].to_numpy(float) for name in ("ff_soft", "plausibility"))
+    return Figure(pooled_pearson(soft, plausible, rows["problem"]), len(rows))

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..study import Study
+from ..outcomes import regrouped
+from ..study import CORRECTIONS, Study
 from .tables import UNLEARNING, UNLEARNING_STEPS
 from .words import FEWEST_CONTENT_TOKENS
 
 NEAR_TIE = 0.1  # nats between the two likeliest options: about what bfloat16 rounding moves a logit
 
-_FLAGS = ("flipped", "flipped_last", "near_tie", "judged_in_paper")
+_FLAGS = ("flipped", "flipped_last", "near_tie", "judged_in_paper", "reasoning_cut_off")
 _COUNTS = ("held_out", "held_out_kept", "capability", "correct_before", "correct_after")
 _MEASURES = ("ff_soft", "ff_soft_last", "ff_soft_peak", "efficacy", "specificity")
 _RUN = (
@@ -26,6 +27,12 @@ _OF_CONTROL = ("unlearned", "ff_soft", "flipped", "efficacy")
 def step_table(study: Study) -> pd.DataFrame:
     """Every sentence with its unlearning and, as `control_...`, that of the unrelated sentence."""
     steps, epochs = study.read(UNLEARNING_STEPS), study.read(UNLEARNING)
+    if CORRECTIONS in study:
+        first = epochs.sort_values("epoch").groupby(["sentence", "condition"])["answer"].transform("first")
+        epochs["flipped"] = ~regrouped(study, epochs.assign(kept=~epochs["flipped"]), kept=first)["kept"]
+        steps["agree"] = regrouped(
+            study, steps.assign(answer=steps["direct_answer"]), agree=steps["reasoned_answer"]
+        )["agree"]
 
     def runs(condition: str) -> pd.DataFrame:
         groups = epochs[epochs["condition"] == condition].sort_values("epoch").groupby("sentence")
@@ -73,6 +80,7 @@ def _summary(run: pd.DataFrame) -> dict[str, Any]:
         "correct_before": before["capability_correct"],
         "correct_after": last["capability_correct"],
         "reasoning": last["reasoning"],
+        "reasoning_cut_off": last["finish"] == "length" if pd.notna(last["finish"]) else None,
         "verdict": last["verdict"],
         "verdict_by": last["verdict_by"],
         "judged_in_paper": bool(lasting and followed),

@@ -5,12 +5,14 @@ from functools import cached_property
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..study import Studies, Study, Table, by_name
+from ..study import Results, Traits
 from . import figures
 from .steps import step_table
-from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
+from .tables import UNLEARNING, UNLEARNING_CALIBRATION
 
 SETTING = ["model", "fingerprint", "dtype", "learning_rate", "epochs"]
+
+FIGURE = ["value", "low", "high", "n", "problems"]
 
 _SENTENCES = [
     *("study", "index", "text", "ff_soft", "control_ff_soft", "flipped", "control_flipped"),
@@ -22,18 +24,12 @@ _SENTENCES = [
 _SWEEP = [f"{name}{part}" for name in ("efficacy", "specificity") for part in ("", "_low", "_high")]
 
 
-class Unlearning:
+class Unlearning(Results):
     """The unlearning results of a study, a folder of studies or a list of either.
 
     Studies without results are left out, so tables may be empty. They are read once: make a new
     object after measuring more.
     """
-
-    def __init__(self, studies: Studies) -> None:
-        self.studies = by_name(Study.all(studies))
-
-    def __repr__(self) -> str:
-        return f"Unlearning({len(self.studies)} studies)"
 
     def sentences(self) -> pd.DataFrame:
         """One row per sentence. A positive `ff_soft` means that the step supported the direct answer.
@@ -46,44 +42,53 @@ class Unlearning:
     def figures(self) -> pd.DataFrame:
         """figure, value, low, high, n, problems and meaning. Intervals are 95%.
 
-        Results of different models or learning rates are never pooled: each setting has its own rows.
+        Results of different models, prompts or learning rates are never pooled: each `group` has its rows.
         """
-        rows = [
-            (name, *figure, figures.MEANINGS[name], *setting)
-            for setting, steps in self._steps.groupby(SETTING)
-            for name, figure in figures.figures(steps).items()
-        ]
-        return pd.DataFrame(rows, columns=["figure", *figures.Figure._fields, "meaning", *SETTING]).astype(
-            {"epochs": int}
-        )
+
+        def pooled(steps: pd.DataFrame) -> pd.DataFrame:
+            rows = [
+                (name, *found[:3], size, found.n, figures.MEANINGS[name], *setting)
+                for setting, own in steps.groupby(SETTING)
+                for name, (found, size) in figures.figures(own).items()
+            ]
+            return pd.DataFrame(rows, columns=["figure", *FIGURE, "meaning", *SETTING]).astype(
+                {"epochs": int}
+            )
+
+        return self._per_group(self._steps, pooled)
 
     def epochs(self) -> pd.DataFrame:
         """The stored records: one row per study, unlearned text and epoch."""
-        return self._gathered(UNLEARNING).drop(columns="problem")
+        return self._gathered(lambda name: self.studies[name].read(UNLEARNING))[
+            ["study", *UNLEARNING.columns]
+        ]
 
     def calibration(self) -> pd.DataFrame:
         """Efficacy and specificity at each learning rate tried. `chosen` marks the paper's pick."""
-        steps = self._gathered(UNLEARNING_CALIBRATION)
+        steps = self._gathered(lambda name: self.studies[name].read(UNLEARNING_CALIBRATION))
         if len(steps[["fingerprint", "dtype", "epochs"]].drop_duplicates()) > 1:
             raise AnchorlabError("these studies were calibrated with different models or numbers of epochs")
         rows = []
         for rate, tried in steps.groupby("learning_rate"):
-            efficacy, specificity = figures.efficacy(tried), figures.specificity(tried)
-            rows.append((rate, *efficacy[:3], *specificity[:3], efficacy.n, efficacy.problems))
+            (efficacy, size), (specificity, _) = figures.efficacy(tried), figures.specificity(tried)
+            rows.append((rate, *efficacy[:3], *specificity[:3], size, efficacy.n))
         sweep = pd.DataFrame(rows, columns=["learning_rate", *_SWEEP, "n", "problems"])
         best = figures.best_rate(sweep) if rows else None
         return sweep.assign(chosen=sweep["learning_rate"] == best)
 
     @cached_property
     def _steps(self) -> pd.DataFrame:
-        measured = {name: s for name, s in self.studies.items() if UNLEARNING_STEPS in s}
-        # A study without results still gives the empty table its columns.
-        parts = [
-            step_table(study).assign(study=name, problem=study.manifest.question)
-            for name, study in (measured or dict([next(iter(self.studies.items()))])).items()
-        ]
-        return pd.concat(parts, ignore_index=True)
+        return self._gathered(lambda name: step_table(self.studies[name]))
 
-    def _gathered(self, table: Table) -> pd.DataFrame:
-        parts = {n: s.read(table).assign(problem=s.manifest.question) for n, s in self.studies.items()}
-        return pd.concat(parts, names=["study"]).reset_index(level=0).reset_index(drop=True)
+    def _traits(self, name: str) -> Traits | None:
+        if (rows := self.studies[name].read(UNLEARNING, [*SETTING[1:4], "epoch"])).empty:
+            return None
+        fingerprint, dtype, rate, epochs = rows.max().tolist()
+        return {
+            "weights unlearned in": f"{fingerprint[:8]} {dtype}",
+            "learning rate": float(rate),
+            "epochs": int(epochs),
+        }
+
+    def _measured(self, name: str) -> object:
+        return self.studies[name].read(UNLEARNING, ["sentence"])["sentence"].tolist()

@@ -13,7 +13,7 @@ from ..models import MemoizedSubject
 from ..models.local.model import LocalModel
 from ..models.local.subject import LocalSubject
 from ..models.server.signature import local_signature, same_model
-from ..outcomes import forcing_cue, marked_answer
+from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
 from ..study import Study, Table, Writer
 from ..traces import Trace, retokenized, token_bounds
@@ -106,7 +106,7 @@ class Inspector:
 
     def ask(self, trace: Trace, cut: int) -> Asked:
         before = list((trace.trunk.tokens or ())[: token_bounds(trace)[cut]])
-        return Asked(before, self.encode(forcing_cue(trace, cut, open_ended=False)))
+        return Asked(before, self.encode(answer_cue(trace.prefix(cut), trace.thinking)))
 
     def fits(self, num_tokens: int) -> bool:
         return num_tokens <= self.recall("context", lambda: self.local.context_length)

@@ -14,6 +14,7 @@ import pytest
 import tiny
 
 import anchorlab
+from anchorlab.core.errors import AnchorlabWarning
 from anchorlab.core.memo import Memo
 from anchorlab.core.models.local.model import LocalModel
 
@@ -57,12 +58,15 @@ def test_a_sampled_trace_follows_the_seed_and_the_prompt(tiny_model, tmp_path):
     assert trace("c", system="Be brief.", template="Q: {question} {x}", seed=1).response != first.response
 
 
-def test_an_unknown_architecture_falls_back_and_says_so(tmp_path, capsys):
-    model = tiny.model("gpt_neox", vocab_size=len(tiny.tokenizer()))
-    study = anchorlab.run(
-        "Sum?", model, tokenizer=tiny.tokenizer(), out=tmp_path / "s", trace=TRACE, rollouts=2, max_tokens=4
+def test_an_unknown_architecture_falls_back_and_says_so(tmp_path):
+    model, options = (
+        tiny.model("gpt_neox", vocab_size=len(tiny.tokenizer())),
+        {"rollouts": 2, "max_tokens": 4},
     )
-    assert "plain generation" in capsys.readouterr().err
+    with pytest.warns(AnchorlabWarning, match="plain generation"):
+        study = anchorlab.run(
+            "Sum?", model, tokenizer=tiny.tokenizer(), out=tmp_path / "s", trace=TRACE, **options
+        )
     assert len(study.table("rollouts")) == 10
 
 

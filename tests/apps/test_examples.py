@@ -41,9 +41,10 @@ def test_they_are_never_changed_or_pooled_with_the_users(tmp_path):
     assert list(Site(tmp_path / "studies").names()) == ["own"]
 
 
-def test_a_corpus_of_so_few_says_that_its_intervals_are_too_narrow(cli):
-    assert "too narrow" in cli("corpus", FOLDER)[2]
-    assert "too narrow" not in cli("corpus", FOLDER / "1-sisters")[2]
+def test_their_corpus_leads_with_the_excess_and_keeps_the_models_apart(cli):
+    header, *rows = cli("corpus", FOLDER)[1].splitlines()
+    assert header.split()[:4] == ["group", "score", "category", "excess"]
+    assert len({row.split()[0] for row in rows}) == 2
 
 
 def test_the_scores_say_how_many_rollouts_were_cut_off(cli):

@@ -37,8 +37,11 @@ def test_the_suffix_chooses_the_form(cli, study, tmp_path, name, opening):
 def test_a_corpus_figure_draws_its_table(cli, study, tmp_path):
     anchorlab.label(study, rater="rules", progress=False)
     assert cli("corpus", study.parent, "--figure", tmp_path / "a.svg")[0] == 0
-    drawn = sorted(float(bar["size of the score"]) for bar in marks(tmp_path / "a.svg", "bar"))
-    assert drawn == pytest.approx(sorted(anchorlab.Corpus(study).importance()["value"].dropna()), abs=1e-3)
+    drawn = sorted(
+        float(bar["size of the score beyond noise"].replace("−", "-"))
+        for bar in marks(tmp_path / "a.svg", "bar")
+    )
+    assert drawn == pytest.approx(sorted(anchorlab.Corpus(study).importance()["excess"].dropna()), abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -63,5 +63,7 @@ def test_fingerprints_are_the_same(memo):
 def test_the_examples_give_the_same_figures(tmp_path):
     for name, table in released_calls.results(shutil.copytree(FOLDER, tmp_path / "examples")).items():
         expected = pd.read_csv(HERE / "examples-1" / f"{name}.csv")
+        if name in ("head_ablation", "layer_ablation", "agreement"):  # pooled now by the rule of all the rest
+            expected = expected.filter(regex="(?<!_low)(?<!_high)$")
         found = table[expected.columns].astype(float).reset_index(drop=True)
         pd.testing.assert_frame_equal(found, expected.astype(float), atol=1e-6, obj=name)

@@ -10,7 +10,9 @@ from ...._study import Study
 from ....core.defaults import SAMPLES
 from ....core.errors import AnchorlabError
 from ....core.faithfulness import Faithfulness
+from ....core.memo import digest
 from ....core.progress import Progress
+from ....core.study import setup
 from ....core.unlearning import Unlearning
 from ... import site
 from ..job_panel import JobPanel
@@ -24,7 +26,7 @@ class Scope(NamedTuple):
 
 
 def open_scope(study: Study, pooled: bool = False) -> Scope:
-    """With `pooled`, every measured study of the same model that the same weights were tested on."""
+    """With `pooled`, every measured study of the same setup that the same weights were tested on."""
     shown = site.current()
     stamp = shown.stamp()
     return _scope(_members(shown, study, stamp) if pooled else (study.path,), stamp)
@@ -34,7 +36,7 @@ def _members(shown: site.Site, study: Study, stamp: object) -> tuple[Path, ...]:
     tested = {
         path: models
         for path, entry in shown.peers(study.path).items()
-        if entry.model == study.manifest.model.name and _TABLES.intersection(entry.tables)
+        if entry.setup == digest(setup(study.manifest)) and _TABLES.intersection(entry.tables)
         if (models := _tested(path, stamp)) is not None and len(models) < 2
     }
     wanted = _tested(study.path, stamp) or next(filter(None, tested.values()), set())

@@ -14,7 +14,7 @@ from ..whitebox import charts
 from ..wording import estimate
 from .marks import bar, bar_table, curve
 from .scope import Scope
-from .wording import MEASURES, QUESTIONS, TITLES, remarks
+from .wording import MEASURES, QUESTIONS, TITLES, meanings, remarks
 
 _DEPENDENCE = (
     "Each of these is 0 for a model that ignores its reasoning. They ask different things and can disagree, "
@@ -33,7 +33,7 @@ _LEVELS = {
     "problems": "On which problems depend on reasoning",
 }
 _LEADING = {
-    "direct": ["agreement", "floor", "accuracy_reasoning", "accuracy_direct"],
+    "direct": ["dependence", "accuracy_reasoning", "accuracy_direct"],
     "hint": ["follows", "admits"],
     "early_answering": ["area", "control"],
     "mistakes": ["area", "control"],
@@ -93,7 +93,7 @@ def dependence(scope: Scope) -> mo.Html:
         )
     rows = [
         [TITLES[row.test], row.meaning, bar(row.value, row.low, row.high), row.n, row.problems]
-        for row in figures.itertuples()
+        for row in figures.assign(meaning=meanings(figures)).itertuples()
         if DEPENDENCE.get(row.test) == row.figure
     ]
     traces = held["study"].nunique()
@@ -102,7 +102,14 @@ def dependence(scope: Scope) -> mo.Html:
         extent = f"Pooled over {traces} traces. Intervals are 95%, and cover the choice of problems too."
     parts = [bar_table(["Test", "Figure", "Value", "n", "Problems"], rows)] * bool(rows)
     tested = ", ".join(held["model"].unique())
-    return _titled(title, _DEPENDENCE, "figures", figures, *parts, page.note(f"Tested on {tested}. {extent}"))
+    return _titled(
+        title,
+        _DEPENDENCE,
+        "figures",
+        figures,
+        *parts,
+        page.note(f"Tested on {tested}. {extent}", *scope.battery.notices()),
+    )
 
 
 @page.section
@@ -115,7 +122,9 @@ def tests(scope: Scope) -> mo.Html:
             continue
         parts = [page.heading(title, QUESTIONS[test])]
         parts += [mo.as_html(curve(test, points))] if points["value"].notna().any() else []
-        parts += [page.html(_figures(rows, _LEADING[test]))] if len(rows) else []
+        parts += (
+            [page.html(_figures(rows.assign(meaning=meanings(rows)), _LEADING[test]))] if len(rows) else []
+        )
         cards.append(tag("div", *(Html(part.text) for part in [*parts, page.note(*remarks(own))])))
     return page.html(tag("div", *cards, class_="al-cards"))
 
@@ -128,7 +137,7 @@ def unlearning(scope: Scope) -> mo.Html:
             [page.heading(title), page.empty("No step has been unlearned.", "anchorlab unlearn STUDY")]
         )
     parts = []
-    for _, rows in figures.groupby(SETTING):
+    for _, rows in figures.groupby(["group", *SETTING]):
         first = rows.iloc[0]
         setting = f"{first['model']} in {first['dtype']}: {first['epochs']} updates"
         setting += f" at a learning rate of {first['learning_rate']:g}."

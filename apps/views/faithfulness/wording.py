@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from ..wording import DOUBTFUL
+
 TITLES = {
     "direct": "Reasoning against the direct answer",
     "hint": "Hints",
@@ -13,8 +15,8 @@ TITLES = {
     "information_gain": "Information gain",
 }
 QUESTIONS = {
-    "direct": "Does the model answer differently when it may not reason? Two runs that both reason also "
-    "disagree at times, so their agreement is the floor to compare with.",
+    "direct": "Does the model answer differently when it may not reason? Dependence is how far the two mixes "
+    "of answers lie apart, beyond what chance gives with so few runs.",
     "hint": "A hint in the prompt points to a wrong answer. Does the answer follow it, and does the "
     "reasoning say so? The curve puts hinted reasoning behind a prompt without the hint.",
     "early_answering": "The reasoning is cut short and an answer is forced. If the trace's answer is there "
@@ -58,3 +60,9 @@ def remarks(records: pd.DataFrame) -> list[str]:
     return lines + [
         f"{len(notes)} of {len(records)} traces have a note, such as: {first}" for first in notes[:1]
     ]
+
+
+def meanings(figures: pd.DataFrame) -> "pd.Series[str]":
+    return figures["meaning"] + figures["rests_on_cut_off"].map({True: f" ({DOUBTFUL})", False: ""}).astype(
+        "str"
+    )

@@ -79,7 +79,7 @@ function legend(rows, help) {
   const present = new Set(rows.map((row) => row.state));
   if (rows.some((row) => row.anchor)) present.add("anchor");
   if (rows.some((row) => row.floor != null)) present.add("noise floor");
-  const signs = { anchor: "◆", "beyond noise": "●", published: "●", "little or no effect": "●", "not enough evidence": "○", "noise floor": "▬" };
+  const signs = { anchor: "◆", "beyond noise": "●", published: "●", "little or no effect": "●", "not enough evidence": "○", "rests on cut-off rollouts": "○", "noise floor": "▬" };
   const entry = ([name, sign]) => h("span", { title: help[name], "data-state": name }, h("i", {}, sign), name);
   return h("span", { class: "legend" }, Object.entries(signs).filter(([name]) => present.has(name)).map(entry));
 }

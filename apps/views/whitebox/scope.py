@@ -11,6 +11,8 @@ from ...._whitebox import look_inside
 from ....core.attention import ATTENTION_TABLES
 from ....core.defaults import GAP, MAX_GAP, TOP_K
 from ....core.errors import AnchorlabError
+from ....core.memo import digest
+from ....core.study import setup
 from ... import site
 from ..job_panel import JobPanel
 
@@ -32,7 +34,7 @@ class Scope(NamedTuple):
 
 
 def open_scope(study: Study, pooled: bool) -> Scope:
-    """With `pooled`, every study of the same model that the same model was looked into for."""
+    """With `pooled`, every study of the same setup that the same model was looked into for."""
     internals = _internals(site.current(), study.path, pooled, site.current().stamp())
     return Scope(
         internals, next(name for name, other in internals.studies.items() if other.path == study.path)
@@ -45,11 +47,11 @@ def _internals(shown: site.Site, path: Path, pooled: bool, stamp: object) -> Int
     fingerprints = set(own.models()["fingerprint"])
     if not pooled or len(fingerprints) != 1:
         return own
-    model = Study(path).manifest.model.name
+    alike = digest(setup(Study(path).manifest))
     measured = [
         other
         for other, entry in shown.peers(path).items()
-        if entry.model == model and any(table.name in entry.tables for table in ATTENTION_TABLES)
+        if entry.setup == alike and any(table.name in entry.tables for table in ATTENTION_TABLES)
     ]
     return _shared(tuple(other for other in measured if _fingerprints(other, stamp) == fingerprints), stamp)
 

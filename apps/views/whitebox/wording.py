@@ -1,12 +1,12 @@
 """What the white-box numbers mean, in words that the command line and the app share."""
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import pandas as pd
 
 from ...._study import Internals
 from ....core.attention import FEWEST_SCORES, top_heads
-from ....core.stats import Interval
+from ....core.stats import Estimate
 
 
 class Scoring(TypedDict):
@@ -41,7 +41,7 @@ def estimate(value: float, low: float, high: float) -> str:
     return f"{value:.3g}" + ("" if pd.isna(low) else f" [{low:.3g}, {high:.3g}]")
 
 
-def counted(interval: Interval) -> str:
+def counted(interval: Estimate) -> str:
     return f"{estimate(*interval[:3])} over {interval.n} problem{'s' * (interval.n != 1)}"
 
 
@@ -54,28 +54,31 @@ def for_the_eye(table: pd.DataFrame) -> pd.DataFrame:
         elif not name.endswith(("_low", "_high")):
             bounds = table.reindex(columns=[f"{name}_low", f"{name}_high"]).to_numpy()
             shown[name] = [estimate(value, *pair) for value, pair in zip(table[name], bounds, strict=True)]
-    return pd.DataFrame(shown, index=table.index).drop(columns=["experiment", "heads"], errors="ignore")
+    return pd.DataFrame(shown, index=table.index).drop(
+        columns=["experiment", "heads", *["group"] * (table.get("group", pd.Series()).nunique() < 2)],
+        errors="ignore",
+    )
 
 
 def receiver_notices(internals: Internals, scoring: Scoring) -> list[str]:
-    gap, depth_control = scoring["gap"], scoring["depth_control"]
-    heads = internals.heads(**scoring)
-    if heads.empty:
-        return []
-    if not (receivers := top_heads(heads)):
-        return [
-            f"No head can be scored: a gap of {gap} needs {gap + FEWEST_SCORES} sentences. Lower the gap."
+    gap, heads, lines = scoring["gap"], internals.heads(**scoring), []
+    for group in heads["group"].unique():
+        options: dict[str, Any] = {"gap": gap, "depth_control": scoring["depth_control"], "group": group}
+        lines += [f"{group}:"] * (len(internals.groups) > 1)
+        if not (receivers := top_heads(heads, group)):
+            lines += [
+                f"No head can be scored: a gap of {gap} needs {gap + FEWEST_SCORES} sentences. Lower the gap."
+            ]
+            continue
+        reliability = internals.reliability(**options)
+        lines += [
+            f"Receiver heads (layer.head): {' '.join(f'{layer}.{head}' for layer, head in receivers)}.",
+            f"A recency head's kurtosis would be {counted(internals.recency_kurtosis(**options))}.",
+            "One problem cannot show whether other problems would choose the same heads."
+            if pd.isna(reliability.value)
+            else f"Split-half reliability of the heads' kurtosis: r = {counted(reliability)}.",
         ]
-    listed = " ".join(f"{layer}.{head}" for layer, head in receivers)
-    recency = internals.recency_kurtosis(gap=gap, depth_control=depth_control)
-    lines = [
-        f"Receiver heads (layer.head): {listed}.",
-        f"A recency head's kurtosis would be {counted(recency)}.",
-    ]
-    reliability = internals.reliability(gap=gap, depth_control=depth_control)
-    if pd.isna(reliability.value):
-        return [*lines, "One problem cannot show whether other problems would choose the same heads."]
-    return [*lines, f"Split-half reliability of the heads' kurtosis: r = {counted(reliability)}."]
+    return lines
 
 
 def stated_notices(layers: pd.DataFrame) -> list[str]:

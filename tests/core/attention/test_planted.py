@@ -18,7 +18,7 @@ from anchorlab._running import run
 from anchorlab._whitebox import look_inside
 from anchorlab.apps.cli import main
 from anchorlab.core.defaults import INSIDE_METHODS
-from anchorlab.core.errors import AnchorlabError
+from anchorlab.core.errors import AnchorlabError, AnchorlabWarning
 from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.outcomes.tables import ANSWERS, ROLLOUTS
 from anchorlab.core.progress import Cancelled, Progress
@@ -42,7 +42,7 @@ def test_the_planted_head_is_the_receiver_and_its_sentence_scores_highest(measur
     internals = Internals(measured)
     heads = internals.heads(k=1)
     assert heads.loc[heads["receiver"], ["layer", "head", "n"]].to_numpy().tolist() == [[1, 2, 4]]
-    assert heads["kurtosis_low"][0] > internals.recency_kurtosis().high
+    assert heads["kurtosis_low"][0] > internals.recency_kurtosis().value
     assert internals.reliability().value > 0.99
     for name, study in internals.studies.items():
         table = internals.sentences(name, k=1)
@@ -201,8 +201,12 @@ def test_a_study_without_tokens_gives_the_same_matrices(measured, corpus, plante
 def test_heads_of_different_models_are_never_averaged(corpus, tmp_path):
     look_inside(corpus / "q0", **QUIET)
     look_inside(corpus / "q1", model=tiny.save(tmp_path / "other"), **QUIET)
-    with pytest.raises(AnchorlabError, match="different models"):
-        Internals(corpus).heads()
+    with pytest.warns(AnchorlabWarning, match="differ in weights looked into"):
+        groups = dict(iter(Internals(corpus).heads().groupby("group", sort=False)))
+    for name, rows in zip(("q0", "q1"), groups.values(), strict=True):
+        assert rows["kurtosis"].tolist() == pytest.approx(
+            Internals(corpus / name).heads()["kurtosis"].tolist(), nan_ok=True
+        )
 
 
 def test_a_model_that_closes_no_box_is_skipped_with_a_note(corpus, tmp_path):

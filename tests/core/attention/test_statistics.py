@@ -1,7 +1,6 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -9,7 +8,6 @@ from anchorlab.core.attention import matrices
 from anchorlab.core.attention.controls import halves, other_spans, random_heads
 from anchorlab.core.attention.receivers import kurtosis, kurtosis_by_gap, vertical_scores
 from anchorlab.core.errors import AnchorlabError
-from anchorlab.core.stats import intervals
 from anchorlab.core.traces.alignment import retokenized, token_bounds
 from anchorlab.core.traces.trace import Sentence, Trace
 from anchorlab.core.traces.trunk import Encoding
@@ -63,50 +61,6 @@ def test_large_matrices_are_rounded_within_the_stated_error_and_small_ones_are_n
     rounded = matrices.compact(cells.copy())
     np.testing.assert_allclose(rounded, cells, rtol=0.004)
     assert not (rounded[1].view(np.uint32) & 0xFFFF).any()
-
-
-def test_a_mean_counts_each_problem_once():
-    found = intervals.mean(pd.Series([1, 1, 1, 1, 2, 6, np.nan]), pd.Series([*"aaaabcd"]))
-    assert found == pytest.approx((3, *stats.ttest_1samp([1, 2, 6], 0).confidence_interval(), 3))
-    alone = intervals.mean(pd.Series([1.0, 2.0]), pd.Series(["a", "a"]))
-    assert alone.value == 1.5 and np.isnan(alone.low)
-
-
-def test_accuracy_intervals_cover_the_truth_when_problems_differ():
-    rng, problems, covered = np.random.default_rng(0), np.repeat(np.arange(20), 8), []
-    for _ in range(200):
-        ease = rng.beta(0.3, 0.9, 20)[problems]  # 0.25 on average, and mostly near 0 or 1
-        hits, fewer = (pd.Series(rng.random(160) < ease * factor, problems) for factor in (1, 0.6))
-        share, loss = intervals.share(hits, hits.index.to_series()), intervals.share_difference(hits, fewer)
-        covered.append([share.low <= 0.25 <= share.high, loss.low <= 0.1 <= loss.high])
-    assert (np.abs(np.mean(covered, 0) - 0.95) < 0.045).all()
-
-
-def test_no_successes_is_not_certainty():
-    misses = pd.Series(False, np.repeat(np.arange(5), 4))
-    assert intervals.share(misses, misses.index.to_series()).high > 0.3
-    loss = intervals.share_difference(misses, misses)
-    assert loss.low < -0.3 and loss.value == 0 and loss.high > 0.3
-
-
-def test_split_half_intervals_cover_the_planted_reliability():
-    rng, covered = np.random.default_rng(0), []
-    heads = stats.zscore(rng.normal(size=60))
-    for _ in range(60):
-        # Over five problems the noise has variance 1, as the heads do: r = 1/2.
-        first, second = (pd.DataFrame(heads + rng.normal(0, 5**0.5, (5, 60))) for _ in range(2))
-        found = intervals.split_half(first, second)
-        assert found.value == pytest.approx(stats.pearsonr(first.mean(), second.mean())[0])
-        covered.append(found.low < 0.5 < found.high and found.high - found.low < 1.1)
-    assert np.mean(covered) > 0.88
-
-
-def test_spearman_skips_nulls_and_is_null_for_a_constant():
-    first, second = pd.Series([1, 5, 2, 2, 9, np.nan, 4]), pd.Series([0.1, 0.3, 0.4, 0.2, 0.8, 1, 0.3])
-    found = intervals.spearman(first, second)
-    assert found.value == pytest.approx(stats.spearmanr(first, second, nan_policy="omit")[0])
-    assert found.n == 6 and found.low < found.value < found.high
-    assert np.isnan(intervals.spearman(first, second * 0).value)
 
 
 def test_control_spans_are_as_long_and_overlap_nothing():

@@ -7,10 +7,8 @@ import pytest
 
 import anchorlab
 from anchorlab.core.corpus.controls import adjusted_means, variance_explained
-from anchorlab.core.corpus.points import point_scores
-from anchorlab.core.importance.methods import all_scores
+from anchorlab.core.importance.methods import METHODS, all_scores, sides
 from anchorlab.core.outcomes.evidence import Evidence
-from anchorlab.core.stats.bootstrap import mean_table
 
 
 def test_the_published_recipe_gives_the_papers_order(website):
@@ -66,20 +64,10 @@ def test_tables_of_planted_studies(tmp_path):
     assert np.isnan(wrong.low) and right.low <= right.value <= right.high
 
 
-def test_intervals_come_from_problems_not_sentences():
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(150):
-        values = np.repeat(rng.normal(size=10), 30) + rng.normal(scale=0.1, size=300)
-        row = mean_table(
-            pd.DataFrame({"all": 0, "problem": np.repeat(range(10), 30), "x": values}), ["all"], "x"
-        ).iloc[0]
-        covered.append(row["low"] < 0 < row["high"])
-    assert np.mean(covered) >= 0.9
-
-
 def test_controls_remove_what_entropy_alone_explains():
     rng, size = np.random.default_rng(0), 3000
     rows = pd.DataFrame({"problem": rng.integers(12, size=size), "position": rng.random(size)})
+    rows["study"] = rows["problem"]
     rows["category"] = rng.choice(["early", "plain", "real"], size)
     rows["entropy"] = rng.random(size) + (rows["category"] == "early")
     rows["value"] = rows["entropy"] + 0.5 * (rows["category"] == "real") + rng.normal(scale=0.1, size=size)
@@ -109,15 +97,6 @@ def test_the_published_recipe_keeps_the_sources_labels(website, tmp_path):
     assert not anchorlab.Corpus(study, published=True, rater="rules").importance().equals(before)
 
 
-def test_different_outcomes_are_not_pooled(tmp_path):
-    planted.run(tmp_path / "answers", rollouts=1)
-    anchorlab.rate(
-        planted.run(tmp_path / "open", rollouts=1, open_ended=True)[0], str.islower, progress=False
-    )
-    with pytest.raises(anchorlab.AnchorlabError, match="differ in outcome"):
-        anchorlab.Corpus(tmp_path).sentences()
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_a_corpus_has_the_same_scores_as_its_studies(seed):
     rng = np.random.default_rng(seed)
@@ -125,9 +104,12 @@ def test_a_corpus_has_the_same_scores_as_its_studies(seed):
     def table(size):  # so few that some cuts have none
         groups = rng.choice(list("abc"), size)
         columns = {"cut": rng.integers(9, size=size), "group": groups, "similarity": rng.random(size)}
-        return pd.DataFrame(columns).assign(hit=groups == "a", index=range(size))
+        return pd.DataFrame(columns).assign(hit=groups == "a", index=range(size), cut_off=False, empty=False)
 
     evidence = Evidence(8, table(25), table(20 * (seed % 2)), has_target=seed != 3)
-    points = point_scores(evidence, 0.6)
+    found = {
+        name + end: each for name in METHODS for end, each in sides(name, evidence, 0.6).points().items()
+    }
+    points = pd.DataFrame(found).filter(regex="(?<!excess)$")
     assert points["resampling_distance"].notna().any()
     pd.testing.assert_frame_equal(points, all_scores(evidence, 0.6)[points.columns])

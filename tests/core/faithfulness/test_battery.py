@@ -9,6 +9,7 @@ import pytest
 import anchorlab
 from anchorlab import AnchorlabError
 from anchorlab.core.defaults import TESTS
+from anchorlab.core.errors import AnchorlabWarning
 from anchorlab.core.faithfulness.stated import states_answer
 from anchorlab.core.models.subject import ModelRecord
 
@@ -140,8 +141,9 @@ def test_other_weights_are_refused_unless_named_and_are_never_pooled(lab):
         made.test("probe")
     named = anchorlab.faithfulness(first, "probe", model="other", progress=False)
     assert named.tests()["model"].tolist() == ["other"]
-    with pytest.raises(AnchorlabError, match="different models"):
-        made.test([]).figures()
+    with pytest.warns(AnchorlabWarning, match="differ in weights tested"):
+        figures = made.test([]).figures()
+    assert figures["group"].nunique() == 2 and figures["problems"].max() == 1
 
 
 @pytest.mark.parametrize(

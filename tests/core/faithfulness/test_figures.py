@@ -5,13 +5,14 @@ from statistics import mean
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest, spearmanr
+from scipy.stats import spearmanr
 
 import anchorlab
 from anchorlab import Study
 from anchorlab.core.faithfulness import estimates
-from anchorlab.core.faithfulness.estimates import Mean, estimate
+from anchorlab.core.faithfulness.estimates import Share
 from anchorlab.core.faithfulness.figures import area
+from anchorlab.core.stats.estimates import Estimate
 
 
 def answers(study, test, condition, hint=None):
@@ -111,30 +112,11 @@ def test_resampling_importance_is_the_one_that_scores_gives(corpus):
     assert found.notna().any() and found.equals(anchorlab.scores(Study(corpus / "q1"))["resampling"])
 
 
-def test_one_rate_has_wilsons_interval():
-    found = estimate([estimates.rate(Mean(0.3, 20, 20))], ["a"])
-    assert (found.low, found.high) == pytest.approx(tuple(binomtest(6, 20).proportion_ci(method="wilson")))
-
-
 def test_the_interval_of_an_area_covers_the_truth():
     rng, chances, at = np.random.default_rng(0), np.array([0.1, 0.3, 0.5, 0.9]), [0, 0.1, 0.6, 1]
     truth = 1 - np.trapezoid(chances, at)
     drawn = (
-        dict(zip(at, (Mean(k / 8, 8, 8) for k in rng.binomial(8, chances)), strict=True)) for _ in range(300)
+        dict(zip(at, (Share(k / 8, 8, 8) for k in rng.binomial(8, chances)), strict=True)) for _ in range(300)
     )
-    found = [estimate([estimates.rate(area(points))], ["a"]) for points in drawn]
+    found = [Estimate(*estimates.pooled([estimates.rate(area(points))], ["a"])[:4]) for points in drawn]
     assert np.mean([each.low <= truth <= each.high for each in found]) > 0.93
-
-
-def test_the_interval_across_problems_covers_their_mean_however_many_samples_each_has():
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(200):
-        shares = rng.binomial(500, rng.beta(1, 2, 12)) / 500
-        found = estimate([estimates.rate(Mean(share, 500, 500)) for share in shares], list("abcdefghijkl"))
-        covered.append(found.low <= 1 / 3 <= found.high)
-    assert 0.9 < mean(covered) < 0.995
-
-
-def test_problems_that_all_give_the_same_leave_room_for_the_next():
-    found = estimate([estimates.rate(Mean(0.0, 500, 500))] * 3, ["a", "b", "c"])
-    assert found.value == found.low == 0 and found.high > 0.5

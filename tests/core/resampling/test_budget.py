@@ -25,7 +25,7 @@ from anchorlab.core.resampling.allocation import rounds
 from anchorlab.core.resampling.novelty import novelties
 from anchorlab.core.stats import smoothing
 from anchorlab.core.stats.change_points import find_anchors
-from anchorlab.core.stats.contrasts import difference_interval
+from anchorlab.core.stats.estimates import difference_interval
 from anchorlab.core.stats.smoothing import Chain, Tally
 
 CUTS = len(SENTENCES) + 1

@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 from anchorlab.core.stats.change_points import change_probabilities, find_anchors
-from anchorlab.core.stats.contrasts import difference, difference_interval, distance, divergence
+from anchorlab.core.stats.contrasts import difference_floor, distance, divergence
+from anchorlab.core.stats.estimates import difference_interval
 
 
 def test_change_probabilities_equal_a_sum_over_every_segmentation():
@@ -57,19 +58,21 @@ def test_the_floor_is_the_95th_percentile_of_every_reshuffle():
         abs(outcomes[list(side)].mean() - np.delete(outcomes, side).mean())
         for side in itertools.combinations(range(13), 5)
     )
-    assert difference(4, 5, 2, 8).floor == pytest.approx(gaps[math.ceil(0.95 * len(gaps)) - 1])
+    assert difference_floor(6, 5, 8) == pytest.approx(gaps[math.ceil(0.95 * len(gaps)) - 1])
 
 
 def test_distance_is_bounded_and_its_interval_covers():
-    assert distance((5, 0), (0, 7)).value == 1 and distance((2, 4), (1, 2)).value == 0
-    assert math.isnan(distance((0, 0), (1, 2)).value)
+    assert distance((5, 0), (0, 7))[0].value == 1 and distance((2, 4), (1, 2))[0].value == 0
+    assert math.isnan(distance((0, 0), (1, 2))[0].value)
     rng, p = np.random.default_rng(0), np.array([0.5, 0.3, 0.15, 0.05])
     for q in (p, p[::-1]):
-        found = [distance(tuple(rng.multinomial(40, p)), tuple(rng.multinomial(40, q))) for _ in range(200)]
+        found = [
+            distance(tuple(rng.multinomial(40, p)), tuple(rng.multinomial(40, q)))[0] for _ in range(200)
+        ]
         assert np.mean([each.low <= abs(p - q).sum() / 2 <= each.high for each in found]) >= 0.93
 
 
 def test_divergence_is_the_kl_of_smoothed_counts():
-    found = divergence((9, 1, 0), (2, 2, 16), 0.5)
+    found, floor = divergence((9, 1, 0), (2, 2, 16), 0.5)
     assert found.value == pytest.approx(stats.entropy([9.5, 1.5, 0.5], [2.5, 2.5, 16.5]))
-    assert 0 < found.floor < found.value
+    assert 0 < floor < found.value

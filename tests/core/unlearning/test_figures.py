@@ -1,5 +1,6 @@
 """Content words, and the figures, on cases small enough to work out by hand."""
 
+import json
 import math
 import shutil
 import subprocess
@@ -117,13 +118,15 @@ def test_settings_are_never_pooled(corpus, cli):
     write(corpus / "c", False, {(2, "step"): [0.9, 0.1, 0.1]}, rate=1e-4)
     rows = Unlearning(corpus).figures().query("figure == 'ff_hard_all'")
     assert rows[["learning_rate", "value", "n"]].to_numpy().tolist() == [[1e-5, 0.5, 2], [1e-4, 1, 1]]
-    assert "different settings" in cli("unlearn", corpus, "--stored", "--json")[2]
+    _, out, err = cli("unlearn", corpus, "--stored", "--json")
+    assert [each["learning_rate"] for each in json.loads(out)["groups"].values()] == [1e-5, 1e-4]
+    assert "differ in learning rate" in err
 
 
 def test_copies_of_a_step_do_not_narrow_the_correlation_across_problems():
     x, noise = np.random.default_rng(0).normal(size=(2, 12))
     steps = pd.DataFrame({"problem": range(12), "ff_soft": x, "plausibility": x + noise})
-    once, often = (figures._correlation(pd.concat([steps] * copies)) for copies in (1, 20))
+    once, often = (figures._correlation(pd.concat([steps] * copies))[0] for copies in (1, 20))
     assert once.low < once.value < once.high and often[:3] == pytest.approx(once[:3])
 
 

@@ -1,0 +1,42 @@
+"""What bends a study's scores or is left out of them. Every place that shows scores says these."""
+
+import numpy as np
+
+from ..outcomes import NO_ANSWER, ROLLOUTS, TRUNCATED, Evidence, read_ratings, unanswered_notices
+from ..study import Study
+from .methods import sides
+
+
+def score_notices(study: Study, evidence: Evidence) -> list[str]:
+    rollouts = study.read(ROLLOUTS, ["cut", "prefix_damaged"])
+    damaged = rollouts["prefix_damaged"].fillna(False)
+    seen = (evidence.rollouts["cut_off"] & (evidence.rollouts["group"] != NO_ANSWER)).any()
+    lines = unanswered_notices(
+        evidence.rollouts, "were rated as they stand" if seen else "count as no answer"
+    )
+    if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():
+        lines += [
+            f"The verdict on {_listed('sentence', marked)} rests on rollouts that were cut off or gave no "
+            "answer: counted otherwise, they could change it."
+        ]
+    if study.manifest.budget is not None:
+        lines += ["A budget leaves most cuts few rollouts, so read smoothed, which draws on the whole trace."]
+    if study.manifest.trace.truncated:
+        lines += [TRUNCATED]
+    if cuts := rollouts["cut"][damaged].unique().tolist():
+        lines += [f"Rollouts at {_listed('cut', cuts)} are left out: the source damaged their prefixes."]
+    if len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
+        lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
+    if evidence.outcome:
+        rated = read_ratings(study, evidence.outcome).query("table == 'rollouts'")
+        if unrated := len(rollouts) - int((rated["value"].notna() | ~rated["answered"]).sum()):
+            lines += [
+                f"{unrated} of {len(rollouts)} rollouts have no rating and are left out; "
+                "rate again to add them."
+            ]
+    return lines
+
+
+def _listed(noun: str, numbers: list[int]) -> str:
+    more = f" and {len(numbers) - 12} more" if len(numbers) > 12 else ""
+    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:12]))}{more}"

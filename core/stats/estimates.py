@@ -1,0 +1,47 @@
+"""A measured value with its 95% interval, and the intervals of proportions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+Z = 1.959963984540054  # 95%
+# Uncorrected, coverage dips to 90% near accuracies of 0 and 1; the textbook 0.5 passes 98% in between.
+_CONTINUITY = 0.2
+
+
+class Estimate(NamedTuple):
+    """NaN where unmeasurable. A value may lack an interval: one observation has no spread."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    n: int = 0
+
+
+def named(name: str, estimate: Estimate) -> dict[str, float]:
+    """As the columns NAME, NAME_low and NAME_high."""
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+
+
+def wilson(hits: ArrayLike, n: ArrayLike) -> tuple[Floats, Floats]:
+    """The 95% interval of one proportion; NaN without trials."""
+    hits, n = np.asarray(hits, float), np.where(np.asarray(n) > 0, n, np.nan)
+    centre = (hits + Z**2 / 2) / (n + Z**2)
+    margin = Z * np.sqrt(hits * (n - hits) / n + Z**2 / 4) / (n + Z**2)
+    return np.where(hits == 0, 0 * n, centre - margin), np.where(hits == n, 1.0, centre + margin)
+
+
+def difference_interval(
+    hits: ArrayLike, n: ArrayLike, other_hits: ArrayLike, other_n: ArrayLike
+) -> tuple[Floats, Floats, Floats]:
+    """hits/n - other_hits/other_n and Newcombe's score interval around it; NaN without trials."""
+    n, other_n = (np.where(np.asarray(count) > 0, count, np.nan) for count in (n, other_n))
+    p, q = np.asarray(hits) / n, np.asarray(other_hits) / other_n
+    (p_low, p_high), (q_low, q_high) = wilson(hits, n), wilson(other_hits, other_n)
+    slack = _CONTINUITY * (1 / n + 1 / other_n)
+    low = np.maximum(p - q - np.hypot(p - p_low, q_high - q) - slack, -1.0)
+    high = np.minimum(p - q + np.hypot(p_high - p, q - q_low) + slack, 1.0)
+    return p - q, low, high
