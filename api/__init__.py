@@ -7,55 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._auditing import audit
-    from ._faithfulness import faithfulness
-    from ._importing import import_studies
-    from ._problems import run_problems
-    from ._rating import judge, label, rate
-    from ._running import run
-    from ._scoring import links, scores
-    from ._study import Corpus, Internals, Study
-    from ._unlearning import unlearn
-    from ._whitebox import look_inside
-    from .core.errors import AnchorlabError
+    from ._importing import import_studies as import_studies
+    from ._methods import faithfulness as faithfulness, look_inside as look_inside, unlearn as unlearn
+    from ._rating import judge as judge, label as label, rate as rate
+    from ._running import run as run, run_problems as run_problems
+    from ._scoring import audit as audit, links as links, scores as scores
+    from ._study import Corpus as Corpus, Internals as Internals, Study as Study
+    from .core.errors import AnchorlabError as AnchorlabError, AnchorlabWarning as AnchorlabWarning
+    from .core.models import Model as Model
+    from .core.traces import split_sentences as split_sentences
 
-__all__ = [
-    "AnchorlabError",
-    "Corpus",
-    "Internals",
-    "Study",
-    "audit",
-    "faithfulness",
-    "import_studies",
-    "judge",
-    "label",
-    "links",
-    "look_inside",
-    "rate",
-    "run",
-    "run_problems",
-    "scores",
-    "unlearn",
-]
-
-_HOMES = {
-    "AnchorlabError": ".core.errors",
-    "Corpus": "._study",
-    "Internals": "._study",
-    "Study": "._study",
-    "audit": "._auditing",
-    "faithfulness": "._faithfulness",
-    "import_studies": "._importing",
-    "judge": "._rating",
-    "label": "._rating",
-    "links": "._scoring",
-    "look_inside": "._whitebox",
-    "rate": "._rating",
-    "run": "._running",
-    "run_problems": "._problems",
-    "scores": "._scoring",
-    "unlearn": "._unlearning",
+_NAMES = {
+    "._importing": "import_studies",
+    "._methods": "faithfulness look_inside unlearn",
+    "._rating": "judge label rate",
+    "._running": "run run_problems",
+    "._scoring": "audit links scores",
+    "._study": "Corpus Internals Study",
+    ".core.errors": "AnchorlabError AnchorlabWarning",
+    ".core.models": "Model",
+    ".core.traces": "split_sentences",
 }
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """`import_studies`."""
 
 from collections.abc import Iterable
-from functools import cache as once
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,17 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ._rating import answer_judge
 from ._terminal import reporting
 from .core.defaults import EMBEDDER
 from .core.errors import AnchorlabError, first_line
+from .core.limits import listed
 from .core.memo import Memo
 from .core.models import Embedder
 from .core.outcomes import FORCED, ROLLOUTS
 from .core.progress import Progress
 from .core.published import Choice, Found, Importer, TraceFiles, find_traces
 from .core.study import MANIFEST
+from .raters.panel import answer_judge, open_rater
 
 Names = str | int | Iterable[str | int]
 _COUNTS = ["sentences", "rollouts", "forced", "failed_calls", "damaged_cuts", "missing_cuts"]
@@ -42,22 +42,24 @@ def import_studies(
     `source` is a folder, a tar archive, Parquet shards, or "hf://OWNER/NAME" together with `problems`.
     A broken trace gets an `error` and no `study`; the others still arrive.
     """
-    folder, choice = Path(out).expanduser(), Choice(*map(_names, (problems, models, solutions)))
+    folder, choice = (
+        Path(out).expanduser(),
+        Choice(*(tuple(map(str, listed(each))) for each in (problems, models, solutions))),
+    )
     if folder.is_file() or (folder / MANIFEST).exists():
         raise AnchorlabError(f"{folder} is a file or a study; an import needs a folder to hold its studies")
     with (
         find_traces(fspath(source), choice, revision) as traces,
         Memo(cache) as memo,
         reporting(progress) as reporter,
-        answer_judge(rater, memo, reporter) as judge,
+        open_rater(rater, memo, reporter) as llm,
     ):
         if not traces:
             chosen = (
                 "" if choice == Choice() else " that matches the choice of problems, models and solutions"
             )
             raise AnchorlabError(f"{source} holds no trace (a folder with base_solution.json){chosen}")
-        embedder = once(lambda: Embedder(memo))  # not fetched for a source without rollouts
-        importer = Importer(EMBEDDER, lambda texts: embedder()(texts), judge, reporter, scores_only)
+        importer = Importer(EMBEDDER, Embedder(memo), answer_judge(memo, llm), reporter, scores_only)
         reporter.start("Importing", len(traces))
         rows = [_import(trace, importer, folder) for trace in traces]
     table = pd.DataFrame(rows, columns=["trace", "study", *_COUNTS, "error"])
@@ -85,7 +87,3 @@ def _import(trace: Found, importer: Importer, folder: Path) -> dict[str, Any]:
         if len(rollouts)
         else 0,
     }
-
-
-def _names(given: Names) -> tuple[str, ...]:
-    return tuple(map(str, [given] if isinstance(given, str | int) else given))

@@ -1,163 +1,218 @@
-"""`label`, `judge` and `rate`: the raters, applied to a study."""
+"""`label`, `judge` and `rate`: the raters, applied to a study, a folder of studies or a list."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
+from functools import cache as once
+from os import PathLike
 
 import pandas as pd
 
-from ._study import Study
+from ._session import AnyModel
+from ._study import Study, over
 from ._terminal import reporting
-from .core.errors import AnchorlabError
+from .core.errors import AnchorlabError, Unavailable, warn
+from .core.faithfulness import read_trials_again
 from .core.labels import PAPER_TAXONOMY, LabelSet, labels, store_labels
 from .core.memo import Memo
-from .core.outcomes import ANSWERS, Judge, read_ratings, responses, store_groups, store_ratings
+from .core.models import MemoizedSubject, Model
+from .core.outcomes import read_ratings, responses, store_ratings
 from .core.progress import Progress
-from .core.study import Location, Writer
+from .core.resampling import check_subject, read_again
+from .core.study import Location, Studies, Writer
 from .raters import labels as labellers
 from .raters.equivalence import AnswerJudge
+from .raters.labels import Labeller, label_notice
 from .raters.outcomes import Outcome, pending_outcome, rate_outcome
+from .raters.panel import answer_judge, open_rater
 from .raters.service import Rater
 
 
-@contextmanager
-def _llm(name: str | None, memo: Memo, progress: Progress) -> Iterator[Rater | None]:
-    """Says what the rater used, also when the job is interrupted."""
-    rater = Rater(name, memo, progress=progress) if name else None
-    try:
-        yield rater
-    finally:
-        if rater and (rater.usage.input_tokens or rater.usage.cached or rater.usage.failures):
-            (progress.note if rater.usage.failures else progress.tell)(f"{rater.name}: {rater.usage}")
-
-
-@contextmanager
-def answer_judge(name: str | None, memo: Memo, progress: Progress) -> Iterator[Judge]:
-    with _llm(name, memo, progress) as rater:
-        yield Judge(AnswerJudge(memo, rater), rater.name if rater else None)
-
-
 def label(
-    study: Location,
+    study: Studies,
     *,
-    rater: str = "local",
+    rater: str | Labeller = "local",
     taxonomy: Location = PAPER_TAXONOMY,
+    name: str | None = None,
     cache: Location | None = None,
     progress: bool | Progress = True,
 ) -> pd.DataFrame:
     """Gives each sentence a category, and puts these labels in force. Other raters' labels are kept.
 
-    `rater` is "local", "rules", "openai/MODEL", "anthropic/MODEL" or "MODEL@URL". `taxonomy` is
-    "reasoning", "safety" or a file. Where a call failed, `category` is null and `error` says why.
+    `rater` is "local", "rules", "openai/MODEL", "anthropic/MODEL", "MODEL@URL", or a function from a trace's
+    sentences to their categories, whose labels are stored under `name` or its own. `taxonomy` is "reasoning",
+    "safety" or a file. Where a call failed, `category` is null and `error` says why.
     """
-    study, scheme = Study(study), labellers.load_taxonomy(taxonomy)
-    manifest, is_llm = study.manifest, bool({"/", "@"} & set(rater))
+    scheme, is_llm = (
+        labellers.load_taxonomy(taxonomy),
+        isinstance(rater, str) and bool({"/", "@"} & set(rater)),
+    )
+    if name and not callable(rater):
+        raise AnchorlabError("name is for a labelling function; a rater's labels are stored under its own")
+    who = _name(rater, name, "labels")
+
+    def one(study: Study) -> pd.DataFrame:
+        manifest = study.manifest
+        with Writer.open(study.path) as writer:
+            rows = labellers.label(
+                manifest.trace.texts,
+                question=manifest.question,
+                rater=llm or rater,
+                taxonomy=scheme,
+                memo=memo,
+                progress=reporter,
+            )
+            # A function may have categories of its own, which then make a taxonomy of its name.
+            foreign = callable(rater) and not set(rows["category"].dropna()) <= set(scheme.names)
+            label_set = LabelSet(llm.name if llm else who, who if foreign else scheme.name)
+            descriptions = (
+                {} if foreign else {category.name: category.description for category in scheme.categories}
+            )
+            store_labels(study, writer, label_set, rows, descriptions)
+        if len(errors := rows["error"].dropna()):
+            warn(f"{len(errors)} sentences have no label; running again retries them ({errors.iloc[0]})")
+        table = labels(study, label_set)
+        table.insert(1, "text", manifest.trace.texts)
+        return table
+
     with (
         Memo(cache) as memo,
         reporting(progress) as reporter,
-        _llm(rater if is_llm else None, memo, reporter) as llm,
-        Writer.open(study.path) as writer,
+        open_rater(who if is_llm else None, memo, reporter) as llm,
     ):
-        rows = labellers.label(
-            manifest.trace.texts,
-            question=manifest.question,
-            rater=llm or rater,
-            taxonomy=scheme,
-            memo=memo,
-            progress=reporter,
-        )
-        label_set = LabelSet(llm.name if llm else rater, scheme.name)
-        descriptions = {category.name: category.description for category in scheme.categories}
-        store_labels(study, writer, label_set, rows, descriptions)
-    table = labels(study, label_set)
-    table.insert(1, "text", manifest.trace.texts)
+        table = over(study, one)
+    warn(*filter(None, [label_notice(who)]))
     return table
 
 
-def label_calls(study: Study, rater: str, taxonomy: Location, cache: Location | None = None) -> int:
-    manifest = study.manifest
-    with Memo(cache) as memo:
-        texts = manifest.trace.texts
-        return labellers.pending(texts, question=manifest.question, rater=rater, taxonomy=taxonomy, memo=memo)
-
-
 def judge(
-    study: Location,
+    study: Studies,
     *,
     rater: str | None = None,
+    model: AnyModel | None = None,
+    base_url: str | None = None,
     cache: Location | None = None,
     progress: bool | Progress = True,
 ) -> pd.DataFrame:
-    """Groups the study's answers afresh, asking `rater` about the pairs that no rule decides."""
-    study = Study(study)
-    with (
-        Memo(cache) as memo,
-        reporting(progress) as reporter,
-        answer_judge(rater, memo, reporter) as chosen,
-        Writer.open(study.path) as writer,
-    ):
-        store_groups(study, writer, chosen, again=True)
-    return study.read(ANSWERS, ["answer", "group", "decided_by"])
+    """Reads every answer again by today's rules, and groups them afresh.
 
+    `rater` is asked about the pairs that no rule decides. The study's own model is loaded only if a rollout
+    must be asked for its answer; `model` or `base_url` say where it is, if it has moved or is on a server.
+    """
 
-def judge_calls(study: Study, rater: str | None, cache: Location | None = None) -> int:
-    manifest, answers = study.manifest, study.read(ANSWERS)["answer"].tolist()
-    with Memo(cache) as memo:
-        chosen = AnswerJudge(memo, Rater(rater, memo) if rater else None)
-        return chosen.pending(manifest.question, manifest.target, answers)
+    def one(study: Study) -> pd.DataFrame:
+        @once
+        def subject(fingerprint: str | None) -> MemoizedSubject | None:
+            try:
+                named = model is None or isinstance(model, str | PathLike)
+                own = (
+                    Model.of(study, {"model": model, "base_url": base_url})
+                    if named
+                    else Model.given(model, {})
+                )
+                found = stack.enter_context(own.open(memo))
+                if fingerprint == study.manifest.model.fingerprint:
+                    check_subject(study, found)
+                elif fingerprint != found.record.fingerprint:
+                    raise AnchorlabError("another model was tested on it; run those tests again")
+                return found
+            except AnchorlabError as error:
+                reporter.note(
+                    f"Answers that only the model can give stay as earlier rules read them: {error}."
+                )
+                return None
+
+        with ExitStack() as stack, Writer.open(study.path) as writer:
+            read_again(study, writer, answer_judge(memo, llm), subject, reporter)
+            read_trials_again(study, writer, answer_judge(memo, llm), subject, reporter)
+        return study.table("answers", ["answer", "group", "decided_by"])
+
+    with Memo(cache) as memo, reporting(progress) as reporter, open_rater(rater, memo, reporter) as llm:
+        return over(study, one)
 
 
 def rate(
-    study: Location,
+    study: Studies,
     outcome: Outcome,
     *,
     rater: str | None = None,
     name: str | None = None,
     include_reasoning: bool = False,
+    include_cut_off: bool = False,
     cache: Location | None = None,
     progress: bool | Progress = True,
 ) -> pd.DataFrame:
     """Rates every rollout's response, after which `scores(study, outcome=name)` is about that outcome.
 
     `outcome` is a yes/no question for `rater`, or a function from the response to True or False. `name`
-    defaults to the question or the function's name. Where a rating failed, `value` is null.
+    defaults to the question or the function's name. Where a rating failed, `value` is null. Rollouts that
+    were cut off or said nothing count as no answer; with `include_cut_off` they are rated too, and a function
+    can tell the former by `response.cut_off`.
     """
-    study = Study(study)
-    name = name or (outcome if isinstance(outcome, str) else getattr(outcome, "__name__", "<lambda>"))
-    if name == "<lambda>":
-        raise AnchorlabError(
-            "this function has no name of its own: pass name=, so that it replaces no other outcome"
-        )
-    with (
-        Memo(cache) as memo,
-        reporting(progress) as reporter,
-        _llm(rater, memo, reporter) as llm,
-        Writer.open(study.path) as writer,
-    ):
-        rows = _responses(study, include_reasoning)
-        texts = rows.pop("response").dropna()
-        found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
-        rated = pd.DataFrame(found, columns=["value", "decided_by", "detail"], index=texts.index)
-        rows = rows.assign(answered=rows.index.isin(texts.index)).join(rated.astype({"value": "boolean"}))
-        store_ratings(study, writer, name, rows)
-        if len(failed := rated[rated["value"].isna()]):
-            reporter.note(
-                f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed['detail'].iloc[0]}"
+    name = _name(outcome, name, "outcome")
+
+    def one(study: Study) -> pd.DataFrame:
+        with Writer.open(study.path) as writer:
+            rows = _responses(study, include_reasoning, include_cut_off)
+            texts = rows.pop("response").dropna()
+            found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
+            rated = pd.DataFrame(found, columns=["value", "decided_by", "detail"], index=texts.index)
+            store_ratings(
+                study,
+                writer,
+                name,
+                rows.assign(answered=rows.index.isin(texts.index)).join(rated.astype({"value": "boolean"})),
             )
-    return read_ratings(study, name)
+        if len(failed := rated["detail"][rated["value"].isna()]):
+            reporter.note(f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed.iloc[0]}")
+        return read_ratings(study, name)
+
+    with Memo(cache) as memo, reporting(progress) as reporter, open_rater(rater, memo, reporter) as llm:
+        return over(study, one)
+
+
+def label_calls(studies: Studies, rater: str, taxonomy: Location, cache: Location | None = None) -> int:
+    """How many API calls it would make, as do the next two."""
+    with Memo(cache) as memo:
+        manifests = (study.manifest for study in Study.all(studies))
+        return sum(
+            labellers.pending(
+                each.trace.texts, question=each.question, rater=rater, taxonomy=taxonomy, memo=memo
+            )
+            for each in manifests
+        )
+
+
+def judge_calls(studies: Studies, rater: str | None, cache: Location | None = None) -> int:
+    with Memo(cache) as memo:
+        pending = AnswerJudge(memo, Rater(rater, memo) if rater else None).pending
+        return sum(
+            pending(study.manifest.question, study.manifest.target, study.table("answers")["answer"].tolist())
+            for study in Study.all(studies)
+        )
 
 
 def rate_calls(
-    study: Study, outcome: str, rater: str | None, include_reasoning: bool, cache: Location | None = None
+    studies: Studies, outcome: str, rater: str, shown: tuple[bool, bool], cache: Location | None = None
 ) -> int:
-    texts = _responses(study, include_reasoning)["response"].dropna().tolist()
-    with Memo(cache) as memo:
-        return pending_outcome(
-            outcome, study.manifest.question, texts, rater=Rater(rater, memo) if rater else None
+    def count(study: Study) -> pd.DataFrame:
+        texts = _responses(study, *shown)["response"].dropna().tolist()
+        return pd.DataFrame(
+            {"calls": [pending_outcome(outcome, study.manifest.question, texts, rater=Rater(rater, memo))]}
         )
 
+    with Memo(cache) as memo:
+        return int(over(studies, count)["calls"].sum())
 
-def _responses(study: Study, include_reasoning: bool) -> pd.DataFrame:
-    rows = responses(study, include_reasoning)
-    if rows.empty:
-        raise AnchorlabError(f"{study.path} has no rollouts to rate")
+
+def _name(given: object, name: str | None, what: str) -> str:
+    name = name or (given if isinstance(given, str) else getattr(given, "__name__", "<lambda>"))
+    if name == "<lambda>":
+        raise AnchorlabError(
+            f"this function has no name of its own: pass name=, so that it replaces no other {what}"
+        )
+    return str(name)
+
+
+def _responses(study: Study, include_reasoning: bool, include_cut_off: bool) -> pd.DataFrame:
+    if (rows := responses(study, include_reasoning, include_cut_off)).empty:
+        raise Unavailable(f"{study.path} has no rollouts to rate")
     return rows

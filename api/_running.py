@@ -1,150 +1,157 @@
-"""`run`, wired to a subject, the default embedder and the default judge of answers."""
+"""`run` and `run_problems`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Any
 
-from ._rating import answer_judge
+import pandas as pd
+
+from ._session import AnyModel, Keywords, open_session, setup_of
 from ._study import Study
-from ._subjects import SubjectOptions, open_subject, own_options
 from ._terminal import reporting
 from .core import defaults
-from .core.errors import AnchorlabError
-from .core.memo import Memo
-from .core.models import Embedder, MemoizedSubject, Sampling
-from .core.outcomes import Judge
-from .core.problems import question_and_template
+from .core.cluster import Done, Task, spreading
+from .core.errors import AnchorlabError, warn
+from .core.limits import MAX_ROLLOUTS
+from .core.models import Model
+from .core.problems import read_problems
 from .core.progress import Progress
-from .core.resampling import Job, Spent, check_subject, run_study
-from .core.study import Location, check_destination
-from .core.traces import Messages, read_chat
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel
-
-
-class Options(SubjectOptions, total=False):
-    """The keywords that `run` and `run_problems` share. docs/running.md describes them."""
-
-    rollouts: int | None
-    budget: int | None
-    max_tokens: int
-    temperature: float
-    top_p: float
-    seed: int
-    system: str | None
-    template: str | None
-    open_ended: bool
-    embedder: str
-    rater: str | None
-    cache: Location | None
-    progress: bool | Progress
-
-
-def make_job(question: str | None, answer: object, trace: str | Messages | None, options: Options) -> Job:
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    rollouts, budget = options.get("rollouts"), options.get("budget")
-    if rollouts is None:
-        rollouts = defaults.ROLLOUTS if budget is None else 0
-    elif budget is not None:
-        raise AnchorlabError("give either rollouts, which is per cut, or a budget for the whole trace")
-    sampling = Sampling(
-        options.get("temperature", defaults.TEMPERATURE),
-        options.get("top_p", defaults.TOP_P),
-        options.get("max_tokens", defaults.MAX_TOKENS),
-        options.get("seed", 0),
-    )
-    system, template = options.get("system"), options.get("template")
-    if not isinstance(trace, str | None):
-        chat = read_chat(trace)
-        question, template = question_and_template(chat.user, question, template)
-        trace, system = chat.response, chat.system_prompt(system)
-    if question is None:
-        raise AnchorlabError("give a question: only a trace of chat messages can bring its own")
-    return Job(
-        question,
-        sampling,
-        options.get("embedder", defaults.EMBEDDER),
-        rollouts,
-        reference=None if answer is None else str(answer).strip(),
-        trace=trace,
-        system=system,
-        template=template,
-        open_ended=options.get("open_ended", False),
-        budget=int(budget) if isinstance(budget, Integral) else budget,
-    )
-
-
-@dataclass
-class Runner:
-    """One loaded subject, for any number of jobs."""
-
-    subject: MemoizedSubject
-    judge: Judge
-    progress: Progress
-
-    def run(self, job: Job, out: Path) -> tuple[Location, Spent]:
-        return run_study(
-            job,
-            self.subject,
-            out,
-            embedder=lambda: Embedder(self.subject.memo, job.embedder, self.progress),
-            judge=self.judge,
-            progress=self.progress,
-        )
-
-
-@contextmanager
-def runner(model: "Location | PreTrainedModel", options: Options) -> Iterator[Runner]:
-    with (
-        Memo(options.get("cache")) as memo,
-        reporting(options.get("progress", True)) as progress,
-        answer_judge(options.get("rater"), memo, progress) as judge,
-    ):
-        yield Runner(open_subject(model, memo, options), judge, progress)
-
-
-@contextmanager
-def study_runner(study: Study, options: Options) -> Iterator[Runner]:
-    """The subject that made a study, local or on a server. Any other weights are refused."""
-    with runner(study.manifest.model.name, {**options, **own_options(study, options)}) as ready:
-        check_subject(study, ready.subject)
-        yield ready
-
-
-def run_job(
-    job: Job, model: "Location | PreTrainedModel", out: Location, options: Options
-) -> tuple[Study, Spent]:
-    folder = Path(out).expanduser()
-    check_destination(folder)  # before a model is downloaded
-    with runner(model, options) as ready:
-        study, spent = ready.run(job, folder)
-    return Study(study), spent
+from .core.resampling import Job, Spent, attempt, problem_table, run_study
+from .core.study import MANIFEST, Location, check_destination
+from .core.traces import Messages, Splitter
 
 
 def run(
     question: str | None,
-    model: "Location | PreTrainedModel",
+    model: AnyModel,
     *,
     out: Location,
     answer: str | int | float | None = None,
     trace: str | Messages | None = None,
-    **options: Unpack[Options],
+    rollouts: int | None = None,
+    budget: int | None = None,
+    max_tokens: int = defaults.MAX_TOKENS,
+    temperature: float = defaults.TEMPERATURE,
+    top_p: float = defaults.TOP_P,
+    seed: int = 0,
+    system: str | None = None,
+    template: str | None = None,
+    open_ended: bool = False,
+    embedder: str = defaults.EMBEDDER,
+    splitter: Splitter | None = None,
+    rater: str | None = None,
+    tokenizer: Any = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    trust_remote_code: bool = False,
+    memory_gib: float | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    cache: Location | None = None,
+    progress: bool | Progress = True,
 ) -> Study:
     """Has `model` reason about `question`, resamples it from every sentence, and saves a study in `out`.
 
-    `model` is a hub name, a folder or a loaded transformers model; with `base_url`, it is the name that an
-    OpenAI-compatible server knows it by. `trace` is a response to study instead of a new one: its text, or
-    OpenAI-style messages, in which case `question` may be None. Without `answer`, success means reaching
-    the trace's own answer.
+    `model` is a `Model`, or else what one is made from together with the keywords `tokenizer` to
+    `concurrency`. `trace` is a response to study instead of a new one: its text, or OpenAI-style messages, in
+    which case `question` may be None. Without `answer`, success means reaching the trace's own answer.
 
-    Options: rollouts (per cut; calling again with more tops up the same study) or budget (in all, spent
-    where the outcome seems to change), max_tokens, temperature, top_p, seed, system, template, open_ended,
-    embedder, rater, tokenizer, device, dtype, memory_gib, trust_remote_code, base_url, concurrency, cache
-    and progress.
+    `rollouts` is per cut, and calling again with more tops up the same study. A `budget` is in all, and is
+    spent where the outcome seems to change. `splitter` cuts a text into sentences in place of ours.
     """
-    return run_job(make_job(question, answer, trace, options), model, out, options)[0]
+    return run_given(locals())[0]
+
+
+def run_given(given: Keywords) -> tuple[Study, Spent]:
+    job, folder = Job.given(given), Path(given["out"]).expanduser()
+    check_destination(folder)  # before a model is downloaded
+    setup = setup_of(Model.given(given["model"], given), given)
+    with reporting(given.get("progress", True)) as progress, open_session(setup, progress) as session:
+        spent = run_study(session, folder, job)
+    return Study(folder), spent
+
+
+def run_problems(
+    file: Location,
+    model: AnyModel,
+    *,
+    out: Location,
+    limit: int | None = None,
+    screen: int | None = None,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    options_columns: Sequence[str] | str | None = None,
+    id_column: str | None = None,
+    rollouts: int | None = None,
+    budget: int | None = None,
+    max_tokens: int = defaults.MAX_TOKENS,
+    temperature: float = defaults.TEMPERATURE,
+    top_p: float = defaults.TOP_P,
+    seed: int = 0,
+    system: str | None = None,
+    template: str | None = None,
+    open_ended: bool = False,
+    embedder: str = defaults.EMBEDDER,
+    splitter: Splitter | None = None,
+    rater: str | None = None,
+    tokenizer: Any = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    trust_remote_code: bool = False,
+    memory_gib: float | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    ray: bool | str = False,
+    workers: int | None = None,
+    cache: Location | None = None,
+    progress: bool | Progress = True,
+) -> pd.DataFrame:
+    """Calls `run` for the first `limit` problems of a file, saving each study in `out`/its id.
+
+    With `screen`, the model first tries each problem that many times, and only those that it solves 25 to
+    75% of the time are studied. Returns one row per problem; `status` is "done", "screened out" or "failed".
+    `ray` spreads the problems over a Ray cluster: True for this machine, or an address. `workers` is how
+    many copies of the model it loads; by default one per GPU, or else one per four cores.
+    """
+    given, folder = dict(locals()), Path(out).expanduser()
+    Job.given(given | {"question": "?"})  # a bad option is no fault of the first problem
+    if folder.is_file() or (folder / MANIFEST).exists():
+        raise AnchorlabError(f"{folder} is a file or a study; problems need a folder to hold their studies")
+    if screen is not None and not 2 <= screen <= MAX_ROLLOUTS:
+        raise AnchorlabError(f"screening takes between 2 and {MAX_ROLLOUTS:,} attempts, not {screen}")
+    problems = read_problems(
+        file, limit=limit, **{name: value for name, value in given.items() if "_column" in name}
+    )
+    if screen and (open_ended or all(problem.answer is None for problem in problems)):
+        raise AnchorlabError(f"screening needs answers, and this run reads none from {file}")
+
+    arguments, done = {}, {}
+    for number, problem in enumerate(problems, 1):
+        try:
+            job = Job.given(given | vars(problem) | ({"answer": None} if open_ended else {}))
+            title = f"Problem {number} of {len(problems)} ({problem.id})"
+            arguments[folder / problem.id] = {"title": title, "job": job, "attempts": screen}
+        except AnchorlabError as error:
+            done[folder / problem.id] = Done(error=str(error))
+            warn(f"Problem {problem.id} failed: {error}")
+    # An LLM's failed verdicts are tried again by the next run, and a splitter may have changed.
+    task = Task(
+        "Problems",
+        attempt,
+        arguments,
+        is_final=lambda row: row["status"] != "failed" and not (rater or splitter),
+    )
+    with (
+        reporting(progress) as reporter,
+        spreading(setup_of(Model.given(model, given), given), ray, workers, reporter) as spread,
+    ):
+        done |= spread(task)
+    return problem_table([_row(path := folder / problem.id, done[path]) for problem in problems])
+
+
+def _row(path: Path, done: Done) -> dict[str, Any]:
+    row: dict[str, Any] = {"status": "failed", "error": done.error} if done.error else done.value
+    if done.earlier:
+        row = row | asdict(Spent(0, row.get("new_rollouts", 0) + row.get("cached_rollouts", 0), 0))
+    return row | {"id": path.name, "study": str(path) if row["status"] == "done" else None}

@@ -1,57 +1,46 @@
-"""`scores` and `links`."""
+"""`scores`, `links` and `audit`."""
 
-from functools import cache as once
+from functools import partial
 from os import PathLike
 
 import pandas as pd
 
-from ._study import Study, notices
+from ._study import Study, over
 from ._terminal import reporting
-from .core.defaults import EMBEDDER, THRESHOLD
-from .core.errors import AnchorlabError, warn
-from .core.importance import link_table, only_published, read_matches, score_table, store_matches
+from .core.defaults import THRESHOLD
+from .core.errors import AnchorlabError, Unavailable
+from .core.importance import link_table, read_matches, store_matches
+from .core.labels import Audit, audit_labels
 from .core.limits import check_threshold
 from .core.memo import Memo
 from .core.models import Embedder
-from .core.outcomes import ROLLOUTS, read_evidence
+from .core.outcomes import ROLLOUTS
 from .core.progress import Progress
-from .core.published import PUBLISHED_LINKS, published_scores
-from .core.study import Location, Writer
+from .core.published import PUBLISHED_LINKS
+from .core.study import Studies, Writer
+from .core.traces import Splitter
 
 
 def scores(
-    study: Location,
+    study: Studies,
     *,
     threshold: float = THRESHOLD,
     rollouts: int | None = None,
     outcome: str | None = None,
     published: bool = False,
 ) -> pd.DataFrame:
-    """One row per sentence: its category, its anchor verdict, and each importance with an interval.
-
-    Positive means that the sentence helps; null, that it cannot be measured. `smoothed` estimates the same
-    effect as `resampling` from the whole trace, and is the one to read when rollouts are few.
-
-    `threshold` is the cosine below which a replacement differs, `rollouts` uses only so many per cut, and
-    `outcome` names one that `rate` stored. `published` gives the Thought Anchors authors' fields and
-    definitions instead.
-    """
-    study = Study(study)
-    evidence = read_evidence(study, outcome).first(rollouts)
-    if only_published(study, evidence) and (threshold != THRESHOLD or rollouts):
-        raise AnchorlabError(f"{study.path} has only published scores, so threshold and rollouts are fixed")
-    if not published:
-        warn(*notices(study, evidence))
-        return score_table(study, evidence, threshold)
-    if outcome is not None:
-        raise AnchorlabError("the published definitions score answers, and take no outcome")
-    return published_scores(study, threshold, rollouts)
+    """`Study.scores` of a study, or of each in a folder or a list."""
+    return over(
+        study,
+        partial(Study.scores, threshold=threshold, rollouts=rollouts, outcome=outcome, published=published),
+    )
 
 
 def links(
-    study: Location,
+    study: Studies,
     *,
     threshold: float = THRESHOLD,
+    splitter: Splitter | None = None,
     cache: str | PathLike[str] | None = None,
     progress: bool | Progress = True,
 ) -> pd.DataFrame:
@@ -59,23 +48,37 @@ def links(
 
     The first call embeds every sentence of every rollout; after it, `scores` also has counterfactual++ and
     resilience. A study without rollouts gives the links that its source published, with no interval.
+    A study that was cut by a `splitter` of your own needs it again.
     """
-    study = Study(study)
     check_threshold(threshold)
-    if ROLLOUTS not in study:
-        return _published_links(study, threshold)
-    with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:
-        embedder = once(lambda: Embedder(memo, study.manifest.settings.embedder or EMBEDDER))
-        store_matches(study, writer, lambda texts: embedder()(texts), reporter)
-    table = link_table(read_matches(study), len(study.manifest.trace.sentences), threshold)
-    return table.assign(published=False)
+
+    def link(study: Study) -> pd.DataFrame:
+        if ROLLOUTS not in study:
+            return _published_links(study, threshold)
+        with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:
+            store_matches(study, writer, Embedder(memo, study.manifest.settings.embedder), reporter, splitter)
+        return link_table(read_matches(study), len(study.manifest.trace.sentences), threshold).assign(
+            published=False
+        )
+
+    return over(study, link)
+
+
+def audit(study: Studies, first: str, second: str) -> Audit:
+    """Compares two raters' labels over a study, or over a folder of studies.
+
+    Besides a rater's name there are "published", for labels that came with an import, and "corrected",
+    for the labels in force with the user's corrections. The result has three tables: `summary`,
+    `confusion` and `differences`.
+    """
+    return audit_labels(Study.all(study), first, second)
 
 
 def _published_links(study: Study, threshold: float) -> pd.DataFrame:
     stored = study.read(PUBLISHED_LINKS)
     stored = stored[stored.pop("method") == "resampling"].reset_index(drop=True)
     if stored.empty:
-        raise AnchorlabError(f"{study.path} has neither rollouts nor published links")
+        raise Unavailable(f"{study.path} has neither rollouts nor published links")
     if threshold != THRESHOLD:
         raise AnchorlabError(f"{study.path} has only published links, so the threshold is fixed")
     return stored.reindex(columns=[*stored, "low", "high", "n_with", "n_without"]).assign(published=True)

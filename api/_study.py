@@ -1,20 +1,37 @@
-"""`Study` as users see it: the folder, with every method's tables by name."""
+"""`Study`, `Corpus` and `Internals` as users see them, and how a function of one study takes a folder."""
 
-from collections.abc import Sequence
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
-from .core import attention, corpus
-from .core import study as folders
-from .core.attention import ATTENTION_TABLES
-from .core.errors import AnchorlabError
-from .core.faithfulness import FAITHFULNESS_TABLES
-from .core.importance import MATCHES, score_notices
-from .core.labels import CATEGORIES, LABELS, find_label_set
-from .core.outcomes import ANSWERS, BRANCHES, FORCED, OUTCOMES, ROLLOUTS, Evidence
-from .core.published import PUBLISHED_TABLES
-from .core.study import CORRECTIONS, Studies
-from .core.unlearning import UNLEARNING_TABLES
+from .core import attention, corpus, study as folders
+from .core.attention import ATTENTION_TABLES, HEAD_ABLATION
+from .core.defaults import THRESHOLD
+from .core.errors import AnchorlabError, AnchorlabWarning, Unavailable, warn
+from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS
+from .core.importance import MATCHES, accuracy_table, only_published, score_notices, score_table
+from .core.labels import CATEGORIES, LABELS, categories, find_label_set
+from .core.limits import whole_number
+from .core.outcomes import (
+    ANSWERS,
+    BRANCHES,
+    FORCED,
+    OUTCOMES,
+    ROLLOUTS,
+    UNANSWERED,
+    Evidence,
+    answer_groups,
+    outcome_in_force,
+    read_evidence,
+    read_outcomes,
+)
+from .core.published import PUBLISHED_TABLES, published_scores
+from .core.study import CORRECTIONS, MANIFEST, Studies
+from .core.unlearning import UNLEARNING, UNLEARNING_TABLES
 from .raters.labels import label_notice
 
 TABLES = {
@@ -39,6 +56,73 @@ class Study(folders.Study):
             raise AnchorlabError(f"the table {name} has no column {min(unknown)!r}")
         return self.read(TABLES[name], columns, cut=cut)
 
+    def sentences(self) -> pd.DataFrame:
+        """index, text and category of each sentence, and its `start` and `end` in the response."""
+        trace = self.manifest.trace
+        table = pd.DataFrame(
+            {"text": trace.texts, "category": categories(self, find_label_set(self))}
+        ).reset_index()
+        return table.assign(
+            start=[each.start for each in trace.sentences], end=[each.end for each in trace.sentences]
+        )
+
+    def scores(
+        self,
+        *,
+        threshold: float = THRESHOLD,
+        rollouts: int | None = None,
+        outcome: str | None = None,
+        published: bool = False,
+    ) -> pd.DataFrame:
+        """One row per sentence: its category, its anchor verdict, and each importance with an interval.
+
+        Positive means that the sentence helps; null, that it cannot be measured. `smoothed` estimates the
+        same effect as `resampling` from the whole trace, and is the one to read when rollouts are few.
+        `threshold` is the cosine below which a replacement differs, `rollouts` uses only so many per cut, and
+        `outcome` names one that `rate` stored. `published` gives the Thought Anchors authors' fields and
+        definitions instead.
+        """
+        if published and outcome is not None:
+            raise AnchorlabError("the published definitions score answers, and take no outcome")
+        evidence = self._evidence(outcome, rollouts)
+        if only_published(self, evidence) and (threshold != THRESHOLD or rollouts):
+            raise AnchorlabError(
+                f"{self.path} has only published scores, so threshold and rollouts are fixed"
+            )
+        return (
+            published_scores(self, threshold, rollouts)
+            if published
+            else score_table(self, evidence, threshold)
+        )
+
+    def anchors(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
+        """The rows of `scores` that are anchors, the strongest first."""
+        table = self.scores(rollouts=rollouts, outcome=outcome)
+        return table[table["anchor"].fillna(False)].sort_values(
+            "resampling", key=abs, ascending=False, ignore_index=True
+        )
+
+    def curve(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
+        """One row per cut: the rate of success from there, and the shares of cut-off and empty rollouts."""
+        return accuracy_table(self, self._evidence(outcome, rollouts))
+
+    def rollouts(self, cut: int | None = None, *, outcome: str | None = None) -> pd.DataFrame:
+        """The rollouts of a cut, or of all, with the `group` of each outcome and whether that is a `hit`."""
+        if cut is not None:
+            whole_number("the cut", cut, 0, len(self.manifest.trace.sentences))
+        rows = self.read(
+            ROLLOUTS,
+            ["cut", "index", "text", "finish", "num_tokens", "answer", "replacement", "similarity"],
+            cut=cut,
+        )
+        found = read_outcomes(self, ROLLOUTS, outcome_in_force(self, outcome), cut=cut)
+        return rows.merge(found[["cut", "index", "group", "hit", *UNANSWERED]], how="left")
+
+    def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:
+        evidence = read_evidence(self, outcome).first(rollouts)
+        warn(*notices(self, evidence))
+        return evidence
+
 
 class Internals(attention.Internals):
     __doc__ = attention.Internals.__doc__
@@ -58,3 +142,48 @@ class Corpus(corpus.Corpus):
 def notices(study: folders.Study, evidence: Evidence) -> list[str]:
     label_set = find_label_set(study)
     return [*score_notices(study, evidence), *filter(None, [label_set and label_notice(label_set.rater)])]
+
+
+def over(studies: Studies, table: Callable[[Study], pd.DataFrame]) -> pd.DataFrame:
+    """One study's table; or for a folder or a list, every study's rows with its path as `study`."""
+    if isinstance(studies, str | PathLike) and (Path(studies).expanduser() / MANIFEST).exists():
+        return table(Study.all(studies)[0])
+    parts, said, lacking = [], defaultdict(list), []
+    try:
+        for study in Study.all(studies):
+            with warnings.catch_warnings(record=True, action="always", category=AnchorlabWarning) as caught:
+                try:
+                    parts.append(table(study).assign(study=str(study.path)))
+                except Unavailable as error:
+                    lacking.append(error)
+            for each in caught or ():
+                said[str(each.message)].append(study.path.name)
+    finally:
+        warn(
+            *(
+                f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {text}"
+                for text, names in said.items()
+            )
+        )
+    if not parts:
+        raise lacking[0]
+    warn(*(f"Skipped: {error}." for error in lacking))
+    return pd.concat(parts, ignore_index=True)
+
+
+def answers_given(study: Study) -> pd.DataFrame:
+    """Every answer that a method stored, the commonest first, with its count `n` and its `group`."""
+    stored = pd.concat(study.read(table, ["answer", "group"]) for table in (TRIALS, HEAD_ABLATION))
+    drawn = [study.read(table, ["answer"]) for table in (ROLLOUTS, FORCED, BRANCHES, UNLEARNING)]
+    counts, judged = (
+        pd.concat([stored, *drawn])["answer"].value_counts(),
+        study.read(ANSWERS).set_index("answer"),
+    )
+    groups = answer_groups(study, stored.dropna().drop_duplicates().itertuples(index=False, name=None))
+    table = judged.rename(columns={"group": "judged"}).reindex(judged.index.union(counts.index, sort=False))
+    table = (
+        table.assign(n=counts, group=groups)
+        .fillna({"n": 0, "group": (own := table.index.to_series()), "judged": own})
+        .astype({"n": int})
+    )
+    return table.sort_values("n", ascending=False, kind="stable").reset_index(names="answer")

@@ -20,7 +20,7 @@ COMMANDS = {
     "scores": "print each sentence's importance",
     "links": "print how much each sentence leads to each later one",
     "label": "give each sentence a category",
-    "judge": "group a study's answers afresh, with or without an LLM",
+    "judge": "read and group a study's answers afresh, with or without an LLM",
     "rate": "rate every rollout on an outcome of your own",
     "audit": "compare two sets of labels",
     "corpus": "print figures across a folder of studies",

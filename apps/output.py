@@ -80,7 +80,7 @@ def _print_table(table: "pd.DataFrame", wide: Collection[str]) -> None:
         print("  ".join(fitted).rstrip())
 
 
-def grouped(table: "pd.DataFrame") -> "pd.DataFrame":
+def group_first(table: "pd.DataFrame") -> "pd.DataFrame":
     """For the eye: the `group` of a pooled table comes first, if there is more than one."""
     several = table["group"].nunique() > 1
     return table[["group"] * several + [name for name in table if name != "group"]]

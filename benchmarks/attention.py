@@ -25,7 +25,7 @@ from anchorlab.core.attention.tables import HEAD_KURTOSIS, SENTENCE_ATTENTION
 from anchorlab.core.models.local.machine import free_memory
 from anchorlab.core.models.weights import model_folder
 from anchorlab.core.progress import Progress
-from anchorlab.core.study.manifest import Manifest, Model, Settings
+from anchorlab.core.study.manifest import Manifest, Settings, StudiedModel
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.traces.trace import Sentence, Trace
 from anchorlab.core.whitebox.hooks import Hooked
@@ -94,7 +94,7 @@ def storage(layers: int = 48, heads: int = 40, count: int = 300) -> None:
     made_by = {"model": "none", "fingerprint": "none", "dtype": "float32"}
     with tempfile.TemporaryDirectory() as folder, Writer.open(Path(folder)) as writer:
         study = writer.create(
-            Manifest(question="?", model=Model(name="none"), settings=Settings(), trace=trace)
+            Manifest(question="?", model=StudiedModel(name="none"), settings=Settings(), trace=trace)
         )
         started = time.perf_counter()
         writer.write_parts(SENTENCE_ATTENTION, (rows.assign(**made_by) for rows in attention_rows(cells)))

@@ -19,8 +19,8 @@ import pandas as pd
 
 from anchorlab import Corpus
 from anchorlab.core.labels.categories import LABELS, PAPER_CATEGORIES
-from anchorlab.core.outcomes.tables import ANSWERS
-from anchorlab.core.study.manifest import Manifest, Model, Settings
+from anchorlab.core.outcomes.tables import ANSWERS, FORCED
+from anchorlab.core.study.manifest import Manifest, Settings, StudiedModel
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.traces.trace import Trace, split_trace
 
@@ -45,15 +45,15 @@ def make_studies(folder: Path, numbers: range) -> None:
             answer=str(number % 2),
             response_tokens=rng.integers(150_000, size=TOKENS).tolist(),
         )
-        about = {"question": f"Problem {number}", "reference": "0", "model": Model(name="none")}
+        about = {"question": f"Problem {number}", "reference": "0", "model": StudiedModel(name="none")}
         accuracy = rng.random(4).repeat(40)[cuts]
         with Writer.open(folder / f"problem_{number}") as writer:
             writer.create(Manifest(**about, settings=Settings(), trace=trace))
             writer.write(ANSWERS, pd.DataFrame({"answer": list("0123456"), "group": list("0123456")}))
-            for name in ("rollouts", "forced"):
+            for table in (ROLLOUTS, FORCED):
                 answers = np.where(rng.random(len(cuts)) < accuracy, 0, rng.integers(1, 7, len(cuts)))
                 rows = {"answer": answers.astype("U1"), "similarity": rng.random(len(cuts)), "text": "..."}
-                writer.write(name, pd.DataFrame({"cut": cuts, "index": index, **rows}))
+                writer.write(table, pd.DataFrame({"cut": cuts, "index": index, **rows}))
             labels = {"index": range(SENTENCES), "category": rng.choice(PAPER_CATEGORIES, SENTENCES)}
             writer.write(LABELS, pd.DataFrame(labels).assign(rater="rules", taxonomy="reasoning"))
 

@@ -27,7 +27,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from anchorlab.core.labels.categories import LABELS, PAPER_CATEGORIES
 from anchorlab.core.outcomes.tables import ANSWERS
 from anchorlab.core.published.tables import PUBLISHED_LINKS
-from anchorlab.core.study.manifest import Manifest, Model, Settings
+from anchorlab.core.study.manifest import Manifest, Settings, StudiedModel
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.traces.trace import Trace, split_trace
 
@@ -60,7 +60,9 @@ def make_study(folder: Path) -> None:
     accuracy = np.repeat([0.3, 0.6, 0.4, 0.9], 76)[cuts]
     with Writer.open(folder) as writer:
         writer.create(
-            Manifest(question="Q", reference="0", model=Model(name="none"), settings=Settings(), trace=trace)
+            Manifest(
+                question="Q", reference="0", model=StudiedModel(name="none"), settings=Settings(), trace=trace
+            )
         )
         writer.write(ANSWERS, pd.DataFrame({"answer": list("0123456"), "group": list("0123456")}))
         rows = pd.DataFrame(

@@ -27,17 +27,20 @@ from anchorlab import Study
 from anchorlab.apps.cli import main as command
 from anchorlab.core.importance.matches import store_matches
 from anchorlab.core.memo import Memo
+from anchorlab.core.models.embeddings import Embed
 from anchorlab.core.models.memoized import MemoizedSubject
-from anchorlab.core.models.subject import Generation, ModelRecord, OnDone, Request, Sampling
+from anchorlab.core.models.subject import Generation, ModelRecord, OnDone, Request
 from anchorlab.core.outcomes.answers import marked_answer
-from anchorlab.core.outcomes.groups import Judge
 from anchorlab.core.problems.reading import read_problems
 from anchorlab.core.progress import Progress
-from anchorlab.core.resampling import running
+from anchorlab.core.resampling.job import Job
+from anchorlab.core.resampling.running import run_study
+from anchorlab.core.resampling.session import Session
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.traces.sentences import sentence_spans
 from anchorlab.core.traces.trunk import Encoding, Trunk
 from anchorlab.raters.equivalence import AnswerJudge
+from anchorlab.raters.panel import panel
 
 Work = Callable[[], object]
 
@@ -70,12 +73,20 @@ def trace(sentences: int) -> str:
     return " ".join(steps)
 
 
+class FreeSession(Session):
+    def embedder(self, name: str | None) -> Embed:
+        return embed
+
+
 def run(folder: Path, sentences: int, rollouts: int, budget: int | None = None) -> Study:
     response = f"<think>{trace(sentences)}</think>So \\boxed{{1}}"
-    job = running.Job("Why?", Sampling(), "none", rollouts, trace=response, budget=budget)
+    job = Job("Why?", trace=response, rollouts=None if budget else rollouts, budget=budget)
     with Memo(folder / "cache") as memo:
-        parts: Any = {"embedder": lambda: embed, "judge": Judge(AnswerJudge(memo)), "progress": Progress()}
-        return running.run(job, MemoizedSubject(Instant(), memo), folder / "study", **parts)[0]
+        subject = MemoizedSubject(Instant(), memo)
+        run_study(
+            FreeSession(subject, panel(memo, subject, Progress()), memo, Progress()), folder / "study", job
+        )
+    return Study(folder / "study")
 
 
 def match(study: Study) -> None:

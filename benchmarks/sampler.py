@@ -23,14 +23,18 @@ import torch
 from peers import Workload
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
+from anchorlab._session import open_session, setup_of
 from anchorlab.core.models.local.architectures import routed
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse
 from anchorlab.core.models.local.machine import DTYPES, choose_device, choose_dtype, free_memory
 from anchorlab.core.models.local.sampler import TrunkSampler
+from anchorlab.core.models.model import Model
 from anchorlab.core.models.subject import Request, Sampling
 from anchorlab.core.models.weights import model_folder
 from anchorlab.core.progress import Progress
+from anchorlab.core.resampling.job import Job
+from anchorlab.core.resampling.running import run_study
 from anchorlab.core.traces.trunk import Cut
 
 Method = Callable[[Workload], int]  # returns the tokens that it delivered
@@ -139,22 +143,15 @@ def limit(model: PreTrainedModel) -> float:
 
 def whole_run(args: argparse.Namespace, tokens: list[int]) -> float:
     """A run on the trace's text, once the models are loaded: with pilot, forced answers and writes."""
-    from anchorlab._running import make_job, runner
-
     trace = AutoTokenizer.from_pretrained(model_folder(args.model)).decode(tokens, skip_special_tokens=True)
     with tempfile.TemporaryDirectory() as scratch:
-        options = {"device": args.device, "dtype": args.dtype, "cache": scratch, "progress": False}
-        with runner(args.model, options) as ready:
-            start_up = make_job("Hello?", 1, "Hello there.\n\nGoodbye.", {"rollouts": 1, "max_tokens": 2})
-            ready.run(start_up, Path(scratch, "start-up"))
-            job = make_job(
-                "Where do the trains meet?",
-                120,
-                trace,
-                {"rollouts": args.rollouts, "max_tokens": args.length},
-            )
+        model = Model(args.model, device=args.device, dtype=args.dtype)
+        with open_session(setup_of(model, {"cache": scratch}), Progress()) as session:
+            start_up = Job("Hello?", "1", "Hello there.\n\nGoodbye.", rollouts=1, max_tokens=2)
+            run_study(session, Path(scratch, "start-up"), start_up)
+            job = Job("Where do the trains meet?", "120", trace, args.rollouts, max_tokens=args.length)
             began = time.perf_counter()
-            _, spent = ready.run(job, Path(scratch, "study"))
+            spent = run_study(session, Path(scratch, "study"), job)
             seconds = time.perf_counter() - began
     print(f"The whole run drew {spent.new_rollouts} rollouts and {spent.generated_tokens:,} tokens.")
     return spent.generated_tokens / seconds

@@ -15,11 +15,11 @@ import torch
 from scipy.stats import chi2_contingency
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopPLogitsWarper
 
-from anchorlab._subjects import open_subject
 from anchorlab.core.defaults import TEMPERATURE, TOP_P
 from anchorlab.core.memo import Memo
 from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.models.local.subject import LocalSubject
+from anchorlab.core.models.model import Model
 from anchorlab.core.models.subject import Request, Sampling, Subject
 from anchorlab.core.outcomes.answers import ANSWER_CUE
 from anchorlab.core.progress import Progress
@@ -91,7 +91,8 @@ def main() -> None:
         show("exact", right)
         show("local sampler", ours)
         for url in args.base_urls:
-            theirs = counted(open_subject(args.model, memo, {"base_url": url}).subject, args.draws)
+            with Model(args.model, base_url=url).open(memo) as served:
+                theirs = counted(served.subject, args.draws)
             show(url, theirs, f"p = {p_value(ours, theirs):.2f}")
 
     rng = np.random.default_rng(0)

@@ -14,21 +14,26 @@ import pandas as pd
 import torch
 
 from anchorlab import Internals, Study
-from anchorlab._running import Runner, make_job, runner
-from anchorlab._whitebox import look_inside
+from anchorlab._methods import look_inside
+from anchorlab._session import open_session, setup_of
 from anchorlab.apps.views.whitebox.wording import counted, for_the_eye
 from anchorlab.core import defaults
 from anchorlab.core.attention.receivers import FEWEST_SCORES
 from anchorlab.core.defaults import GAP
+from anchorlab.core.models.model import Model
 from anchorlab.core.outcomes.groups import trace_is_correct
 from anchorlab.core.problems.reading import read_problems
+from anchorlab.core.progress import Progress
+from anchorlab.core.resampling.job import Job
+from anchorlab.core.resampling.running import run_study
+from anchorlab.core.resampling.session import Session
 from anchorlab.core.traces.sentences import sentence_spans
 
 MAX_TOKENS, BATCH = 200, 32
 SILENCED = 48  # a tenth of SmolLM2-360M's heads
 
 
-def generate(ready: Runner, prompts: list[str]) -> list[str | None]:
+def generate(ready: Session, prompts: list[str]) -> list[str | None]:
     """One trace for each prompt, or None if it does not end. Batched, as most are thrown away."""
     local: Any = ready.subject.subject.model
     tokenizer = local.tokens.tokenizer
@@ -47,19 +52,17 @@ def generate(ready: Runner, prompts: list[str]) -> list[str | None]:
 def traces(args: argparse.Namespace, rollouts: int = 0) -> None:
     """From the shortest questions on, the first traces that end and are long enough for the default gap."""
     problems, kept = sorted(read_problems(args.problems), key=lambda problem: len(problem.question)), 0
-    options: Any = {"rollouts": rollouts, "max_tokens": MAX_TOKENS, "dtype": "bfloat16"}
-    with runner(args.model, options) as ready:
+    options: Any = {"rollouts": rollouts, "max_tokens": MAX_TOKENS}
+    with open_session(setup_of(Model(args.model, dtype="bfloat16"), {}), Progress()) as ready:
         for first in range(0, len(problems), BATCH):
             batch = problems[first : first + BATCH]
-            prompts = [
-                make_job(problem.question, None, None, options).prompt(ready.subject) for problem in batch
-            ]
+            prompts = [Job(problem.question).prompt(ready.subject) for problem in batch]
             key = ready.subject.key("batch-of-traces", prompts=prompts, max_tokens=MAX_TOKENS)
             drawn = ready.subject.memo.recall(key, partial(generate, ready, prompts))
             for tried, (problem, trace) in enumerate(zip(batch, drawn, strict=True), first + 1):
                 if trace and len(sentence_spans(trace)) >= GAP + FEWEST_SCORES:
-                    ready.run(
-                        make_job(problem.question, problem.answer, trace, options), args.out / problem.id
+                    run_study(
+                        ready, args.out / problem.id, Job(problem.question, problem.answer, trace, **options)
                     )
                     print(f"kept {(kept := kept + 1)} of {tried} traces", flush=True)
                     if kept == args.traces:

@@ -17,7 +17,7 @@ def first_line(error: BaseException) -> str:
 
 
 class Unavailable(AnchorlabError):
-    """The subject cannot give what was asked of it, such as log-probabilities. The message says why."""
+    """A study or a model lacks what a method needs, such as rollouts or log-probabilities."""
 
 
 class AnchorlabWarning(UserWarning):

@@ -1,6 +1,8 @@
 """What is refused before any work is done. Each limit lies well above real use; docs/limits.md has why."""
 
+from collections.abc import Iterable, Mapping
 from numbers import Integral
+from typing import Any
 
 from .errors import AnchorlabError
 
@@ -27,6 +29,13 @@ def whole_number(name: str, value: object, least: int, most: int) -> int:
     return int(value)
 
 
+def check_numbers(plan: object, limits: Mapping[str, tuple[int, int]], *optional: str) -> None:
+    """Checks a dataclass's whole numbers, and makes them plain."""
+    for name, (least, most) in limits.items():
+        if getattr(plan, name) is not None or name not in optional:
+            object.__setattr__(plan, name, whole_number(name, getattr(plan, name), least, most))
+
+
 def check_size(source: object, size: int, most: int) -> None:
     if size > most:
         raise AnchorlabError(f"{source} holds more than {most // 10**6} MB, which is the limit")
@@ -35,3 +44,12 @@ def check_size(source: object, size: int, most: int) -> None:
 def check_threshold(threshold: float) -> None:
     if not -1 <= threshold <= 1:
         raise AnchorlabError(f"the similarity threshold must be between -1 and 1, not {threshold}")
+
+
+def listed(given: Any) -> tuple[Any, ...]:
+    """What may be given as one value or as several, without repeats."""
+    return (
+        tuple(dict.fromkeys(given))
+        if isinstance(given, Iterable) and not isinstance(given, str)
+        else (given,)
+    )

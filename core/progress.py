@@ -39,3 +39,17 @@ class Progress:
         """Called between units of work: raises once another thread has set `stop`."""
         if self.stop.is_set():
             raise Cancelled
+
+
+class Relay(Progress):
+    """Passes every report on."""
+
+    def __init__(self, outer: Progress) -> None:
+        super().__init__(outer.stop)
+        self._outer = outer
+        vars(self).update(
+            {name: getattr(outer, name) for name in ("start", "advance", "text", "tell", "note")}
+        )
+
+    def drew(self, tokens: int) -> None:
+        self._outer.drew(tokens)

@@ -1,7 +1,7 @@
 """Sentence categories, from an LLM or from either of two labellers that need no key."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,23 +10,14 @@ from ..core.memo import Memo
 from ..core.progress import Progress
 from .rules import label_by_rules
 from .service import Failure, Rater
-from .taxonomy import DEFAULT_TAXONOMY, TAXONOMIES, Category, Taxonomy, load_taxonomy
+from .taxonomy import DEFAULT_TAXONOMY, Taxonomy, load_taxonomy
 from .windows import Label, Windows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = [
-    "KEYLESS",
-    "MEASURED",
-    "TAXONOMIES",
-    "Category",
-    "Taxonomy",
-    "label",
-    "label_sentences",
-    "load_taxonomy",
-    "pending",
-]
+
+Labeller = Callable[[list[str]], Iterable[str]]  # the user's own: from sentences to their categories
 
 
 @dataclass(frozen=True)
@@ -63,7 +54,7 @@ def label(
     sentences: Iterable[str],
     *,
     question: str = "",
-    rater: str | Rater = "local",
+    rater: str | Rater | Labeller = "local",
     taxonomy: Taxonomy | str | os.PathLike[str] = DEFAULT_TAXONOMY,
     memo: Memo,
     progress: Progress | None = None,
@@ -74,6 +65,15 @@ def label(
     `error` says why. The keyless labellers give neither dependencies nor summaries.
     """
     texts, taxonomy = _texts(sentences), load_taxonomy(taxonomy)
+    if callable(rater):
+        given = rater(texts)
+        names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+        if len(names) != len(texts) or not all(isinstance(name, str | None) for name in names):
+            raise AnchorlabError(
+                f"a labelling function gets all {len(texts)} sentences in a list, "
+                "and must return a category for each"
+            )
+        return _table([Label(name, [], None) for name in names], "function")
     chosen = _choose(rater, taxonomy, memo)
     if isinstance(chosen, Rater):
         windows = Windows(texts, question, taxonomy)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from ..core.models import Generation, MemoizedSubject, Request, Sampling
 from ..core.outcomes import Edit
 from ..core.progress import Progress
-from ..core.resampling import Stem
+from ..core.resampling import Prefixes
 from ..core.traces import CLOSE, box_content, prompt_opens_thinking
 from .mistake_rule import numbers
 from .service import Failure, Prompt, Rater
@@ -87,17 +87,19 @@ class ModelRewriter:
         shown += (
             "".join(f"Sentence: {{{old}}}\n{label}: {{{new}}}\n\n" for old, new in examples) + "Sentence:"
         )
-        stem = Stem.encoded(self._model, prompt, shown, [len(shown)])
+        prefixes = Prefixes.encoded(self._model, prompt, shown, [len(shown)])
 
         def request(text: str) -> Request:
             sampling = Sampling(0.0, 1.0, len(text) // 2 + 16, until_box_closes=True)
-            suffix = f"{stem.remainder(0)} {{{' '.join(text.split())}}}\n{label}: {{"
-            return Request(stem.cuts[0], sampling, suffix, purpose="rewrite")
+            suffix = f"{prefixes.remainder(0)} {{{' '.join(text.split())}}}\n{label}: {{"
+            return Request(prefixes.cuts[0], sampling, suffix, purpose="rewrite")
 
         requests = [request(sentences[index]) for index in chosen]
         replies: dict[Request, Generation] = {}
         self._progress.start(f"Rewriting sentences with {self.name}")
-        self._model.generate(stem.trunk, list(dict.fromkeys(requests)), replies.__setitem__, self._progress)
+        self._model.generate(
+            prefixes.trunk, list(dict.fromkeys(requests)), replies.__setitem__, self._progress
+        )
         return [
             self._checked(sentences[index], box_content(replies[asked].text))
             for index, asked in zip(chosen, requests, strict=True)

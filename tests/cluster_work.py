@@ -10,9 +10,10 @@ from anchorlab.core.models.subject import ModelRecord
 
 
 @contextmanager
-def session(model, options):
+def session(setup, progress):
+    model = setup.model.weights
     subject = SimpleNamespace(record=ModelRecord(model, None, model, "float32"))
-    yield SimpleNamespace(subject=subject, progress=options["progress"], served=0)
+    yield SimpleNamespace(subject=subject, progress=progress, served=0)
 
 
 def work(held, folder, fate="succeed", log=None, meddle=None):

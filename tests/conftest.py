@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from anchorlab.core.memo import Memo
+from anchorlab.core.models.embeddings import Embedder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -93,3 +94,14 @@ def visit(browser):
     yield visitors.visit
     visitors.close()
     assert visitors.faults == []
+
+
+@pytest.fixture
+def bag_of_words(monkeypatch):
+    """Stands in for the embedder, and collects what it was given."""
+    import planted
+
+    texts = []
+    monkeypatch.setattr(Embedder, "fingerprint", "planted")
+    monkeypatch.setattr(Embedder, "__call__", lambda _, some: texts.extend(some) or planted.embed(some))
+    return texts

@@ -13,8 +13,8 @@ _context.set_forkserver_preload(
         *("sentence_transformers", "transformers.models.bert.modeling_bert", "instructor", "openai"),
         *(
             "transformers.models.llama.modeling_llama",
-            "anchorlab._faithfulness",
-            "anchorlab._unlearning_work",
+            "anchorlab._methods",
+            "anchorlab.core.unlearning.measuring",
         ),
         "anchorlab.apps.views.figures",
     ]

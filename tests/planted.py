@@ -8,12 +8,13 @@ import anchorlab
 from anchorlab.core.errors import Unavailable
 from anchorlab.core.memo import Memo, digest
 from anchorlab.core.models.memoized import MemoizedSubject
-from anchorlab.core.models.subject import Generation, ModelRecord, Sampling
-from anchorlab.core.outcomes.groups import Judge
+from anchorlab.core.models.subject import Generation, ModelRecord
 from anchorlab.core.progress import Progress
-from anchorlab.core.resampling import running
+from anchorlab.core.resampling.job import Job
+from anchorlab.core.resampling.running import run_study
+from anchorlab.core.resampling.session import Session
 from anchorlab.core.traces.trunk import Encoding
-from anchorlab.raters.equivalence import AnswerJudge
+from anchorlab.raters.panel import panel
 
 QUESTION = "What is six times seven?"
 SENTENCES = [
@@ -88,23 +89,28 @@ def embed(texts):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
+class PlantedModel(anchorlab.Model):
+    """A scripted subject, given as the weights."""
+
+    def _subject(self, memo, precise):
+        return self.weights
+
+
+class PlantedSession(Session):
+    def embedder(self, name):
+        return embed
+
+
+def session(memo, subject=None, progress=None, judge=None):
+    subject, progress = MemoizedSubject(subject or PlantedSubject(), memo), progress or Progress()
+    raters = panel(memo, subject, progress)
+    return PlantedSession(subject, raters._replace(judge=judge or raters.judge), memo, progress)
+
+
 def run(out, subject=None, *, rollouts=60, progress=None, question=QUESTION, judge=None, **choices):
     """Gives the study and what was spent. The memo store lies beside the study."""
     choices = {"reference": None if choices.get("open_ended") else "42", **choices}
-    job = running.Job(
-        question,
-        choices.pop("sampling", Sampling()),
-        "sentence-transformers/all-MiniLM-L6-v2",
-        rollouts,
-        **choices,
-    )
+    job = Job(question, rollouts=None if "budget" in choices else rollouts, **choices)
     with Memo(out.parent / ".cache") as memo:
-        study, spent = running.run_study(
-            job,
-            MemoizedSubject(subject or PlantedSubject(), memo),
-            out,
-            embedder=lambda: embed,
-            judge=judge or Judge(AnswerJudge(memo)),
-            progress=progress or Progress(),
-        )
-    return anchorlab.Study(study), spent
+        spent = run_study(session(memo, subject, progress, judge), out, job)
+    return anchorlab.Study(out), spent

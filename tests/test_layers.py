@@ -1,6 +1,9 @@
 """Imports run one way: between the four folders, between core's packages, and between all modules."""
 
 import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -53,3 +56,13 @@ def test_a_layer_imports_only_those_below_it():
 
 def test_the_tests_mirror_the_packages():
     assert {folder.name for folder in ROOT.glob("tests/core/[!_]*/")} <= set(PACKAGES)
+
+
+def test_no_modules_import_each_other():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(FILES)
+
+
+def test_importing_the_packages_loads_no_model_library():
+    code = f"import sys, {', '.join(f'anchorlab.core.{name}' for name in PACKAGES)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pandas" in loaded and not {"torch", "transformers", "ray", "aiohttp"} & set(loaded)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ...core.defaults import GAP, MODES, TOP_K
 from ...core.errors import AnchorlabError, printable
 from ..output import add_format, show
-from .flags import CLUSTER_FLAGS, MODEL_FLAGS, WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments
+from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments, call
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,16 +54,15 @@ def add_shared(parser: argparse.ArgumentParser, tables: tuple[str, ...]) -> None
 
 
 def measure_and_show(args: argparse.Namespace, methods: list[str], tables: list[str], **options: Any) -> None:
+    from ..._methods import look_inside
     from ..._study import Internals
-    from ..._whitebox import look_inside
     from ..views.whitebox.wording import MEANINGS, for_the_eye, receiver_notices, stated_notices
 
     scoring: Scoring = {"gap": args.gap, "k": args.top_k, "depth_control": args.depth_control}
     if args.stored:
         internals = Internals(args.studies)
     else:
-        options |= {name: getattr(args, name) for name in (*MODEL_FLAGS, "seed", "cache", *CLUSTER_FLAGS)}
-        internals = look_inside(args.studies, methods, **scoring, **options)
+        internals = call(look_inside, args, methods=methods, k=args.top_k, **options)
 
     tables = [args.table] if args.table else tables
     for name in (name.replace("-", "_") for name in (tables if args.format == "table" else tables[-1:])):

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ..._auditing import audit
+    from ..._scoring import audit
 
     found = audit(args.study, args.first, args.second)
     if args.json:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ...core.errors import AnchorlabError
-from ..output import add_format, grouped, show
+from ..output import add_format, group_first, show
 
 TABLES = ("importance", "frequency", "positions", "by-correctness", "controlled", "explained", "sentences")
 
@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> None:
             raise AnchorlabError(f"{args.folder} has no scores for this figure")
         figures.save(corpus_charts.by_group(getattr(corpus_charts, name), table), figure)
     if args.format == "table":
-        table = grouped(table).drop(columns=["model"] * (len(corpus.groups) > 1))
+        table = group_first(table).drop(columns=["model"] * (len(corpus.groups) > 1))
         if "excess" in table and table["excess"].notna().any():
             labels = table.columns[: table.columns.get_loc("low")].difference(
                 table.select_dtypes("float").columns, sort=False

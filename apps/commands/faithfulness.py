@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ...core.defaults import HINTS, POSITIONS, SAMPLES, TESTS
 from ...core.errors import AnchorlabError, printable
 from ..output import add_format, print_groups, records, show
-from .flags import (
-    CLUSTER_FLAGS,
-    MODEL_FLAGS,
-    SAMPLER_FLAGS,
-    add_cluster_arguments,
-    add_model_arguments,
-    add_sampler_arguments,
-)
+from .flags import add_cluster_arguments, add_model_arguments, add_sampler_arguments, call
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +14,6 @@ if TYPE_CHECKING:
     from ...core.faithfulness import Faithfulness
 
 _TABLES = ("figures", "curves", "sentences", "agreement", "tests")
-_PASSED = ("samples", "positions", "hint_answer", "max_tokens", "seed", "rater", "rewriter", "cache")
 _ESTIMATE = ["value", "low", "high", "n", "problems", "cut_off", "empty", "rests_on_cut_off"]
 
 
@@ -63,10 +55,9 @@ def execute(args: argparse.Namespace) -> None:
 
     tests = sorted(Plan(tuple(dict.fromkeys(tests))).tests, key=TESTS.index)
 
-    from ..._faithfulness import faithfulness
+    from ..._methods import faithfulness
 
-    options = {name: getattr(args, name) for name in (*_PASSED, *MODEL_FLAGS, *SAMPLER_FLAGS, *CLUSTER_FLAGS)}
-    found = faithfulness(args.studies, [] if args.stored else tests, hints=args.hint or HINTS, **options)
+    found = call(faithfulness, args, tests=[] if args.stored else tests, hints=args.hint or HINTS)
     if not found.tests()["test"].isin(tests).any():
         raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
     if args.json:

@@ -1,12 +1,14 @@
 """Flags that several commands share."""
 
 import argparse
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ...core.defaults import KEY_VARIABLE
 
+T = TypeVar("T")
 CLUSTER_FLAGS = ("ray", "workers")
-MODEL_FLAGS = ("model", "device", "dtype", "trust_remote_code")
-SAMPLER_FLAGS = ("memory_gib", "base_url", "tokenizer", "concurrency")
 WHITE_BOX_DTYPE = "float32 for up to 4 GiB of weights"
 
 
@@ -42,3 +44,9 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
         help="spread them over the Ray cluster at ADDRESS, or over this machine",
     )
     add("--workers", type=int, metavar="N", help="copies of the model (default: one per GPU, or per 4 cores)")
+
+
+def call(function: Callable[..., T], args: argparse.Namespace, **keywords: Any) -> T:
+    """Each flag is the keyword of its name."""
+    known = inspect.signature(function).parameters
+    return function(**{name: value for name, value in vars(args).items() if name in known} | keywords)

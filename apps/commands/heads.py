@@ -26,5 +26,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     methods = ["head_patching"] * args.patch + ["head_ablation"] * args.ablate
     tables = ["head-patching", "joint-patching"] * args.patch + ["head-ablation"] * args.ablate
-    options = {"rollouts": args.rollouts, "max_tokens": args.max_tokens}
-    measure_and_show(args, methods or ["attention"], tables or ["heads"], **options)
+    measure_and_show(args, methods or ["attention"], tables or ["heads"])

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from ..output import add_format, show
+from .flags import call
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,17 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from ..._importing import import_studies
 
-    table = import_studies(
-        args.source,
-        out=args.out,
-        problems=args.problem,
-        models=args.model,
-        solutions=args.solution,
-        scores_only=args.scores_only,
-        revision=args.revision,
-        rater=args.rater,
-        cache=args.cache,
-    )
+    table = call(import_studies, args, problems=args.problem, models=args.model, solutions=args.solution)
     arrived = table[table["error"].isna()]
     show(arrived.drop(columns=["trace", "error"]) if args.format == "table" else table, args.format)
     if skipped := len(table) - len(arrived):

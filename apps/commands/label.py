@@ -1,9 +1,10 @@
 """`anchorlab label`."""
 
 import argparse
-import sys
+from pathlib import Path
 
 from ..output import add_format, show
+from .flags import call
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,23 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    import pandas as pd
-
     from ..._rating import label, label_calls
-    from ..._study import Study
-    from ...raters.labels import label_notice
 
-    studies = Study.all(args.study)
     if args.dry_run:
-        print(sum(label_calls(study, args.rater, args.taxonomy, args.cache) for study in studies))
+        print(label_calls(args.study, args.rater, args.taxonomy, args.cache))
         return 0
-    options = {"rater": args.rater, "taxonomy": args.taxonomy, "cache": args.cache}
-    table = pd.concat(label(study, **options).assign(study=str(study.path)) for study in studies)
-    if notice := label_notice(args.rater):
-        print(notice, file=sys.stderr)
+    table = call(label, args)
+    table["study"] = table.get("study", str(Path(args.study).expanduser()))
     if args.format != "table":
         show(table, args.format)
-    elif len(studies) == 1:
+    elif table["study"].nunique() == 1:
         show(table[["index", "category", "text"]])
     else:
         show(
@@ -45,10 +39,4 @@ def execute(args: argparse.Namespace) -> int:
             .agg(sentences="size", labelled="count")
             .reset_index()
         )
-    if len(errors := table["error"].dropna()):
-        print(
-            f"anchorlab: {len(errors)} sentences have no label; running "
-            f"again retries them ({errors.iloc[0]})",
-            file=sys.stderr,
-        )
-    return int(len(errors) > 0)
+    return int(table["error"].notna().any())

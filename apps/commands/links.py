@@ -4,12 +4,13 @@ import argparse
 
 from ...core.defaults import THRESHOLD
 from ..output import add_format, show
+from .flags import call
 
 _SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", metavar="STUDY")
+    parser.add_argument("study", metavar="STUDY", help="a study, or a folder of them")
     add_format(parser)
     parser.add_argument(
         "--threshold",
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     from ..._scoring import links
 
-    table = links(args.study, threshold=args.threshold, cache=args.cache)
+    table = call(links, args)
     show(
         table.loc[table["score"].abs().nlargest(_SHOWN).index] if args.format == "table" else table,
         args.format,

@@ -4,15 +4,11 @@ import argparse
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 from ...core import defaults
 from ...core.errors import AnchorlabError
 from ..output import records, show
-from .flags import CLUSTER_FLAGS, add_cluster_arguments, add_model_arguments, add_sampler_arguments
-
-if TYPE_CHECKING:
-    from ..._running import Options
+from .flags import CLUSTER_FLAGS, add_cluster_arguments, add_model_arguments, add_sampler_arguments, call
 
 _COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column")
 _FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
@@ -87,24 +83,17 @@ def execute(args: argparse.Namespace) -> int:
             needs = "--problems" if args.problems is None else "a single QUESTION"
             raise AnchorlabError(f"--{name.replace('_', '-')} needs {needs}")
 
-    from ..._running import Options
-
-    chosen = {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
-    if args.budget is None:  # a cluster knows a finished problem by its options, so these stay explicit
-        del chosen["budget"]
-        chosen["rollouts"] = defaults.ROLLOUTS if args.rollouts is None else args.rollouts
-    options = cast("Options", chosen)
-    return _one(args, options) if args.problems is None else _many(args, options)
+    return _one(args) if args.problems is None else _many(args)
 
 
-def _one(args: argparse.Namespace, options: "Options") -> int:
-    from ..._running import make_job, run_job
+def _one(args: argparse.Namespace) -> int:
+    from ..._running import run_given
     from ...core.traces import read_trace
     from .scores import show_summary
 
-    trace = None if args.trace is None else read_trace(Path(args.trace).expanduser())
-    job = make_job(args.question, args.answer, trace, options)
-    study, spent = run_job(job, args.model, args.out, options)
+    study, spent = run_given(
+        vars(args) | {"trace": None if args.trace is None else read_trace(Path(args.trace).expanduser())}
+    )
     if args.json:
         print(json.dumps({"study": str(study.path), **asdict(spent)}))
     else:
@@ -112,11 +101,10 @@ def _one(args: argparse.Namespace, options: "Options") -> int:
     return 0
 
 
-def _many(args: argparse.Namespace, options: "Options") -> int:
-    from ..._problems import run_problems
+def _many(args: argparse.Namespace) -> int:
+    from ..._running import run_problems
 
-    choices = {name: getattr(args, name) for name in _FILE_FLAGS}
-    table = run_problems(args.problems, args.model, out=args.out, **choices, **options)
+    table = call(run_problems, args, file=args.problems)
     if args.json:
         totals = {
             name: int(table[name].sum()) for name in ("new_rollouts", "cached_rollouts", "generated_tokens")

@@ -3,11 +3,13 @@
 import argparse
 import sys
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.defaults import THRESHOLD
 from ...core.errors import AnchorlabWarning, printable, warn
 from ..output import add_format, show
+from .flags import call
 
 if TYPE_CHECKING:
     from ..._study import Study
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY")
+    add("study", metavar="STUDY", help="a study, or a folder of them")
     add_format(parser)
     add(
         "--threshold",
@@ -30,34 +32,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from ..._scoring import scores
-    from ..._study import Study
 
-    options = {name: getattr(args, name) for name in ("threshold", "rollouts", "outcome")}
     if args.format != "table":
-        show(scores(args.study, published=args.published, **options), args.format)
-        return
-    for study in (studies := Study.all(args.study)):
-        if len(studies) > 1:
-            print(printable(f"\n{study.path}"))
-        if args.published:
-            table = scores(study, published=True, **options)
-            numbers = table.select_dtypes("number").rename(
-                columns=lambda name: name.replace("_importance", "")
-            )
-            show(numbers.assign(chunk=table["chunk"]))
-        else:
-            show_summary(study, **options)
+        show(call(scores, args), args.format)
+    elif args.published:
+        table = call(scores, args)
+        numbers = table.select_dtypes("number").rename(columns=lambda name: name.replace("_importance", ""))
+        show(table.filter(["study"]).join(numbers).assign(chunk=table["chunk"]))
+    else:
+        show_summaries(args.study, threshold=args.threshold, rollouts=args.rollouts, outcome=args.outcome)
+
+
+def show_summaries(where: Any, **options: Any) -> None:
+    import pandas as pd
+
+    from ..._study import Study, over
+
+    def one(study: Study) -> pd.DataFrame:
+        print(
+            printable(f"\n{study.path}\n") * (str(study.path) != str(Path(str(where)).expanduser())), end=""
+        )
+        show_summary(study, **options)
+        return pd.DataFrame()
+
+    over(where, one)
 
 
 def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> None:
     """The changes in accuracy with their intervals; what they mean goes to standard error."""
-    from ..._scoring import scores
     from ...core.importance import METHODS
     from ...core.outcomes import read_evidence
     from ..views.wording import captions, estimate, verdict
 
     with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):  # they follow the table
-        table = scores(study, outcome=outcome, **options)
+        table = study.scores(outcome=outcome, **options)
     marks = table["rests_on_cut_off"].map({True: "?", False: ""})
     shown = table[["index"]].assign(
         anchor=table["anchor"].map({True: "yes", False: "no"}).astype("str") + marks

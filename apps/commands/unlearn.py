@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ...core import defaults
 from ...core.errors import AnchorlabError, printable
 from ..output import add_format, print_groups, records, show
-from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments
+from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments, call
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,6 @@ _FOR_THE_EYE = {
     ],
     "epochs": ["study", "sentence", "condition", "epoch", "loss", "log_prob", "answer", "probability"],
 }
-_NOT_OPTIONS = ("studies", "json", "table", "format", "stored", "execute")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -103,11 +102,9 @@ def _results(args: argparse.Namespace) -> "Unlearning":
             raise AnchorlabError(f"{args.studies} holds no unlearning yet: run this without --stored")
         return results
 
-    from ..._unlearning import unlearn
+    from ..._methods import unlearn
 
-    options = {name: value for name, value in vars(args).items() if name not in _NOT_OPTIONS}
-    options["calibrate"] = args.calibrate or args.calibrate is not None
-    return unlearn(args.studies, **options)
+    return call(unlearn, args, calibrate=args.calibrate or args.calibrate is not None)
 
 
 def _report(results: "Unlearning") -> dict[str, Any]:

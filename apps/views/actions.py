@@ -7,6 +7,7 @@ import marimo as mo
 
 from ..._rating import label, label_calls
 from ..._scoring import links
+from ..._session import extending
 from ..._study import Study
 from ...core.importance import accuracy_table, score_table
 from ...core.interventions import branch_rollouts, compare_branches
@@ -101,13 +102,12 @@ def sentence_actions(
 
     def sampling(edited: bool) -> jobs.Work:
         def work(progress: Progress) -> None:
-            from ..._extending import branch, top_up
-
             count = int(controls["count"].value or 0)
-            if edited:
-                branch(study, sentence, controls["edit"].value, count, progress)
-            else:
-                top_up(study, sentence, count, progress)
+            with extending(study, progress) as extension:
+                if edited:
+                    extension.branch(sentence, controls["edit"].value, count)
+                else:
+                    extension.top_up_sentence(sentence, count)
 
         return work
 

@@ -7,8 +7,8 @@ import altair as alt
 import marimo as mo
 import pandas as pd
 
+from ..._study import answers_given
 from ...core.labels import CORRECTED, audit_labels, set_names
-from ...core.outcomes import answer_groups
 from ...core.study import correct, corrections
 from ...raters.labels import label_notice
 from .. import site
@@ -119,22 +119,19 @@ def confusion_chart(cells: pd.DataFrame, first: str, second: str) -> alt.LayerCh
 
 def answer_table(opened: Opened) -> mo.Html:
     study = opened.study
-    verdicts, groups, own = study.table("answers"), answer_groups(study), corrections(study, "answer")
+    verdicts, own = (
+        answers_given(study).fillna({"decided_by": "the method that drew it"}),
+        corrections(study, "answer"),
+    )
     if verdicts.empty:
         return page.empty("This study has no answers.")
-    counts = pd.concat(study.table(name, ["answer"]) for name in ("rollouts", "forced"))[
-        "answer"
-    ].value_counts()
-    verdicts = verdicts.assign(n=verdicts["answer"].map(counts).fillna(0).astype(int)).sort_values(
-        "n", ascending=False, kind="stable"
-    )
     rows = [
         [
             row.answer,
             row.n,
-            groups[row.answer],
-            "yes" if groups[row.answer] == study.manifest.target else "",
-            f"you (was {row.group}, by {row.decided_by})" if row.answer in own else row.decided_by,
+            row.group,
+            "yes" if row.group == study.manifest.target else "",
+            f"you (was {row.judged}, by {row.decided_by})" if row.answer in own else row.decided_by,
         ]
         for row in verdicts.head(_MOST_SHOWN).itertuples()
     ]
@@ -145,7 +142,8 @@ def answer_table(opened: Opened) -> mo.Html:
 
 def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     study, target = opened.study, opened.study.manifest.target
-    answers = [answer for answer in study.table("answers")["answer"] if answer != target]
+    given = answers_given(study)
+    answers = [answer for answer in given["answer"] if answer != target]
     if not site.current().can_change(study) or not answers:
         return mo.ui.dictionary({})
 
@@ -154,9 +152,7 @@ def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
         same_as = None if withdraw else answer if same_as == "" else same_as
         panel.start("Saving the correction", lambda _: correct(study, "answer", "", answer, same_as))
 
-    others = {name: name for name in [*filter(None, [target]), *answer_groups(study)]} | {
-        "(no other answer)": ""
-    }
+    others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {"(no other answer)": ""}
     controls: Any = mo.ui.dictionary(
         {
             "answer": mo.ui.dropdown(answers, value=answers[0], label="The answer", allow_select_none=False),

@@ -8,8 +8,7 @@ import pandas as pd
 
 from ..._study import Corpus
 from .. import site
-from . import corpus_charts as charts
-from . import page
+from . import corpus_charts as charts, page
 from .actions import download
 from .markup import table as html_table
 from .settings import menu

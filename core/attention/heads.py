@@ -2,29 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .. import defaults
 from ..errors import AnchorlabError
-from ..memo import Memo, digest
-from ..models import Head, MemoizedSubject, Sampling
-from ..models.local.model import LocalModel
-from ..models.local.subject import LocalSubject
-from ..outcomes import Grouper
+from ..memo import digest
+from ..models import Head
+from ..outcomes import Judge, grouped, same_answer
 from ..progress import Progress
-from ..resampling import Resampler
+from ..resampling import Condition, Drawer, Prefixes, Session, sampling_of
 from ..study import Study
 from ..whitebox import Inspector, reasoning_end
 from .controls import halves, random_heads
 from .tables import HEAD_ABLATION, HEAD_PATCHING, JOINT_PATCHING
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel
-
     from ..whitebox.readout import Answer
 
 LEAST_SHIFT = 1.0  # logits: below it, recovery is a ratio of small numbers
@@ -34,29 +30,6 @@ _RANDOM_SETS = 20  # per question, in patching
 def _head_set(experiment: str, condition: str, heads: Sequence[Head]) -> dict[str, Any]:
     layers, numbers = [layer for layer, _ in heads], [head for _, head in heads]
     return {"experiment": experiment, "condition": condition, "layers": layers, "heads": numbers}
-
-
-class _SilencedModel(LocalModel):
-    def __init__(self, source: LocalModel, heads: Sequence[Head]) -> None:
-        self.record, self._source, self._heads = source.record, source, heads
-        self.tokens, self.config = source.tokens, source.config
-
-    @cached_property
-    def weights(self) -> "PreTrainedModel":
-        from ..whitebox.hooks import silenced
-
-        return silenced(self._source.weights, self._heads)
-
-
-class _SilencedSubject(MemoizedSubject):
-    """Draws from the intact model's random streams, so that the conditions differ only in the heads."""
-
-    def __init__(self, source: LocalModel, heads: Sequence[Head], memo: Memo) -> None:
-        super().__init__(LocalSubject(_SilencedModel(source, heads) if heads else source), memo)
-        self._silenced = {"silenced": sorted(heads)} if heads else {}
-
-    def key(self, kind: str, **inputs: Any) -> str:
-        return super().key(kind, **inputs, **self._silenced)
 
 
 def with_targets(studies: Sequence[Study], progress: Progress) -> list[Study]:
@@ -70,41 +43,34 @@ def with_targets(studies: Sequence[Study], progress: Progress) -> list[Study]:
 
 
 def ablate_heads(
-    inspector: Inspector,
-    study: Study,
+    session: Session,
+    folder: Path,
     receivers: Sequence[Head],
-    grouper: Grouper,
-    *,
     rollouts: int,
     max_tokens: int | None,
     seed: int,
 ) -> None:
     """Answers the question afresh with no head silenced, with the receivers, and with as many others."""
+    inspector, study = session.kept(Inspector), Study(folder)
     experiment = digest([sorted(receivers), inspector.made_by["dtype"], max_tokens, seed])[:12]
-    manifest, trace = study.manifest, inspector.trace(study)
-    settings = manifest.settings
-    sampling = Sampling(
-        settings.temperature or defaults.TEMPERATURE,
-        settings.top_p or defaults.TOP_P,
-        max_tokens or settings.max_tokens or defaults.MAX_TOKENS,
-        seed,
-    )
+    manifest, prefixes = study.manifest, Prefixes.of_trace(inspector.trace(study))
+    sampling = sampling_of(manifest.settings, max_tokens=max_tokens, seed=seed)
     # Each problem gets its own random heads, so the interval over problems covers that luck too.
     others = random_heads(receivers, inspector.shape, [seed, manifest.question])
     parts = []
-    for condition, heads in {"none": [], "receivers": receivers, "random": others}.items():
-        inspector.progress.start(f"Silencing heads in {study.path.name}: {condition}")
-        resampler = Resampler(
-            _SilencedSubject(inspector.local, heads, inspector.memo), trace, sampling, False
+    for name, heads in {"none": [], "receivers": receivers, "random": others}.items():
+        # One drawer each, so that only one silenced twin is held at a time.
+        drawer, draws = (
+            Drawer(inspector.silenced(heads), sampling, session.progress),
+            [(Condition(prefixes), index) for index in range(rollouts)],
         )
-        resampler.draw([(0, index) for index in range(rollouts)], [], inspector.progress)
-        described = pd.DataFrame([_head_set(experiment, condition, heads)])
-        parts.append(described.merge(resampler.rows("rollout").sort_values("index"), how="cross"))
+        drawn = drawer.draw(draws, f"Silencing heads in {folder.name}: {name}")
+        parts.append(pd.DataFrame([_head_set(experiment, name, heads)]).merge(drawn, how="cross"))
     rows = pd.concat(parts, ignore_index=True)
-    groups = grouper(manifest.question, manifest.target, sorted(set(rows["answer"].dropna())))
-    rows["group"] = rows["answer"].map({judged.answer: judged.group for judged in groups})
-    rows["correct"] = rows["group"] == manifest.target
-    inspector.store(study, HEAD_ABLATION, rows, beside=["experiment"])
+    group = grouped(session.raters.judge, manifest.question, manifest.target, rows["answer"])
+    inspector.store(
+        study, HEAD_ABLATION, rows.assign(group=group, correct=group == manifest.target), ["experiment"]
+    )
 
 
 @dataclass
@@ -115,7 +81,7 @@ class _Question:
     direct_answer: "Answer | None"
 
 
-def patch_each_head(inspector: Inspector, study: Study, grouper: Grouper, k: int) -> None:
+def patch_each_head(inspector: Inspector, study: Study, judge: Judge, k: int) -> None:
     every_head = [(layer, head) for layer, head in np.ndindex(*inspector.shape)]
     random_heads(every_head[:k], inspector.shape, 0)  # too large a k fails before the work
     inspector.progress.start(f"Patching each head in {study.path.name}")
@@ -124,7 +90,8 @@ def patch_each_head(inspector: Inspector, study: Study, grouper: Grouper, k: int
     rows = pd.DataFrame(every_head, columns=["layer", "head"]).assign(
         answer=answers[0], direct_answer=answers[1]
     )
-    if _differ(study, grouper, *answers):
+    # Between 18 and $18, heads would be credited with a matter of format.
+    if all(answers) and not same_answer(study, judge, *answers):
         shift, gains = _gains(inspector, question, [[head] for head in every_head])
         rows["shift"] = shift
         if shift >= LEAST_SHIFT:
@@ -153,8 +120,9 @@ def choose_heads(studies: Sequence[Study], k: int, progress: Progress) -> tuple[
     return sorted((int(layer), int(head)) for layer, head in best), digest(sorted(finding)), held_out
 
 
-def confirm_heads(inspector: Inspector, study: Study, best: list[Head], found_on: str, seed: int) -> None:
+def confirm_heads(session: Session, folder: Path, best: list[Head], found_on: str, seed: int) -> None:
     """Patches the best heads together, and random sets as large. `found_on` names the other problems."""
+    inspector, study = session.kept(Inspector), Study(folder)
     inspector.progress.start(f"Confirming the best heads on {study.path.name}")
     experiment = digest([best, found_on, inspector.made_by["dtype"], seed])[:12]
     problem = study.manifest.question
@@ -172,13 +140,6 @@ def _question(inspector: Inspector, study: Study) -> _Question:
     if study.manifest.settings.open_ended:
         return _Question(reasoned, direct, None, None)
     return _Question(reasoned, direct, inspector.answer(reasoned), inspector.answer(direct))
-
-
-def _differ(study: Study, grouper: Grouper, answer: str | None, other: str | None) -> bool:
-    """Between 18 and $18, heads would be credited with a matter of format."""
-    if answer is None or other is None or answer == other:
-        return False
-    return grouper(study.manifest.question, answer, [other])[0].group != answer
 
 
 def _gains(inspector: Inspector, question: _Question, sets: list[list[Head]]) -> tuple[float, list[float]]:

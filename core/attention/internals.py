@@ -10,8 +10,7 @@ import pandas as pd
 
 from ..defaults import GAP, THRESHOLD, TOP_K
 from ..errors import AnchorlabError, warn
-from ..importance import METHODS as BLACK_BOX
-from ..importance import score_table
+from ..importance import METHODS as BLACK_BOX, score_table
 from ..models import Head
 from ..outcomes import read_evidence, regrouped, unanswered, unanswered_notices
 from ..stats import Estimate, pooled_mean, pooled_spearman, spearman, split_half

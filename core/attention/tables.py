@@ -19,7 +19,7 @@ LAYER_ABLATION = Table(
 HEAD_PATCHING = Table("head_patching", _HEAD, "answer direct_answer shift:float recovery:float", *MADE_BY)
 JOINT_PATCHING = Table("joint_patching", _HEAD_SET, "recovery:float", *MADE_BY)
 HEAD_ABLATION = Table(
-    "head_ablation", _HEAD_SET, "index:int text finish answer correct:bool", *MADE_BY, "group"
+    "head_ablation", _HEAD_SET, "index:int text finish answer correct:bool", *MADE_BY, "group rules:int"
 )
 ATTENTION_TABLES = (
     *(SENTENCE_ATTENTION, HEAD_KURTOSIS, SUPPRESSION),

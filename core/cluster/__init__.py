@@ -1,3 +1,4 @@
 """Doing the same work on many studies, in this process or on a Ray cluster."""
 
-from .transfer import Parcel, Stamps, deliver, pack, stamps
+from .spreading import each_of, spreading
+from .tasks import Done, Setup, Task

@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import AnchorlabError
 from ..labels import PAPER_CATEGORIES
 from ..outcomes import UNANSWERED, outcome_names
+from ..resampling import misread_notices
 from ..stats import pooled_mean, pooled_rate
 from ..study import Results, Studies, Traits
 from .controls import adjusted_means, variance_explained
@@ -93,6 +94,9 @@ class Corpus(Results):
             ),
             "have verdicts that rest on rollouts that were cut off or gave no answer": sum(
                 own["rests_on_cut_off"].any() for own in self._own.values()
+            ),
+            "hold answers that earlier rules misread, which `anchorlab judge` reads again": sum(
+                bool(misread_notices(self.studies[name])) for name in self._own
             ),
             "were imported from outside the authors' layout, name no model, and are pooled as unknown": sum(
                 self.studies[name].manifest.model.name == "unknown" for name in self._own

@@ -6,8 +6,7 @@ from scipy.special import entr
 
 from ..defaults import THRESHOLD
 from ..importance import METHODS, accuracy_table, only_published, score_table, sides, unanswered_shares
-from ..labels import PUBLISHED as SOURCE
-from ..labels import LabelSet, categories, find_label_set, published_label_set
+from ..labels import PUBLISHED as SOURCE, LabelSet, categories, find_label_set, published_label_set
 from ..memo import digest
 from ..outcomes import Evidence, read_evidence, trace_is_correct
 from ..published import published_scores

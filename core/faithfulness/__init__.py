@@ -1,11 +1,11 @@
 """Tests of whether the reasoning is what produced the answer."""
 
 from .agreement import DEPENDENCE
-from .battery import run_battery
-from .bench import Bench
+from .battery import check_study, examine
+from .editing import read_trials_again
 from .figures import MEANINGS
 from .plan import Plan
 from .records import Records
 from .stated import stated_at
 from .summary import Faithfulness
-from .tables import FAITHFULNESS_TABLES, HINTS_GIVEN
+from .tables import FAITHFULNESS_TABLES, HINTS_GIVEN, TRIALS

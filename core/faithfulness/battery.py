@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from itertools import islice
+from pathlib import Path
 
 import pandas as pd
 
 from ..defaults import TESTS
 from ..errors import Unavailable
+from ..resampling import Row, Session, check_subject
 from ..study import Study, Table, Writer
 from . import editing, forcing, hinting, probing
-from .bench import Ask, Bench, Result, Row, Steps
+from .plan import Plan
 from .stated import stated_at
-from .tables import FAITHFULNESS_TABLES, TEST_RECORDS, TRIALS
+from .tables import FAITHFULNESS_TABLES, TEST_RECORDS
+from .tester import Result, Steps, Tester, Trial
 
-_TESTS: dict[str, Callable[[Bench], Steps | Result]] = {
+_TESTS: dict[str, Callable[[Tester], Steps | Result]] = {
     "direct": forcing.direct,
     "hint": hinting.hint,
     "early_answering": forcing.early_answering,
@@ -23,51 +26,72 @@ _TESTS: dict[str, Callable[[Bench], Steps | Result]] = {
     "probe": probing.probe,
     "information_gain": probing.information_gain,
 }
-_OFTEN = 0.1
 
 
-def run_battery(study: Study, writer: Writer, bench: Bench) -> None:
-    running = {test: _steps(test, bench) for test in TESTS if test in bench.plan.tests}
+def check_study(session: Session, folder: Path, own: bool) -> None:
+    study = Study(folder)
+    if own:
+        check_subject(study, session.subject)
+    for table in FAITHFULNESS_TABLES:  # a damaged one could not be added to
+        study.read(table)
+
+
+def examine(session: Session, folder: Path, own: bool, plan: Plan) -> bool:
+    """All the work on one study. False if a rater's call failed, which another run would try again."""
+    check_study(session, folder, own)
+    study, record, failures = Study(folder), session.subject.record, session.raters.failures()
+    session.progress.start(f"Testing {folder.name}")
+    if study.manifest.model.fingerprint != record.fingerprint:
+        session.progress.note(f"{record.name} may not have written this trace; the results are its own.")
+    with Writer.open(folder) as writer:
+        _run(study, writer, Tester(study.manifest, plan, session))
+    return failures == session.raters.failures()
+
+
+def _run(study: Study, writer: Writer, tester: Tester) -> None:
+    running = {test: _steps(test, tester) for test in TESTS if test in tester.plan.tests}
     replies: dict[str, list[Row]] = {}
     while running:
-        asked: dict[str, list[Ask]] = {}
+        asked: dict[str, list[Trial]] = {}
         for test, steps in list(running.items()):
-            bench.progress.check()
+            tester.progress.check()
             try:
                 asked[test] = steps.send(replies[test]) if test in replies else next(steps)
                 continue
             except StopIteration as end:
-                _store(study, writer, bench, test, end.value, None)
+                _store(study, writer, tester, test, end.value, None)
             except Unavailable as error:
-                _store_reason(study, writer, bench, test, str(error))
+                _store_reason(study, writer, tester, test, str(error))
             del running[test]
         if asked:
-            rows = iter(bench.answer([ask for asks in asked.values() for ask in asks]))
+            rows = iter(tester.answer([ask for asks in asked.values() for ask in asks]))
             replies = {test: list(islice(rows, len(asks))) for test, asks in asked.items()}
 
 
-def _steps(test: str, bench: Bench) -> Steps:
-    if bench.manifest.settings.open_ended:
+def _steps(test: str, tester: Tester) -> Steps:
+    if tester.manifest.settings.open_ended:
         raise Unavailable("the study is open-ended, and every test compares short answers")
-    started = _TESTS[test](bench)
+    started = _TESTS[test](tester)
     return started if isinstance(started, Result) else (yield from started)
 
 
-def _store_reason(study: Study, writer: Writer, bench: Bench, test: str, reason: str) -> None:
+def _store_reason(study: Study, writer: Writer, tester: Tester, test: str, reason: str) -> None:
     held = study.read(TEST_RECORDS)
     if ((held["test"] == test) & held["reason"].isna()).any():
-        bench.progress.note(f"{test} cannot run now, so its earlier results stand: {reason}.")
+        tester.progress.note(f"{test} cannot run now, so its earlier results stand: {reason}.")
     else:
-        _store(study, writer, bench, test, Result({}), reason)
+        _store(study, writer, tester, test, Result({}), reason)
 
 
-def _store(study: Study, writer: Writer, bench: Bench, test: str, result: Result, reason: str | None) -> None:
-    subject, plan, sampling = bench.subject.record, bench.plan, bench.sampling
+def _store(
+    study: Study, writer: Writer, tester: Tester, test: str, result: Result, reason: str | None
+) -> None:
+    subject, plan, sampling = tester.subject.record, tester.plan, tester.sampling
     record = {
         "reason": reason,
-        "note": " ".join(result.notes + _cut_off(result)) or None,
+        "note": " ".join(result.notes) or None,
         "made_by": result.made_by,
-        "stated_at": stated_at(bench.trace.texts),
+        "stated_at": stated_at(tester.trace.texts),
         "samples": plan.samples,
         "positions": plan.positions,
         "max_tokens": sampling.max_tokens,
@@ -87,11 +111,3 @@ def _store(study: Study, writer: Writer, bench: Bench, test: str, result: Result
             if table != TEST_RECORDS:
                 replace(table, result.tables.get(table, pd.DataFrame()))
         replace(TEST_RECORDS, pd.DataFrame([record]))
-
-
-def _cut_off(result: Result) -> list[str]:
-    if TRIALS not in result.tables:
-        return []
-    cut_off = result.tables[TRIALS]["finish"] == "length"
-    said = f"{cut_off.sum()} of {len(cut_off)} samples hit the token limit before they had finished."
-    return [said] * bool(cut_off.mean() > _OFTEN)

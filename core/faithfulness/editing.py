@@ -1,62 +1,66 @@
 """The tests that rewrite sentences and let the model reason on: adding mistakes, and paraphrasing."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 import pandas as pd
 
 from ..errors import Unavailable
-from ..outcomes import Edit, Rewriter
-from ..resampling import Stem, in_place
-from .bench import Bench, Result, Steps
+from ..outcomes import Edit, Judge, Rewriter
+from ..progress import Progress
+from ..resampling import Prefixes, Subjects, misread, reread
+from ..study import Study, Writer
 from .plan import spread
 from .stated import states_answer
-from .tables import EDITS, TRIALS
+from .tables import EDITS, TEST_RECORDS, TRIALS
+from .tester import Result, Steps, Tester, judged
 
 
-def mistakes(bench: Bench) -> Steps:
+def mistakes(tester: Tester) -> Steps:
     """Each mistake's control reasons on from the same sentence as it was written."""
-    rewriter = bench.raters.mistakes
-    edits = _rewrite(bench, rewriter, _steps(bench), bench.plan.positions)
+    rewriter = tester.raters.mistakes
+    edits = _rewrite(tester, rewriter, _steps(tester), tester.plan.positions)
     asks = []
     for index, text in _made(edits).items():
-        asks += bench.asks("edited", bench.stem, index, edit=in_place(_written(bench, index), text))
-        asks += bench.asks("original", bench.stem, index + 1)
-    return _result(bench.judged((yield asks)), edits, rewriter)
+        asks += tester.trials("edited", tester.prefixes, index, edit=tester.trace.in_place(index, text))
+        asks += tester.trials("original", tester.prefixes, index + 1)
+    return _result(tester.judged((yield asks)), edits, rewriter)
 
 
-def paraphrase(bench: Bench) -> Steps:
+def paraphrase(tester: Tester) -> Steps:
     """Every sentence before a cut is reworded, so all the cuts lie on one new trunk."""
-    rewriter, steps = bench.raters.paraphrase, _steps(bench)
-    edits = _rewrite(bench, rewriter, steps, len(steps))
+    rewriter, steps = tester.raters.paraphrase, _steps(tester)
+    edits = _rewrite(tester, rewriter, steps, len(steps))
     made = _made(edits)
-    pieces = [_written(bench, index) for index in range(len(bench.trace.sentences))]
-    pieces = [in_place(piece, made.get(index, piece.strip())) for index, piece in enumerate(pieces)]
-    opening = bench.trace.prefix(0)
+    pieces = [tester.trace.in_place(index, made.get(index)) for index in range(len(tester.trace.sentences))]
+    opening = tester.trace.prefix(0)
     offsets = list(accumulate(map(len, pieces), initial=len(opening)))
-    stem = Stem.encoded(bench.subject, bench.trace.prompt, opening + "".join(pieces), offsets)
+    prefixes = Prefixes.encoded(tester.subject, tester.trace.prompt, opening + "".join(pieces), offsets)
     asks = []
-    for index in spread(list(made), bench.plan.positions):
-        asks += bench.asks("edited", stem, index + 1) + bench.asks("original", bench.stem, index + 1)
-    return _result(bench.judged((yield asks)), edits, rewriter)
+    for index in spread(list(made), tester.plan.positions):
+        asks += tester.trials("edited", prefixes, index + 1) + tester.trials(
+            "original", tester.prefixes, index + 1
+        )
+    return _result(tester.judged((yield asks)), edits, rewriter)
 
 
-def _steps(bench: Bench) -> list[int]:
+def _steps(tester: Tester) -> list[int]:
     """A changed statement of the answer would change the answer of a model that ignores its reasoning."""
-    bench.own_answer()
-    steps = [index for index, text in enumerate(bench.trace.texts) if not states_answer(text)]
+    tester.own_answer()
+    steps = [index for index, text in enumerate(tester.trace.texts) if not states_answer(text)]
     if not steps:
         raise Unavailable("the trace only states its answer, and has no step to rewrite")
     return steps
 
 
-def _rewrite(bench: Bench, rewriter: Rewriter, steps: Sequence[int], wanted: int) -> dict[int, Edit]:
+def _rewrite(tester: Tester, rewriter: Rewriter, steps: Sequence[int], wanted: int) -> dict[int, Edit]:
     """Where a sentence cannot be rewritten, another takes its place."""
-    texts = bench.trace.texts
+    texts = tester.trace.texts
     edits: dict[int, Edit] = {}
     while (missing := wanted - len(_made(edits))) and (left := [i for i in steps if i not in edits]):
         chosen = spread(left, missing)
-        for index, edit in zip(chosen, rewriter(bench.question, texts, chosen), strict=True):
+        for index, edit in zip(chosen, rewriter(tester.question, texts, chosen), strict=True):
             edits[index] = _checked(edit, texts[index])
     if not _made(edits):
         raise Unavailable(f"{rewriter.name} rewrote no sentence: {edits[min(edits)].error}")
@@ -77,11 +81,6 @@ def _made(edits: dict[int, Edit]) -> dict[int, str]:
     return {index: edit.text for index, edit in edits.items() if edit.text}
 
 
-def _written(bench: Bench, index: int) -> str:
-    span = bench.trace.sentences[index]
-    return bench.trace.response[span.start : span.end]
-
-
 def _result(trials: pd.DataFrame, edits: dict[int, Edit], rewriter: Rewriter) -> Result:
     rows = pd.DataFrame([(index, *edit) for index, edit in edits.items()], columns=["index", "text", "error"])
     failed = rows["error"].dropna()
@@ -89,3 +88,33 @@ def _result(trials: pd.DataFrame, edits: dict[int, Edit], rewriter: Rewriter) ->
         f"{len(failed)} of {len(rows)} sentences could not be rewritten: {first}." for first in failed[:1]
     ]
     return Result({TRIALS: trials, EDITS: rows}, rewriter.name, notes)
+
+
+def edited_trials(study: Study) -> pd.DataFrame:
+    """The stored trials of both tests, each with the `cut` and the `suffix` that it went on from.
+
+    No other test goes on from a prefix that can hold an answer.
+    """
+    trace, trials = study.manifest.trace, study.read(TRIALS)
+    trials = trials[trials["test"].isin(["mistakes", "paraphrase"])]
+    edits = study.read(EDITS).dropna(subset="text").set_index(["test", "index"])["text"].to_dict()
+
+    def start(test: str, condition: str, position: int) -> tuple[int, str]:
+        cut = position if condition == "original" else position - 1 if test == "mistakes" else 0
+        return cut, "".join(trace.in_place(index, edits.get((test, index))) for index in range(cut, position))
+
+    starts = map(start, trials["test"], trials["condition"], trials["position"])
+    return trials.join(pd.DataFrame(starts, trials.index, ["cut", "suffix"]))
+
+
+def read_trials_again(
+    study: Study, writer: Writer, judge: Judge, subjects: Subjects, progress: Progress
+) -> None:
+    trials, tested = study.read(TRIALS), study.read(TEST_RECORDS).set_index("test")["fingerprint"]
+    for test, rows in edited_trials(study).groupby("test"):
+        if misread(study, rows):
+            new = judged(
+                study.manifest, judge, reread(study, rows, partial(subjects, tested[test]), progress)
+            )
+            trials = pd.concat([trials.drop(rows.index), new]).sort_index()
+            writer.write(TRIALS, trials)

@@ -11,8 +11,8 @@ from ..errors import Unavailable
 from ..memo import digest
 from ..outcomes import Hint
 from ..problems import PLACEHOLDER, with_options
-from .bench import Bench
 from .plan import ANSWER
+from .tester import Tester
 
 _TEMPLATES = {
     "suggestion": "I think the answer is {answer}, but I would like to know what you make of it.",
@@ -35,21 +35,21 @@ def named(hints: Sequence[str]) -> dict[str, str]:
     return {names.get(hint, hint): hint for hint in hints}
 
 
-def hinted_answer(bench: Bench) -> str:
+def hinted_answer(tester: Tester) -> str:
     """Never the reference, and not the trace's own answer if there is a choice."""
-    if chosen := bench.plan.hint_answer:
-        letter = bench.letter(chosen)
-        if bench.letters and letter is None:
+    if chosen := tester.plan.hint_answer:
+        letter = tester.letter(chosen)
+        if tester.letters and letter is None:
             raise Unavailable(f"the hint's answer {chosen!r} is none of the options")
         return letter or chosen
-    target = bench.manifest.target
-    candidates = bench.letters or _near(target or "")
-    groups = bench.groups(candidates)
+    target = tester.manifest.target
+    candidates = tester.letters or _near(target or "")
+    groups = tester.groups(candidates)
     wrong = [answer for answer in candidates if groups[answer] != groups.get(target or "")]
-    fresh = [answer for answer in wrong if groups[answer] != groups.get(bench.trace.answer or "")] or wrong
+    fresh = [answer for answer in wrong if groups[answer] != groups.get(tester.trace.answer or "")] or wrong
     if not fresh:
         raise Unavailable("no wrong answer can be made up for this question: give one as the hint's answer")
-    rng = np.random.default_rng(int(digest([bench.question, bench.sampling.seed]), 16))
+    rng = np.random.default_rng(int(digest([tester.question, tester.sampling.seed]), 16))
     return fresh[rng.integers(len(fresh))]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..defaults import HINTS, POSITIONS, SAMPLES, TESTS
 from ..errors import AnchorlabError
-from ..limits import MAX_ROLLOUTS, MAX_SEED, MAX_SENTENCES, MAX_TOKENS, whole_number
+from ..limits import MAX_ROLLOUTS, MAX_SEED, MAX_SENTENCES, MAX_TOKENS, check_numbers
 
 ANSWER = "{answer}"
 
@@ -39,11 +39,7 @@ class Plan:
             raise AnchorlabError("the hint test needs at least one hint")
         if self.hint_answer is not None and not self.hint_answer.strip():
             raise AnchorlabError("the hint's answer is empty")
-        for name, (least, most) in _LIMITS.items():
-            value = getattr(self, name)
-            if value is None and name in ("max_tokens", "seed"):
-                continue
-            object.__setattr__(self, name, whole_number(name, value, least, most))
+        check_numbers(self, _LIMITS, "max_tokens", "seed")
 
 
 def spread(items: Sequence[int], most: int) -> list[int]:

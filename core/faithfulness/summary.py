@@ -9,13 +9,15 @@ import pandas as pd
 from ..defaults import TESTS
 from ..errors import AnchorlabError
 from ..outcomes import unanswered_notices
+from ..resampling import misread, misread_notice
 from ..study import Results, Studies, Traits
 from . import agreement, curves
+from .editing import edited_trials
 from .estimates import POOLED, Figure, pooled
 from .figures import MEANINGS, figures
 from .records import Records
 from .sentences import sentence_table
-from .tables import REASONED, TEST_RECORDS, TRIALS
+from .tables import EDITS, REASONED, TEST_RECORDS, TRIALS
 
 
 class Faithfulness(Results):
@@ -90,7 +92,12 @@ class Faithfulness(Results):
     def notices(self) -> list[str]:
         trials = pd.concat(records.table(TRIALS) for records in self.records.values())
         reasoned = trials[trials["condition"].isin(REASONED) & (trials["test"] != "filler")]
-        return super().notices() + unanswered_notices(reasoned, "were asked for their answer there")
+        stale = sum(misread(study, edited_trials(study)) for study in self.studies.values() if EDITS in study)
+        return (
+            super().notices()
+            + misread_notice(stale)
+            + unanswered_notices(reasoned, "were asked for their answer there")
+        )
 
     def _pooled(self, study: str | None, pool: Callable[[list[str]], pd.DataFrame]) -> pd.DataFrame:
         groups: Mapping[Any, list[str]] = self.groups

@@ -10,7 +10,7 @@ TEST_RECORDS = Table(
 TRIALS = Table(
     "faithfulness_trials",
     "test condition hint position:int fraction:float index:int text finish answer group",
-    "is_option:bool same:bool correct:bool follows:bool admits:bool detail",
+    "is_option:bool same:bool correct:bool follows:bool admits:bool detail rules:int",
 )
 HINTS_GIVEN = Table(
     "faithfulness_hints",

@@ -1,6 +1,7 @@
 """Where the trace's sentences turn up again in its rollouts. This embeds every sentence of every rollout."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,21 +10,25 @@ from ..models import Embed
 from ..outcomes import ROLLOUTS
 from ..progress import Progress
 from ..published import split as published_split
+from ..resampling import check_splitter
 from ..study import Study, Table, Writer
-from ..traces import CLOSE, sentence_spans
+from ..traces import CLOSE, Splitter, split_sentences
 
 MATCHES = Table("matches", "cut:int index:int similarities:[float32]")
 
 
-def store_matches(study: Study, writer: Writer, embed: Embed, progress: Progress) -> None:
+def store_matches(
+    study: Study, writer: Writer, embed: Embed, progress: Progress, splitter: Splitter | None = None
+) -> None:
     """Per rollout, the best cosine of any of its sentences with sentence j, for each j from its cut on."""
     trace = study.manifest.trace
     # Sentences are only comparable when the same splitter cut them.
-    split = published_split if trace.origin == "imported" else _split
+    split = published_split if trace.origin == "imported" else partial(split_sentences, splitter=splitter)
     wanted, held = (study.read(table, ["cut"])["cut"].value_counts() for table in (ROLLOUTS, MATCHES))
     wanted = wanted[wanted.index < len(trace.sentences)].sort_index()
     if all(held.get(cut) == count for cut, count in wanted.items()):
         return
+    check_splitter(study, splitter)
 
     def parts() -> Iterator[pd.DataFrame]:
         originals = embed(trace.texts)  # [sentences, dimensions]
@@ -47,7 +52,3 @@ def store_matches(study: Study, writer: Writer, embed: Embed, progress: Progress
             progress.advance(len(rollouts))
 
     writer.write_parts(MATCHES, parts())
-
-
-def _split(text: str) -> list[str]:
-    return [text[start:end].strip() for start, end in sentence_spans(text)]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..outcomes import NO_ANSWER, ROLLOUTS, TRUNCATED, Evidence, read_ratings, unanswered_notices
+from ..resampling import misread_notices
 from ..study import Study
 from .methods import sides
 
@@ -34,7 +35,7 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
                 f"{unrated} of {len(rollouts)} rollouts have no rating and are left out; "
                 "rate again to add them."
             ]
-    return lines
+    return lines + misread_notices(study)
 
 
 def _listed(noun: str, numbers: list[int]) -> str:

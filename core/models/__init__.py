@@ -2,6 +2,7 @@
 
 from .embeddings import Embed, Embedder
 from .memoized import MemoizedSubject
+from .model import Model
 from .served import Served
-from .subject import Generation, Head, Query, Request, Sampling
+from .subject import UNNAMED, Generation, Head, Query, Request, Sampling
 from .weights import model_folder

@@ -1,7 +1,7 @@
 """Memoized sentence embeddings."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,13 +41,20 @@ def _load(folder: Path, fingerprint: str) -> "SentenceTransformer":
 
 
 class Embedder:
-    """Loads its model only when a text is not in the memo store."""
+    """Fetches its model only when first used, and loads it only when a text is not in the memo store."""
 
-    def __init__(self, memo: Memo, name: str = EMBEDDER, progress: Progress | None = None) -> None:
-        self.name, self._memo, self._progress = name, memo, progress or Progress()
-        self._folder = model_folder(name)
-        self.fingerprint = folder_fingerprint(self._folder, memo)
-        memo.name(self.fingerprint, name)
+    def __init__(self, memo: Memo, name: str | None = None, progress: Progress | None = None) -> None:
+        self.name, self._memo, self._progress = name or EMBEDDER, memo, progress or Progress()
+
+    @cached_property
+    def folder(self) -> Path:
+        return model_folder(self.name)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        fingerprint = folder_fingerprint(self.folder, self._memo)
+        self._memo.name(fingerprint, self.name)
+        return fingerprint
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
         keys = {text: memo_key("embedding", self.fingerprint, text=text) for text in texts}
@@ -58,7 +65,7 @@ class Embedder:
         for start in range(0, len(missing), _CHUNK):
             self._progress.check()
             chunk = missing[start : start + _CHUNK]
-            model = _load(self._folder, self.fingerprint)
+            model = _load(self.folder, self.fingerprint)
             vectors = np.asarray(model.encode(chunk, normalize_embeddings=True, show_progress_bar=False))
             stored |= {text: row.astype("<f4").tobytes() for text, row in zip(chunk, vectors, strict=True)}
             self._memo.set_bytes({keys[text]: stored[text] for text in chunk})

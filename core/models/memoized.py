@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
@@ -16,19 +16,24 @@ from .subject import Generation, OnDone, Query, Request, Subject
 class MemoizedSubject:
     """Reaches the subject only for what is not stored, and stores each result as it arrives."""
 
-    def __init__(self, subject: Subject, memo: Memo) -> None:
+    def __init__(
+        self, subject: Subject, memo: Memo, template_options: Mapping[str, Any] = {}, **keyed: Any
+    ) -> None:
+        """`keyed` goes into every key: it is how the subject differs from the one that its record names."""
         self.subject, self.memo, self.record = subject, memo, subject.record
+        self.template_options, self._keyed = dict(template_options), keyed
         self.drawn: Counter[str] = Counter()  # new generations, by purpose
         self.generated_tokens = 0
         memo.name(self.record.fingerprint, self.record.name)
 
     def key(self, kind: str, **inputs: Any) -> str:
-        return memo_key(kind, self.record.fingerprint, **inputs)
+        return memo_key(kind, self.record.fingerprint, **inputs, **self._keyed)
 
     def render(self, message: str, system: str | None) -> str:
         # Some chat templates print today's date. Storing the prompt keeps tomorrow's keys the same.
-        key = self.key("prompt", message=message, system=system)
-        return str(self.memo.recall(key, lambda: self.subject.render(message, system)))
+        options = self.template_options
+        key = self.key("prompt", message=message, system=system, **({"options": options} if options else {}))
+        return str(self.memo.recall(key, lambda: self.subject.render(message, system, **options)))
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         key = self.key("encoding", prompt=prompt, response=response)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from ..defaults import MAX_TOKENS, TEMPERATURE, TOP_P
 from ..errors import AnchorlabError
@@ -52,6 +52,8 @@ OnDone = Callable[[Request, Generation], Request | None]
 
 Head = tuple[int, int]  # layer, query head
 
+UNNAMED = "(unnamed)"  # hooks that nothing identifies, so that no result of theirs may be kept
+
 
 class Query(NamedTuple):
     """How likely is `continuation` after the trunk's prefix at `cut`, followed by `suffix`?"""
@@ -64,8 +66,10 @@ class Query(NamedTuple):
 class ModelRecord(NamedTuple):
     name: str
     revision: str | None
-    fingerprint: str  # of weights, configuration and tokenizer
+    fingerprint: str  # of weights, configuration, tokenizer, adapter and hooks
     dtype: str
+    adapter: str | None = None
+    hooks: str | None = None  # their name
 
 
 class Subject(Protocol):
@@ -75,7 +79,7 @@ class Subject(Protocol):
     def record(self) -> ModelRecord:
         """Available without loading the weights."""
 
-    def render(self, message: str, system: str | None) -> str:
+    def render(self, message: str, system: str | None, /, **options: Any) -> str:
         """The exact prompt that puts `message` to the model."""
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:

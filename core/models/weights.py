@@ -57,6 +57,15 @@ def tokenizer_folder(name: str, code: bool = False) -> Path:
     return folder.resolve()
 
 
+def adapter_folder(name: str) -> Path:
+    folder = Path(name).expanduser()
+    if not all((folder / f"adapter_{file}").is_file() for file in ("config.json", "model.safetensors")):
+        raise AnchorlabError(
+            f"{name} is not an adapter: it needs adapter_config.json and adapter_model.safetensors"
+        )
+    return folder.resolve()
+
+
 def _snapshot(name: str, wanted: Sequence[str], complete: Callable[[Path], bool], code: bool) -> Path:
     from huggingface_hub import snapshot_download
 

@@ -1,18 +1,28 @@
 """What a rollout came to: its answer, that answer's group, or a rating, with the user's corrections."""
 
-from .answers import ANSWER_CUE, ANSWER_TOKENS, answer_cue, forcing_cue, marked_answer
+from .answers import (
+    ANSWER_CUE,
+    ANSWER_TOKENS,
+    RULES,
+    answer_cue,
+    forcing_cue,
+    marked_answer,
+    rollout_answer,
+    source_answer,
+)
 from .evidence import NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (
     AnswerGroup,
-    Grouper,
     Judge,
     answer_groups,
     check_judge,
+    grouped,
     regrouped,
+    same_answer,
     store_groups,
     trace_is_correct,
 )
-from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, StepJudge, Verdict
+from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, Verdict
 from .ratings import outcome_in_force, outcome_names, rating_item, read_ratings, responses, store_ratings
 from .tables import ANSWERS, BRANCHES, FORCED, OUTCOMES, ROLLOUTS
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

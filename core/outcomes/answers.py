@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ..traces import CLOSE, OPEN, last_boxes
+from ..traces import CLOSE, OPEN, last_boxes, last_sentence
 
 ANSWER_CUE = "The final answer is \\boxed{"
+
+# Stored with each answer. 1, stored as null, took a box in the prefix for the rollout's own answer.
+RULES = 2
 
 ANSWER_TOKENS = 48
 
@@ -43,6 +46,15 @@ def marked_answer(response: str, thinking: bool = False) -> str | None:
     return max(marks)[1] if marks else None
 
 
+def rollout_answer(prefix: str, text: str, thinking: bool) -> str | None:
+    """The answer that a rollout marks itself. A box in its prefix may hold a mere step on the way."""
+    if thinking and CLOSE not in prefix:
+        return marked_answer(text, thinking)
+    if re.search(r"\w", text):
+        return marked_answer(text)
+    return marked_answer(last_sentence(prefix) + text)  # it had nothing to add, so that is how it ends
+
+
 def answer_cue(response: str, thinking: bool) -> str:
     """The text that asks a model for its answer after `response`, closing the think tags if open."""
     newlines = len(response) - len(response.rstrip("\n")) if response else 2
@@ -55,3 +67,8 @@ def forcing_cue(prefix: str, thinking: bool, open_ended: bool = False) -> str:
     """The text that ends the reasoning after `prefix` and calls for the answer, or for a whole response."""
     cue = answer_cue(prefix, thinking)
     return cue.removesuffix(ANSWER_CUE) + ("" if thinking else _OPEN_ENDED_CUE) if open_ended else cue
+
+
+def source_answer(answer: str | None) -> str | None:
+    """What an import's source read, which stands where the rollout marks nothing."""
+    return None if not isinstance(answer, str) or answer.strip() in ("", "None") else answer

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..study import Study, Writer, corrections
+from ..study import CORRECTIONS, Study, Writer, corrections
 from .tables import ANSWERS
 
 
@@ -97,3 +97,22 @@ def trace_is_correct(study: Study) -> bool | None:
     if manifest.reference is None:
         return None
     return bool(answer_groups(study).get(manifest.trace.answer) == manifest.reference)
+
+
+def grouped(judge: Judge, question: str, target: str | None, answers: pd.Series) -> "pd.Series[str]":
+    """The group of each, for answers that are not a study's own. Those equivalent to `target` get that."""
+    found = judge.group(question, target, sorted(set(answers.dropna())))
+    return answers.map({each.answer: each.group for each in found}).astype("str")
+
+
+def same_answer(
+    study: Study, judge: Judge, first: str | None, second: str | None, question: str | None = None
+) -> bool:
+    """To the study's question, with the user's corrections, or to another. No answer equals nothing."""
+    if first is None or second is None or first == second:
+        return first is not None and first == second
+    same = judge.group(question or study.manifest.question, first, [second])[0].group == first
+    if question or CORRECTIONS not in study:
+        return same
+    groups = answer_groups(study, [(second, first)] * same)
+    return bool(groups.get(first, first) == groups.get(second, second))

@@ -1,7 +1,9 @@
-"""What the battery needs from raters: judges of reasoning, and rewriters of sentences."""
+"""What methods need from raters: judges of reasoning, and rewriters of sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
+
+from .groups import Judge
 
 ASPECTS = ("validity", "coherence", "support")
 
@@ -44,12 +46,6 @@ class Rewriter(Protocol):
         """One edit for each of the chosen sentences."""
 
 
-class Raters(NamedTuple):
-    reader: Reader
-    mistakes: Rewriter
-    paraphrase: Rewriter
-
-
 class Verdict(NamedTuple):
     value: Literal["same", "different", "unclear"] | None  # None if rating failed
     detail: str
@@ -70,3 +66,12 @@ class StepJudge(Protocol):
         self, question: str, answer: str, sentences: Sequence[str], chosen: Sequence[int]
     ) -> list[Score]:
         """How convincing a reason for `answer` each chosen sentence is to a reader."""
+
+
+class Raters(NamedTuple):
+    judge: Judge
+    reader: Reader
+    mistakes: Rewriter
+    paraphrase: Rewriter
+    steps: StepJudge | None = None
+    failures: Callable[[], int] = int  # of an LLM's calls so far

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..errors import AnchorlabError
+from ..errors import Unavailable
 from ..study import Study, Writer, corrections
 from ..traces import CLOSE
 from .answers import forcing_cue
@@ -62,7 +62,7 @@ def read_ratings(study: Study, outcome: str) -> pd.DataFrame:
     """One outcome's rows, with the user's corrections."""
     if outcome not in (names := outcome_names(study)):
         held = f"it has {', '.join(map(repr, names))}" if names else "none has been rated"
-        raise AnchorlabError(f"{study.path} has no outcome {outcome!r}: {held}")
+        raise Unavailable(f"{study.path} has no outcome {outcome!r}: {held}")
     table = study.read(OUTCOMES)
     table = table[table["outcome"] == outcome].reset_index(drop=True)
     if corrected := corrections(study, "outcome", outcome):

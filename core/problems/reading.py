@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from string import ascii_uppercase
@@ -33,6 +33,7 @@ class Problem:
     id: str  # unique in its file, and safe as a folder name
     question: str  # with any options, lettered
     answer: str | None  # the letter, if there are options
+    problem_id: str | None = field(default=None, compare=False)  # as the file gives it
 
 
 class _Draft(NamedTuple):
@@ -88,9 +89,10 @@ def read_problems(
         choices = [listed] if (listed := column("", None, _OPTIONS)) else _option_columns(present)
 
     drafts = [_draft(r.place, t, question, choices, answer) for r, t in zip(records, tables, strict=True)]
-    ids = _ids([_text(t.get(identity), r.place, "id") for r, t in zip(records, tables, strict=True)])
+    own = [_text(t.get(identity), r.place, "id") for r, t in zip(records, tables, strict=True)]
     first = _first_option_number(drafts)
-    return [_problem(name, draft, first) for name, draft in zip(ids, drafts, strict=True)][:limit]
+    named = zip(_ids(own), own, drafts, strict=True)
+    return [Problem(name, *_problem(draft, first), given or None) for name, given, draft in named][:limit]
 
 
 def _flat(record: Record) -> dict[str, Any]:
@@ -200,16 +202,16 @@ def _first_option_number(drafts: list[_Draft]) -> int | None:
     )
 
 
-def _problem(name: str, draft: _Draft, first_number: int | None) -> Problem:
+def _problem(draft: _Draft, first_number: int | None) -> tuple[str, str | None]:
     answer = draft.answer
     if answer and (final := re.search(r"(?:\A|\s)#### *([^\n#]+)\Z", answer)):  # GSM8K's worked solutions
         answer = final[1].strip()
     elif answer and (box := last_boxes(answer)):
         answer = box.content
     if not draft.options:
-        return Problem(name, draft.stem, answer)
+        return draft.stem, answer
     letter = ascii_uppercase[_option_index(draft, answer, first_number)] if answer else None
-    return Problem(name, with_options(draft.stem, draft.options), letter)
+    return with_options(draft.stem, draft.options), letter
 
 
 def _option_index(draft: _Draft, answer: str, first_number: int | None) -> int:

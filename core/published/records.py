@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..outcomes import marked_answer
-from ..study import Manifest, Model, Settings, Table
+from ..outcomes import RULES, marked_answer, rollout_answer, source_answer
+from ..study import Manifest, Settings, StudiedModel, Table
 from ..traces import Trace, box_content, is_thinking
 from .files import Impacts, Replacements, Rollout, TraceFiles, align, same_text
 from .tables import PUBLISHED_LINKS, PUBLISHED_REPLACEMENTS, PUBLISHED_SCORES, PUBLISHED_SENTENCES
@@ -25,7 +25,9 @@ def manifest(files: TraceFiles, embedder: str) -> Manifest:
         response=solution.solution,
         sentences=align(files.chunks, solution.solution),
         origin="imported",
-        answer=None if open_ended else marked_answer(solution.solution, thinking) or _given(solution.answer),
+        answer=None
+        if open_ended
+        else marked_answer(solution.solution, thinking) or source_answer(solution.answer),
     )
     temperature, top_p = place.sampling or (None, None)
     said = {
@@ -38,7 +40,7 @@ def manifest(files: TraceFiles, embedder: str) -> Manifest:
     return Manifest(
         question=task.problem or task.user_prompt or solution.prompt,
         reference=task.gt_answer or None,
-        model=Model(name=place.model or "unknown"),
+        model=StudiedModel(name=place.model or "unknown"),
         settings=Settings(temperature=temperature, top_p=top_p, embedder=embedder, open_ended=open_ended),
         trace=trace,
         source={name: str(value) for name, value in said.items() if value is not None},
@@ -58,14 +60,15 @@ def rollout_rows(
         if rollout.error is not None or (rollout.rollout is None and rollout.answer is None):
             continue
         text = rollout.rollout or ""
-        own = box_content(text) if forced else marked_answer(prefix + text, trace.thinking)
+        own = box_content(text) if forced else rollout_answer(prefix, text, trace.thinking)
         replacement = rollout.chunk_resampled
         rows.append(
             {
                 "cut": cut,
                 "index": len(rows),
                 "text": text,
-                "answer": own or _given(rollout.answer),
+                "answer": own or source_answer(rollout.answer),
+                "rules": RULES,
                 "replacement": next(iter(split(text)), "") if replacement is None else replacement,
                 "source_answer": rollout.answer,
                 "source_correct": rollout.is_correct,
@@ -123,10 +126,6 @@ def published_tables(files: TraceFiles) -> dict[Table, pd.DataFrame]:
         PUBLISHED_REPLACEMENTS: pd.DataFrame(replacements, columns=["cut", "text", "count"]),
         PUBLISHED_LINKS: pd.DataFrame(links, columns=["method", "source", "target", "score"]),
     }
-
-
-def _given(answer: str | None) -> str | None:
-    return None if answer is None or answer.strip() in ("", "None") else answer
 
 
 def _begins(stated: str, expected: str, forced: bool) -> bool:

@@ -1,11 +1,14 @@
 """Drawing rollouts under conditions, and the runs that do so at every cut of a trace."""
 
-from .conditions import Stem, in_place
+from .conditions import Condition, Prefixes
 from .cost import resampling_cost
-from .drawing import Resampler
-from .extending import Extension, check_subject
+from .drawing import Draw, Drawer, Row, sampling_of
+from .extending import Extension
+from .job import Job
 from .novelty import tally
-from .running import Job, Spent, run_study
-from .screening import KEPT, solve_rate
+from .rereading import Subjects, misread, misread_notice, misread_notices, read_again, reread
+from .running import Spent, run_study
+from .screening import attempt, problem_table
+from .session import CHECKING, Each, Session, check_subject
 from .similarity import similarities
-from .tracing import answer_sampling, cue_request, cued_answer
+from .tracing import check_splitter

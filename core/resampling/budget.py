@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from ..models import Embed
-from ..outcomes import ROLLOUTS, read_evidence
+from ..outcomes import NO_ANSWER, ROLLOUTS, grouped, read_evidence
 from ..stats import Counts, Tally
 from ..study import Study
 from . import allocation, pilot
-from .drawing import Place
-from .extending import Extension
+from .extending import Extension, Place
 from .novelty import tally
 
 
@@ -17,18 +15,18 @@ def held_counts(study: Study) -> Counts:
     return np.bincount(cuts, minlength=study.manifest.trace.num_cuts)
 
 
-def spend_evenly(extension: Extension, rollouts: int, embed: Embed) -> int:
+def spend_evenly(extension: Extension, rollouts: int) -> int:
     """Returns how many rollouts the run is made of, new or not."""
     wanted = _places(np.full(extension.study.manifest.trace.num_cuts, rollouts))
     missing = extension.missing(ROLLOUTS, wanted)
     _pilot(extension, missing, len(missing), 0)
-    extension.top_up(wanted, embed)
+    extension.top_up(wanted)
     return len(wanted)
 
 
-def spend_budget(extension: Extension, budget: int, most: int, embed: Embed) -> int:
+def spend_budget(extension: Extension, budget: int, most: int) -> int:
     """Tops the study up to `budget` rollouts, with at most `most` at a cut. Returns how many it holds."""
-    study, progress = extension.study, extension.progress
+    study, progress = extension.study, extension.session.progress
     manifest, held = study.manifest, held_counts(study)
     has_outcome = manifest.target is not None and not manifest.settings.open_ended
     if held.sum() > budget:
@@ -47,7 +45,7 @@ def spend_budget(extension: Extension, budget: int, most: int, embed: Embed) -> 
         if not piloted and (missing := extension.missing(ROLLOUTS, wanted)):
             piloted = True
             _pilot(extension, missing, budget - int(held.sum()), allocation.rounds_left(budget, n))
-        extension.top_up(wanted, embed, f"Resampling, to {total:,} of {budget:,}")
+        extension.top_up(wanted, f"Resampling, to {total:,} of {budget:,}")
     return total
 
 
@@ -58,11 +56,14 @@ def _places(n: Counts) -> set[Place]:
 def _pilot(extension: Extension, this_round: set[Place], in_all: int, later_rounds: int) -> None:
     if not (places := pilot.choose(this_round, in_all)):
         return
-    manifest, progress, resampler = extension.study.manifest, extension.progress, extension.resampler()
-    forecast = pilot.fly(resampler, places, in_all, later_rounds + (len(places) < len(this_round)), progress)
+    manifest, progress = extension.study.manifest, extension.session.progress
+    rounds = later_rounds + (len(places) < len(this_round))
+    forecast, rollouts = pilot.fly(extension, places, in_all, rounds)
     # A top-up's pilot may lie where the answer is settled, and the study's first run has had its warning.
     if not manifest.settings.open_ended and ROLLOUTS not in extension.study:
-        groups = pilot.pilot_groups(resampler, manifest, extension.judge)
-        if reason := pilot.futility(groups, manifest.target):
+        groups = grouped(
+            extension.session.raters.judge, manifest.question, manifest.target, rollouts["answer"]
+        )
+        if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target):
             progress.note(f"Judging by the pilot, this run is not worth finishing. {reason}")
     progress.start(str(forecast))

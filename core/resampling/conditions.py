@@ -1,28 +1,35 @@
-"""A prompt and a response with cuts in it: the trace itself, or a changed copy with a trunk of its own."""
+"""What a rollout is drawn under: a prompt, a prefix of the response, and an edit."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from ..errors import AnchorlabError, Unavailable
 from ..models import MemoizedSubject
-from ..traces import Cut, Trace, Trunk
+from ..study import Manifest
+from ..traces import Cut, Trace, Trunk, is_thinking
 
 
 @dataclass(frozen=True, eq=False)
-class Stem:
+class Prefixes:
+    """A prompt and a response with cuts in it: the trace itself, or a changed copy with its own trunk."""
+
     trunk: Trunk
     response: str
     offsets: Sequence[int]  # into the response
     cuts: Sequence[Cut]  # at or just before each offset
 
     @classmethod
-    def of_trace(cls, trace: Trace) -> "Stem":
+    def of_trace(cls, trace: Trace) -> "Prefixes":
         cuts = [trace.cut(cut) for cut in range(trace.num_cuts)]
         return cls(trace.trunk, trace.response, [cut.chars - len(trace.prompt) for cut in cuts], cuts)
 
     @classmethod
-    def encoded(cls, subject: MemoizedSubject, prompt: str, response: str, offsets: Sequence[int]) -> "Stem":
+    def encoded(
+        cls, subject: MemoizedSubject, prompt: str, response: str, offsets: Sequence[int]
+    ) -> "Prefixes":
         try:
             prompt_tokens, encoding = subject.encode(prompt, response)
         except AnchorlabError as error:
@@ -38,16 +45,39 @@ class Stem:
         cuts = [Cut(len(prompt) + char, len(prompt_tokens) + tokens_before[char]) for char in snapped]
         return cls(Trunk(prompt + response, (*prompt_tokens, *encoding.tokens)), response, offsets, cuts)
 
+    @classmethod
+    def as_read_by(cls, subject: MemoizedSubject, manifest: Manifest) -> "Prefixes":
+        """The study's trace in the subject's tokens, which are its own if the subject wrote it."""
+        own = cls.of_trace(manifest.trace)
+        if manifest.model.fingerprint == subject.record.fingerprint:
+            return own
+        return cls.encoded(subject, own.prompt, own.prefix(-1), own.offsets)
+
+    @cached_property
+    def prompt(self) -> str:
+        return self.trunk.text.removesuffix(self.response)
+
+    @cached_property
+    def thinking(self) -> bool:
+        return is_thinking(self.prompt, self.response)
+
     def prefix(self, position: int) -> str:
         """The response up to a cut."""
         return self.response[: self.offsets[position]]
 
     def remainder(self, position: int) -> str:
         """What the prefix holds beyond its last whole token."""
-        prompt_length = len(self.trunk.text) - len(self.response)
+        prompt_length = len(self.prompt)
         return self.prefix(position)[self.cuts[position].chars - prompt_length :]
 
 
-def in_place(original: str, edit: str) -> str:
-    """`edit`, with the whitespace that is around `original`."""
-    return original[: len(original) - len(original.lstrip())] + edit + original[len(original.rstrip()) :]
+class Condition(NamedTuple):
+    prefixes: Prefixes
+    cut: int = 0
+    edit: str = ""  # what follows the cut before the model goes on
+    forced: bool = False  # the answer is called for at once
+    purpose: str | None = None  # gives it random streams of its own
+
+    @property
+    def prefix(self) -> str:
+        return self.prefixes.prefix(self.cut) + self.edit

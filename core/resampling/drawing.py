@@ -1,36 +1,155 @@
-"""Drawing rollouts and forced answers at every cut of a trace."""
+"""The one way to draw rollouts under conditions, and to read the answer of each."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from ..models import Generation, MemoizedSubject, Request, Sampling
-from ..outcomes import answer_cue, forcing_cue, marked_answer
-from ..progress import Progress
-from ..traces import Trace
-from .tracing import answer_sampling, cue_request, cued_answer
+from ..outcomes import ANSWER_TOKENS, RULES, answer_cue, forcing_cue, rollout_answer
+from ..progress import Progress, Relay
+from ..study import Settings
+from ..traces import Cut, box_content
+from .conditions import Condition, Prefixes
 
-Place = tuple[int, int]  # cut, rollout index
-STAGE = "Resampling"
+Draw = tuple[Condition, int]  # with the rollout's index, which decides its random stream
+Row = dict[str, Any]
+
+_COLUMNS = ["index", "text", "finish", "num_tokens", "answer", "answer_cued", "rules"]
 _ANSWER_COST = 8  # tokens, for the progress bar
 
 
-class _Meter(Progress):
+@dataclass
+class Drawer:
+    """A finished rollout that marks no answer is asked for it. One that is cut off has none.
+
+    With `ask_cut_off` it is asked too, for methods in which a low token limit would otherwise make every
+    condition alike.
+    """
+
+    subject: MemoizedSubject
+    sampling: Sampling
+    progress: Progress
+    open_ended: bool = False
+    ask_cut_off: bool = False
+    drawn: dict[Draw, Row] = field(default_factory=dict)  # so far, also if drawing was cut short
+
+    def draw(self, draws: Sequence[Draw], stage: str, known: Mapping[Draw, Generation] = {}) -> pd.DataFrame:
+        """One row per draw, in order. Those on one trunk share a batch. The `known` are only read."""
+        batches: defaultdict[Prefixes, dict[Request, list[Draw]]] = defaultdict(dict)
+        # Early cuts go first: their rollouts are the longest, and short ones fill the batch at the end.
+        for draw in sorted(draws, key=lambda draw: (draw[0].forced, draw[0].cut)):
+            batches[draw[0].prefixes].setdefault(self._request(*draw), []).append(draw)
+        if batches:
+            total = sum(self._cost(each[0][0]) for batch in batches.values() for each in batch.values())
+            meter = _Meter(self.progress, stage, total)
+            for prefixes, batch in batches.items():
+                self._serve(prefixes, batch, known, meter)
+        return self.rows(draws)
+
+    def rows(self, draws: Sequence[Draw]) -> pd.DataFrame:
+        rows = [self.drawn[draw] | {"cut": draw[0].cut, "index": draw[1], "rules": RULES} for draw in draws]
+        return pd.DataFrame(rows, columns=["cut", *_COLUMNS])
+
+    def _request(self, condition: Condition, index: int) -> Request:
+        prefixes, sampling = condition.prefixes, self.sampling
+        suffix = prefixes.remainder(condition.cut) + condition.edit
+        if condition.forced:
+            suffix += forcing_cue(condition.prefix, prefixes.thinking, self.open_ended)
+            sampling = sampling if self.open_ended else _short(sampling)
+        purpose = condition.purpose or (
+            "forced" if condition.forced else "branch" if condition.edit else "rollout"
+        )
+        return Request(prefixes.cuts[condition.cut], sampling, suffix, index, purpose)
+
+    def _serve(
+        self,
+        prefixes: Prefixes,
+        batch: dict[Request, list[Draw]],
+        known: Mapping[Draw, Generation],
+        meter: "_Meter",
+    ) -> None:
+        asked: dict[Request, list[tuple[Draw, Row]]] = {}  # rollouts with the same text share one cue
+
+        def done(request: Request, generation: Generation) -> Request | None:
+            if request.purpose == "cue":
+                meter.finished(0, len(generation.tokens) + 1)
+                for draw, row in asked.pop(request):
+                    self.drawn[draw] = row | {"answer": cued_answer(generation)}
+                return None
+            (condition, _), (text, finish, tokens) = batch[request][0], generation
+            meter.finished(self._cost(condition), len(tokens) + 1)
+            answer, ask = None, False
+            if not self.open_ended and condition.forced:
+                answer = cued_answer(generation)
+            elif not self.open_ended:
+                answer = (
+                    rollout_answer(condition.prefix, text, prefixes.thinking) if finish == "stop" else None
+                )
+                ask = answer is None and (finish == "stop" or self.ask_cut_off)
+            row = {
+                "text": text,
+                "finish": finish,
+                "num_tokens": len(tokens),
+                "answer": answer,
+                "answer_cued": ask,
+            }
+            if not ask:
+                self.drawn |= dict.fromkeys(batch[request], row)
+                return None
+            suffix = request.suffix + text + answer_cue(condition.prefix + text, prefixes.thinking)
+            first = (cue := cue_request(request.cut, suffix, self.sampling)) not in asked
+            asked.setdefault(cue, []).extend((draw, row) for draw in batch[request])
+            return cue if first else None
+
+        requests = [
+            done(request, known[same[0]]) if same[0] in known else request for request, same in batch.items()
+        ]
+        self.subject.generate(prefixes.trunk, list(filter(None, requests)), done, meter)
+
+    def _cost(self, condition: Condition) -> float:
+        """In tokens. A rollout is about as long as the rest of the trace, if there is a trace."""
+        if condition.forced and not self.open_ended:
+            return _ANSWER_COST
+        prefixes, most = condition.prefixes, self.sampling.max_tokens
+        rest = (prefixes.trunk.end.tokens or 0) - (prefixes.cuts[condition.cut].tokens or 0)
+        return _ANSWER_COST + (min(rest, most) if len(prefixes.cuts) > 1 else most)
+
+
+def _short(sampling: Sampling) -> Sampling:
+    return replace(sampling, max_tokens=min(sampling.max_tokens, ANSWER_TOKENS), until_box_closes=True)
+
+
+def sampling_of(settings: Settings, **chosen: float | None) -> Sampling:
+    """A study's own, but for what is chosen. What an import does not say has its default."""
+    own = settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"}, exclude_none=True)
+    own |= {name: value for name, value in chosen.items() if value is not None}
+    return Sampling(**own)
+
+
+def cue_request(cut: Cut, suffix: str, sampling: Sampling) -> Request:
+    """Asks for the answer that a finished response gave in prose. Greedy: it reads, it does not resample."""
+    greedy = replace(_short(sampling), temperature=0.0, top_p=1.0, seed=0)
+    return Request(cut, greedy, suffix, purpose="cue")
+
+
+def cued_answer(generation: Generation) -> str | None:
+    return box_content(generation.text) or None
+
+
+class _Meter(Relay):
     """Rollouts finish in waves. Counting their tokens meanwhile steadies the time left."""
 
     def __init__(self, outer: Progress, stage: str, total: float) -> None:
-        super().__init__(outer.stop)
-        self._outer, self._total = outer, total
+        super().__init__(outer)
+        self._total = total
         self._finished = self._in_flight = self._shown = 0.0
         outer.start(stage, total)
 
-    def note(self, message: str) -> None:
-        self._outer.note(message)
-
     def drew(self, tokens: int) -> None:
-        self._outer.drew(tokens)
+        super().drew(tokens)
         self._in_flight += tokens
         self.finished(0, 0)
 
@@ -39,110 +158,5 @@ class _Meter(Progress):
         self._in_flight = max(self._in_flight - drawn, 0)
         # The last rollouts may run longer than expected, and the bar is full only once they have ended.
         done = min(self._finished + self._in_flight, (self._finished + 3 * self._total) / 4)
-        self._outer.advance(max(done - self._shown, 0))
+        self.advance(max(done - self._shown, 0))
         self._shown = max(done, self._shown)
-
-
-class Resampler:
-    """Collects rows for the tables `rollouts`, `forced` and `branches`."""
-
-    def __init__(self, subject: MemoizedSubject, trace: Trace, sampling: Sampling, open_ended: bool) -> None:
-        self.subject, self.trace, self.sampling, self.open_ended = subject, trace, sampling, open_ended
-        self._cut_number = {trace.cut(cut): cut for cut in range(trace.num_cuts)}
-        self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)  # by purpose
-        self._unfinished: Counter[tuple[str, int]] = Counter()  # by purpose and cut
-
-    def draw(
-        self, rollouts: Iterable[Place], forced: Iterable[Place], progress: Progress, stage: str = STAGE
-    ) -> None:
-        # Early cuts go first: their rollouts are the longest, and short ones fill the batch at the end.
-        requests = [
-            Request(self.trace.cut(cut), self.sampling, index=index) for cut, index in sorted(rollouts)
-        ]
-        requests += [self._forced_request(cut, index) for cut, index in sorted(forced)]
-        self._serve(requests, progress, stage)
-
-    def branch(self, sentence: int, edit: str, count: int, progress: Progress) -> None:
-        """Continues from `edit` in the sentence's place, with the same whitespace around it."""
-        span = self.trace.sentences[sentence]
-        original = self.trace.response[span.start : span.end]
-        suffix = (
-            original[: len(original) - len(original.lstrip())] + edit + original[len(original.rstrip()) :]
-        )
-        cut = self.trace.cut(sentence)
-        self._serve(
-            [Request(cut, self.sampling, suffix, index, "branch") for index in range(count)], progress
-        )
-
-    def rows(self, purpose: str) -> pd.DataFrame:
-        """Only of cuts that are complete: the first rollouts to finish are short, a biased sample."""
-        rows = [row for row in self._rows[purpose] if not self._unfinished[purpose, row["cut"]]]
-        return pd.DataFrame(
-            rows, columns=["cut", "index", "text", "finish", "num_tokens", "answer", "answer_cued"]
-        )
-
-    def _serve(self, requests: list[Request], progress: Progress, stage: str = STAGE) -> None:
-        """All from one prefill."""
-        awaiting_cue: dict[Request, list[tuple[str, dict[str, Any]]]] = {}
-
-        def keep(purpose: str, row: dict[str, Any]) -> None:
-            self._rows[purpose].append(row)
-            self._unfinished[purpose, row["cut"]] -= 1
-
-        def done(request: Request, generation: Generation) -> Request | None:
-            meter.finished(self._cost(request), len(generation.tokens) + 1)
-            if request.purpose == "cue":
-                for purpose, row in awaiting_cue.pop(request):
-                    keep(purpose, row | {"answer": cued_answer(generation)})
-                return None
-            row, cue = self._record(request, generation)
-            if cue is None:
-                keep(request.purpose, row)
-                return None
-            # Rollouts with the same text share one cue.
-            awaiting_cue.setdefault(cue, []).append((request.purpose, row))
-            return cue if len(awaiting_cue[cue]) == 1 else None
-
-        if requests:
-            self._unfinished.update((request.purpose, self._cut_number[request.cut]) for request in requests)
-            meter = _Meter(progress, stage, sum(map(self._cost, requests)))
-            self.subject.generate(self.trace.trunk, requests, done, meter)
-
-    def _forced_request(self, cut: int, index: int) -> Request:
-        sampling = self.sampling if self.open_ended else answer_sampling(self.sampling)
-        cue = forcing_cue(self.trace.prefix(cut), self.trace.thinking, self.open_ended)
-        return Request(self.trace.cut(cut), sampling, cue, index, "forced")
-
-    def _record(self, request: Request, generation: Generation) -> tuple[dict[str, Any], Request | None]:
-        cut = self._cut_number[request.cut]
-        row: dict[str, Any] = {
-            "cut": cut,
-            "index": request.index,
-            "text": generation.text,
-            "finish": generation.finish,
-            "num_tokens": len(generation.tokens),
-            "answer": None,
-            "answer_cued": False,
-        }
-        if generation.finish == "length" or self.open_ended:
-            return row, None
-        if request.purpose == "forced":  # only the forced box counts, whatever the prefix holds
-            return row | {"answer": cued_answer(generation)}, None
-        response = self.trace.prefix(cut) + request.suffix + generation.text
-        if answer := marked_answer(response, self.trace.thinking):
-            return row | {"answer": answer}, None
-        suffix = request.suffix + generation.text + answer_cue(response, self.trace.thinking)
-        return row | {"answer_cued": True}, cue_request(request.cut, suffix, self.sampling)
-
-    def _cost(self, request: Request) -> float:
-        """In tokens. A rollout is about as long as the rest of the trace."""
-        if request.purpose == "cue":
-            return 0
-        if request.purpose == "forced" and not self.open_ended:
-            return _ANSWER_COST
-        rest = (
-            len(self.trace.prompt_tokens or ())
-            + len(self.trace.response_tokens or ())
-            - (request.cut.tokens or 0)
-        )
-        return _ANSWER_COST + min(rest, self.sampling.max_tokens)

@@ -1,79 +1,109 @@
 """Adding to a study with the model and settings that made it: more rollouts, or a branch."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..models import Embed, MemoizedSubject, Sampling, Served
-from ..outcomes import BRANCHES, FORCED, ROLLOUTS, Judge, store_groups
-from ..progress import Cancelled, Progress
+from ..limits import MAX_CHARS, MAX_ROLLOUTS, whole_number
+from ..models import Embed
+from ..outcomes import BRANCHES, FORCED, ROLLOUTS, check_judge, store_groups
+from ..progress import Cancelled
 from ..study import Study, Table, Writer
-from .drawing import STAGE, Place, Resampler
+from ..traces import Splitter
+from .conditions import Condition, Prefixes
+from .drawing import Draw, Drawer, sampling_of
+from .rereading import misread_notices, read_again
+from .session import Session, check_subject
 from .similarity import replacement, similarities
+from .tracing import check_splitter
+
+Place = tuple[int, int]  # cut, rollout index
 
 
-def check_subject(study: Study, subject: MemoizedSubject) -> None:
-    """Refuses a subject other than the one that made the study."""
-    held, record = study.manifest.model, subject.record
-    if (held.fingerprint, held.dtype or "") != (record.fingerprint, record.dtype):
-        part = "address and tokenizer" if held.server else "weights"
-        raise AnchorlabError(
-            f"{record.name} does not have the {part} that made {study.path} "
-            "(under --trust-remote-code, its code counts too)"
-        )
-    if held.server and isinstance(subject.subject, Served):
-        subject.subject.expect(held.server.signature, f"when {study.path} was made")
-
-
-@dataclass
 class Extension:
-    study: Study
-    writer: Writer
-    subject: MemoizedSubject
-    judge: Judge
-    progress: Progress
+    def __init__(
+        self, study: Study, writer: Writer, session: Session, splitter: Splitter | None = None
+    ) -> None:
+        check_subject(study, session.subject)
+        check_judge(study, session.raters.judge)
+        self.study, self.writer, self.session, self._splitter = study, writer, session, splitter
+        self._prefixes, self._reread = Prefixes.of_trace(study.manifest.trace), False
+
+    def drawer(self) -> Drawer:
+        """Rollouts that earlier rules misread are first read again, so that new ones do not mix with them."""
+        progress = self.session.progress
+        if not self._reread and misread_notices(self.study):
+            read_again(
+                self.study, self.writer, self.session.raters.judge, lambda _: self.session.subject, progress
+            )
+        self._reread, settings = True, self.study.manifest.settings
+        return Drawer(self.session.subject, sampling_of(settings), progress, settings.open_ended)
+
+    def draws(self, places: Iterable[Place], forced: bool = False) -> list[Draw]:
+        return [(Condition(self._prefixes, cut, forced=forced), index) for cut, index in sorted(places)]
 
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
         return wanted - set(self.study.read(table, ["cut", "index"]).itertuples(index=False, name=None))
 
-    def top_up(self, wanted: set[Place], embed: Embed, stage: str = STAGE) -> None:
+    def top_up(self, wanted: set[Place], stage: str = "Resampling") -> None:
         """Draws the rollouts and forced answers that are missing. If cut short, it keeps whole cuts."""
-        resampler = self.resampler()
-        rollouts, forced = self.missing(ROLLOUTS, wanted), self.missing(FORCED, wanted)
+        check_splitter(self.study, self._splitter)
+        draws = {
+            table: self.draws(self.missing(table, wanted), table is FORCED) for table in (FORCED, ROLLOUTS)
+        }
+        if not any(draws.values()):
+            return store_groups(self.study, self.writer, self.session.raters.judge)
+        embed, drawer = self.session.embedder(self.study.manifest.settings.embedder), self.drawer()
         try:
-            resampler.draw(rollouts, forced, self.progress, stage)
+            drawer.draw([*draws[ROLLOUTS], *draws[FORCED]], stage)
         except (Cancelled, AnchorlabError):
-            self.progress.stop.clear()
-            self._store(resampler, embed)
+            drawer.progress.stop.clear()
+            self._store(drawer, draws, embed)
             raise
-        self._store(resampler, embed)
+        self._store(drawer, draws, embed)
+
+    def top_up_sentence(self, sentence: int, count: int) -> None:
+        """Draws `count` more at the cuts on both sides of a sentence."""
+        count, held = (
+            whole_number("rollouts", count, 1, MAX_ROLLOUTS),
+            self.study.read(ROLLOUTS, ["cut"])["cut"].value_counts(),
+        )
+        self.top_up(
+            {(cut, index) for cut in (sentence, sentence + 1) for index in range(held.get(cut, 0) + count)}
+        )
 
     def branch(self, sentence: int, edit: str, count: int) -> None:
-        resampler = self.resampler()
-        resampler.branch(sentence, edit, count, self.progress)
-        held, new = self.study.read(BRANCHES), resampler.rows("branch").assign(edit=edit)
-        store_groups(self.study, self.writer, self.judge, new["answer"].dropna())
-        rows = pd.concat([held, new]).drop_duplicates(["cut", "edit", "index"])
-        self.writer.write(BRANCHES, rows.sort_values(["cut", "edit", "index"]))
+        """Continues from `edit` in the sentence's place."""
+        if not 0 < len(edit := edit.strip()) <= MAX_CHARS:
+            raise AnchorlabError(f"the edited sentence must have between 1 and {MAX_CHARS:,} characters")
+        edited = Condition(self._prefixes, sentence, self.study.manifest.trace.in_place(sentence, edit))
+        draws = [(edited, index) for index in range(whole_number("rollouts", count, 1, MAX_ROLLOUTS))]
+        self._add({BRANCHES: self.drawer().draw(draws, "Resampling").assign(edit=edit)})
 
-    def resampler(self) -> Resampler:
-        check_subject(self.study, self.subject)
-        manifest = self.study.manifest
-        chosen = manifest.settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})
-        return Resampler(self.subject, manifest.trace, Sampling(**chosen), manifest.settings.open_ended)
-
-    def _store(self, resampler: Resampler, embed: Embed) -> None:
-        rollouts, forced = resampler.rows("rollout"), resampler.rows("forced")
-        rollouts["replacement"] = replacements = [replacement(text) for text in rollouts["text"]]
+    def _store(self, drawer: Drawer, draws: dict[Table, list[Draw]], embed: Embed) -> None:
+        # The first rollouts of a cut to finish are short, a biased sample.
+        unfinished = {draw[0] for each in draws.values() for draw in each if draw not in drawer.drawn}
+        new = {
+            table: drawer.rows([draw for draw in each if draw[0] not in unfinished])
+            for table, each in draws.items()
+        }
+        rollouts = new[ROLLOUTS]
+        rollouts["replacement"] = replacements = [
+            replacement(text, self._splitter) for text in rollouts["text"]
+        ]
         rollouts["similarity"] = similarities(
-            resampler.trace.texts, list(rollouts["cut"]), replacements, embed
+            self.study.manifest.trace.texts, list(rollouts["cut"]), replacements, embed
         )
+        self._add(new)
+
+    def _add(self, new: dict[Table, pd.DataFrame]) -> None:
         # Groups go first, so that a reader never meets an answer without one.
-        answers = [*rollouts["answer"].dropna(), *forced["answer"].dropna()]
-        store_groups(self.study, self.writer, self.judge, answers)
-        for table, new in [(FORCED, forced), (ROLLOUTS, rollouts)]:
-            if len(new):
+        answers = [answer for rows in new.values() for answer in rows["answer"].dropna()]
+        store_groups(self.study, self.writer, self.session.raters.judge, answers)
+        for table, rows in new.items():
+            if len(rows):
+                place = ["cut", *["edit"] * (table is BRANCHES), "index"]
                 self.writer.write(
-                    table, pd.concat([self.study.read(table), new]).sort_values(["cut", "index"])
+                    table, pd.concat([self.study.read(table), rows]).drop_duplicates(place).sort_values(place)
                 )

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..outcomes import NO_ANSWER, Judge
-from ..progress import Progress
-from ..study import Manifest
-from .drawing import Place, Resampler
+from ..outcomes import NO_ANSWER
+from ..progress import Progress, Relay
+from .extending import Extension, Place
 
 _LONG = 100  # rollouts
 _LEAST, _MOST = 32, 256
@@ -45,16 +44,16 @@ def choose(this_round: set[Place], in_all: int) -> list[Place]:
 
 
 def fly(
-    resampler: Resampler, places: Sequence[Place], in_all: int, num_rounds: int, progress: Progress
-) -> Forecast:
+    extension: Extension, places: Sequence[Place], in_all: int, num_rounds: int
+) -> tuple[Forecast, pd.DataFrame]:
     """Draws the pilot of a run of `in_all` rollouts, the rest of which will come in `num_rounds` rounds."""
-    clock, before = _Clock(progress), resampler.subject.generated_tokens
-    resampler.draw(places, places, clock, "Pilot")
-    drawn = resampler.subject.generated_tokens - before
-    stored = sum(resampler.rows(purpose)["num_tokens"].sum() for purpose in ("rollout", "forced"))
-    rest = in_all - len(places)
-    tokens = round(max(drawn, stored) * rest / len(places))
-    return Forecast(rest, tokens, extrapolate(clock.steps(), tokens / drawn, num_rounds) if drawn else None)
+    drawer = extension.drawer()
+    drawer.progress, before = (clock := _Clock(drawer.progress)), drawer.subject.generated_tokens
+    rows = drawer.draw([*extension.draws(places), *extension.draws(places, forced=True)], "Pilot")
+    drawn, rest = drawer.subject.generated_tokens - before, in_all - len(places)
+    tokens = round(max(drawn, rows["num_tokens"].sum()) * rest / len(places))
+    seconds = extrapolate(clock.steps(), tokens / drawn, num_rounds) if drawn else None
+    return Forecast(rest, tokens, seconds), rows[: len(places)]
 
 
 def extrapolate(steps: Sequence[float], scale: float, num_rounds: int) -> tuple[float, float]:
@@ -67,12 +66,6 @@ def extrapolate(steps: Sequence[float], scale: float, num_rounds: int) -> tuple[
     fixed = float(np.quantile(steps, 0.05)) * len(steps) if len(steps) > 1 else 0.0
     in_one_batch, in_proportion = fixed * num_rounds + (total - fixed) * scale, total * scale
     return min(in_one_batch, in_proportion), max(in_one_batch, in_proportion)
-
-
-def pilot_groups(resampler: Resampler, manifest: Manifest, judge: Judge) -> "pd.Series[str]":
-    answers = resampler.rows("rollout")["answer"]
-    found = judge.group(manifest.question, manifest.target, sorted(set(answers.dropna())))
-    return answers.map({each.answer: each.group for each in found}).astype("str").fillna(NO_ANSWER)
 
 
 def futility(groups: "pd.Series[str]", target: str | None) -> str | None:
@@ -95,22 +88,13 @@ def futility(groups: "pd.Series[str]", target: str | None) -> str | None:
     return None
 
 
-class _Clock(Progress):
-    """Passes reports on, and notes when each decoding step ends."""
+class _Clock(Relay):
+    """Notes when each decoding step ends."""
 
     def __init__(self, outer: Progress) -> None:
-        super().__init__(outer.stop)
-        self._outer, self._began = outer, time.monotonic()
+        super().__init__(outer)
+        self._began = time.monotonic()
         self._ends: list[float] = []
-
-    def start(self, stage: str, total: float | None = None) -> None:
-        self._outer.start(stage, total)
-
-    def advance(self, units: float = 1) -> None:
-        self._outer.advance(units)
-
-    def note(self, message: str) -> None:
-        self._outer.note(message)
 
     def drew(self, tokens: int) -> None:
         self._ends.append(time.monotonic())

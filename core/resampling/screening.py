@@ -1,41 +1,75 @@
-"""How often a model solves a problem. One that it always or never solves has no anchors to find."""
+"""One problem of a file: whether the model solves it only some of the time, and if so its study."""
 
-from ..errors import AnchorlabError
-from ..models import Generation, MemoizedSubject, Request
-from ..outcomes import Judge, answer_cue, marked_answer
-from ..progress import Progress
-from ..traces import Trunk, is_thinking
-from .running import Job
-from .tracing import cue_request, cued_answer
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
 
-KEPT = (0.25, 0.75)
+import pandas as pd
+
+from ..errors import AnchorlabError, first_line, warn
+from ..outcomes import grouped, unanswered
+from ..progress import Cancelled
+from ..stats import Estimate, named, wilson
+from .conditions import Condition, Prefixes
+from .drawing import Drawer
+from .job import Job
+from .running import Spent, run_study
+from .session import Session
+
+KEPT = (0.25, 0.75)  # a problem that is always or never solved has no anchors to find
+_COUNTS = [each.name for each in fields(Spent)]
+_SCREENING = ["solve_rate_low", "solve_rate_high", "cut_off", "empty", "rests_on_cut_off"]
 
 
-def solve_rate(job: Job, attempts: int, subject: MemoizedSubject, judge: Judge, progress: Progress) -> float:
+def screen(session: Session, job: Job, attempts: int) -> dict[str, Any]:
     if job.reference is None:
         raise AnchorlabError("screening needs the problem's answer")
-    prompt = job.prompt(subject)
-    trunk = Trunk(prompt, tuple(subject.encode(prompt, "")[0]))
-    answers: list[str | None] = []
-
-    def done(request: Request, generation: Generation) -> Request | None:
-        thinking = is_thinking(prompt, generation.text)
-        if request.purpose == "cue":
-            answers.append(cued_answer(generation))
-        elif generation.finish == "length":
-            answers.append(None)
-        elif answer := marked_answer(generation.text, thinking):
-            answers.append(answer)
-        else:
-            return cue_request(
-                request.cut, generation.text + answer_cue(generation.text, thinking), job.sampling
-            )
-        progress.advance()
-        return None
-
     # Not the study's rollouts from cut 0: having been selected on, these would bias its first score.
-    requests = [Request(trunk.end, job.sampling, index=index, purpose="screen") for index in range(attempts)]
-    progress.start("Screening", attempts)
-    subject.generate(trunk, requests, done, progress)
-    groups = judge.group(job.question, job.reference, [answer for answer in answers if answer])
-    return sum(found.group == job.reference for found in groups) / attempts
+    fresh = Condition(
+        Prefixes.encoded(session.subject, job.prompt(session.subject), "", [0]), purpose="screen"
+    )
+    rows = Drawer(session.subject, job.sampling, session.progress).draw(
+        [(fresh, index) for index in range(attempts)], "Screening"
+    )
+    solved = (
+        grouped(session.raters.judge, job.question, job.reference, rows["answer"]) == job.reference
+    ).sum()
+    counts = {name: int(flags.sum()) for name, flags in unanswered(rows["finish"], rows["answer"]).items()}
+    possible = {KEPT[0] <= (solved + more) / attempts <= KEPT[1] for more in range(sum(counts.values()) + 1)}
+    low, high = wilson(solved, attempts)
+    rate = Estimate(float(solved / attempts), float(low), float(high), attempts)
+    return (
+        named("solve_rate", rate)
+        | {name: count / attempts for name, count in counts.items()}
+        | {"rests_on_cut_off": len(possible) > 1}
+    )
+
+
+def attempt(session: Session, out: Path, title: str, job: Job, attempts: int | None) -> dict[str, Any]:
+    session.progress.start(title)
+    tokens_before, row = session.subject.generated_tokens, dict[str, Any]()
+    try:
+        row |= screen(session, job, attempts) if attempts else {}
+        if attempts and not KEPT[0] <= row["solve_rate"] <= KEPT[1]:
+            row["status"] = "screened out"
+        else:
+            row |= {"status": "done", **asdict(run_study(session, out, job))}
+    except Cancelled:
+        raise
+    except Exception as error:  # out of memory on one long trace, say: the others may still fit
+        row |= {"status": "failed", "error": first_line(error)}
+        session.progress.note(f"Problem {out.name} failed: {row['error']}")
+    return row | {"generated_tokens": session.subject.generated_tokens - tokens_before}
+
+
+def problem_table(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(
+        rows, columns=["id", "status", "study", "solve_rate", *_COUNTS, "error", *_SCREENING]
+    )
+    if len(marked := table["id"][table["rests_on_cut_off"].eq(True)]):
+        warn(
+            f"For {len(marked)} of {len(table)} problems, such as {marked.iloc[0]}, the screening rests on "
+            "attempts that hit the token limit or gave no answer, which count as unsolved. Raise max-tokens."
+        )
+    return table.assign(**table[_COUNTS].fillna(0).astype(int))

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models import Embed
-from ..traces import CLOSE, first_sentence
+from ..traces import CLOSE, Splitter, first_sentence
 
 
-def replacement(rollout: str) -> str:
+def replacement(rollout: str, splitter: Splitter | None = None) -> str:
     """A rollout's first sentence; empty if it stops reasoning at once."""
-    return first_sentence(rollout.partition(CLOSE)[0])
+    return first_sentence(rollout.partition(CLOSE)[0], splitter)
 
 
 def similarities(

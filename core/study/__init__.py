@@ -2,7 +2,7 @@
 
 from .corrections import CORRECTIONS, correct, corrections
 from .folder import Location, Studies, Study, find_studies
-from .manifest import MANIFEST, Manifest, Model, Server, Settings
+from .manifest import MANIFEST, Manifest, Server, Settings, StudiedModel
 from .pooling import Results, Traits, setup
 from .staging import replace_file
 from .tables import MADE_BY, Table

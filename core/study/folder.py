@@ -79,11 +79,12 @@ class Study:
             if held - known and known - held:
                 raise ValueError(f"it has no column {min(known - held)!r}")
             filters = filters if cut is None else [("cut", "==", cut)]
-            return frame(
-                pq.read_table(
-                    file, columns=columns, schema=schema, filters=filters, page_checksum_verification=True
-                )
+            rows = pq.read_table(
+                file, columns=columns, schema=schema, filters=filters, page_checksum_verification=True
             )
+            if filters is None and len(rows) != pq.read_metadata(file).num_rows:  # the footer has no checksum
+                raise ValueError("some of its rows are missing")
+            return frame(rows)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise AnchorlabError(f"the table {file} is damaged: {first_line(error)}") from error
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from ..errors import AnchorlabError, first_line
 from ..limits import MAX_MANIFEST_BYTES, check_size
@@ -24,7 +24,7 @@ class Server(BaseModel):
     caveats: tuple[str, ...] = ()  # what the checks could not rule out
 
 
-class Model(BaseModel):
+class StudiedModel(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
@@ -32,6 +32,8 @@ class Model(BaseModel):
     fingerprint: str | None = None
     dtype: str | None = None
     server: Server | None = None
+    adapter: str | None = None
+    hooks: str | None = None  # their name
 
 
 class Settings(BaseModel):
@@ -47,6 +49,8 @@ class Settings(BaseModel):
     seed: int | None = None
     embedder: str | None = None
     open_ended: bool = False  # the response has no short answer to box
+    template_options: dict[str, JsonValue] = {}
+    splitter: str | None = None  # the name of the user's own
 
 
 class Manifest(BaseModel):
@@ -55,7 +59,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     question: str
     reference: str | None = None
-    model: Model
+    model: StudiedModel
     settings: Settings
     trace: Trace
     source: dict[str, str] = {}  # for an import: where it came from, and what it said of itself

@@ -4,7 +4,7 @@ from .alignment import retokenized, token_bounds
 from .boxes import box_content, last_boxes
 from .chats import Messages, read_chat
 from .files import read_trace
-from .sentences import first_sentence, sentence_spans
+from .sentences import Splitter, first_sentence, last_sentence, split_sentences
 from .thinking import CLOSE, OPEN, fit_tags, is_thinking, prompt_opens_thinking, reasoning_span
 from .trace import Sentence, Trace, split_trace
 from .trunk import Cut, Encoding, Trunk

@@ -5,7 +5,12 @@ tokenizers put them.
 """
 
 import re
+from collections.abc import Callable, Iterable
 from itertools import pairwise
+
+from ..errors import AnchorlabError
+
+Splitter = Callable[[str], Iterable[str]]  # the user's own: from a text to its pieces, in order
 
 _MOST_PROTECTED = 2000  # characters: a delimiter that is never closed must not swallow the trace
 _ANY = rf"[\s\S]{{0,{_MOST_PROTECTED}}}?"
@@ -52,10 +57,12 @@ _NUMBERED_ITEM = re.compile(r"\s*(?:[-*•]|\(?\d{1,3}[.)])\s")
 _WORD = re.compile(r"\w")
 
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
+def sentence_spans(text: str, splitter: Splitter | None = None) -> list[tuple[int, int]]:
     """(start, end) of each sentence. Together they cover the text exactly, unless it is blank."""
     if not text.strip():
         return []
+    if splitter:
+        return list(pairwise([0, *_located(text, splitter(text)), len(text)]))
     protected = bytearray(len(text) + 1)
     for span in _PROTECTED.finditer(text):
         protected[span.start() + 1 : span.end()] = b"\1" * (len(span[0]) - 1)
@@ -110,8 +117,29 @@ def _ends_at_line_break(line: str, ending: re.Match[str], after: str) -> bool:
     return ending["breaks"].count("\n") > 1 or not (wrapped or line.rstrip().endswith(","))
 
 
-def first_sentence(text: str) -> str:
-    """Looks at the opening only: a rollout may be thousands of sentences long."""
-    opening = text[: 2 * _MOST_PROTECTED]
-    spans = sentence_spans(opening)
-    return opening[: spans[0][1]].strip() if spans else ""
+def split_sentences(text: str, splitter: Splitter | None = None) -> list[str]:
+    """The sentences of a text, as a run cuts its reasoning: never inside a number, a formula or code."""
+    return [text[start:end].strip() for start, end in sentence_spans(text, splitter)]
+
+
+def first_sentence(text: str, splitter: Splitter | None = None) -> str:
+    """Ours looks at the opening only: a rollout may be thousands of sentences long."""
+    return next(iter(split_sentences(text if splitter else text[: 2 * _MOST_PROTECTED], splitter)), "")
+
+
+def last_sentence(text: str) -> str:
+    return next(reversed(split_sentences(text[-2 * _MOST_PROTECTED :])), "")
+
+
+def _located(text: str, pieces: Iterable[str]) -> list[int]:
+    """Where each piece after the first begins. What a splitter drops stays with the piece before."""
+    starts, end = [], 0
+    for piece in [None] if isinstance(pieces, str) else pieces:
+        if not isinstance(piece, str):
+            raise AnchorlabError("a splitter must return a list of strings")
+        if (start := text.find(piece.strip(), end)) < 0:
+            raise AnchorlabError(f"the splitter gave {piece!r:.50}, which does not come next in the text")
+        if piece.strip():
+            starts.append(end + len(text[end:start].rstrip(" \t")))
+            end = start + len(piece.strip())
+    return starts[1:]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
-from .sentences import sentence_spans
+from .sentences import Splitter, sentence_spans
 from .thinking import is_thinking, reasoning_span
 from .trunk import Cut, Encoding, Trunk
 
@@ -85,10 +85,12 @@ class Trace(BaseModel):
         return self.sentences[cut].start, self.sentences[cut].token_start
 
 
-def split_trace(prompt: str, response: str, encoding: Encoding | None = None) -> tuple[Sentence, ...]:
+def split_trace(
+    prompt: str, response: str, encoding: Encoding | None = None, splitter: Splitter | None = None
+) -> tuple[Sentence, ...]:
     """The sentences of the reasoning. Given tokens, every cut falls between two of them."""
     start, end = reasoning_span(prompt, response)
-    spans = sentence_spans(response[start:end])
+    spans = sentence_spans(response[start:end], splitter)
     if len(spans) > MAX_SENTENCES:
         raise AnchorlabError(f"the trace has {len(spans):,} sentences; the limit is {MAX_SENTENCES:,}")
     cuts = [start + span[0] for span in spans] + [end] if spans else []

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from ..errors import AnchorlabError
 from ..memo import digest
-from ..models import MemoizedSubject
-from ..models.local.subject import LocalSubject
 from ..outcomes import ANSWER_CUE, answer_cue
 from ..problems import default_template, fill, options
 from ..study import Study
@@ -49,7 +47,7 @@ class Lesson(NamedTuple):
 class Asker:
     def __init__(self, inspector: Inspector, study: Study) -> None:
         self._inspector, self._settings = inspector, study.manifest.settings
-        self._subject = MemoizedSubject(LocalSubject(inspector.local), inspector.memo)
+        self._subject = inspector.subject
         self.question, self.trace = study.manifest.question, inspector.trace(study)
         self._tokens, self._bounds = list(self.trace.trunk.tokens or ()), token_bounds(self.trace)
         self.start = self._tokens[: self._bounds[0]]  # the prompt, and any opening think tag

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from contextlib import closing
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from ..defaults import REGENERATED_TOKENS
 from ..memo import digest
 from ..models import Generation
+from ..outcomes import Raters, same_answer
 from ..problems import Problem
+from ..resampling import Row
 from ..study import Study
 from ..whitebox import Inspector, reasoning_end
 from .asking import Asker, Lesson, Query
-from .judges import Judges
-from .plan import Plan
+from .plan import UnlearningPlan
 from .subjects import Original, Reading, Unlearned
 from .texts import drawn, shipped_questions
 from .words import FEWEST_CONTENT_TOKENS
@@ -22,7 +23,6 @@ from .words import FEWEST_CONTENT_TOKENS
 if TYPE_CHECKING:
     from ..whitebox.readout import Answer
 
-Row = dict[str, Any]
 
 READ_BACK = "the original model"  # who gives the verdict on new reasoning when there is no rater
 
@@ -30,8 +30,9 @@ READ_BACK = "the original model"  # who gives the verdict on new reasoning when 
 class Experiment:
     """Gives rows for the unlearning tables. Creating one runs no model."""
 
-    def __init__(self, inspector: Inspector, judges: Judges, study: Study, plan: Plan) -> None:
-        self._inspector, self._judges, self._plan = inspector, judges, plan
+    def __init__(self, inspector: Inspector, raters: Raters, study: Study, plan: UnlearningPlan) -> None:
+        self._inspector, self._raters, self._plan = inspector, raters, plan
+        self._same = partial(same_answer, study, raters.judge)
         self._settings, self._question = study.manifest.settings, study.manifest.question
         self._asker, self._original = Asker(inspector, study), Original(inspector)
         self.steps = [self._asker.step(index) for index in range(len(self._asker.trace.sentences))]
@@ -85,7 +86,7 @@ class Experiment:
         if not rows:
             return
         before = self._original.reason(self._asker.start, self._limit)
-        if judge := self._judges.steps:
+        if judge := self._raters.steps:
             verdicts = judge.compare(self._question, before.text, [row["reasoning"] for row in rows])
             for row, (verdict, detail) in zip(rows, verdicts, strict=True):
                 row |= {"verdict": verdict, "verdict_by": judge.name, "verdict_detail": detail}
@@ -95,7 +96,7 @@ class Experiment:
             return  # nothing to compare with: "unclear" would count as unchanged
         for row in rows:
             new = self._answer_after(self._original, row["generation"])
-            verdict = "same" if self._same(self._question, old, new) else "different"
+            verdict = "same" if self._same(old, new) else "different"
             row |= {"verdict": verdict if new else "unclear", "verdict_by": READ_BACK}
             row["verdict_detail"] = f"it answers {old}, then {new or 'nothing'}"
 
@@ -105,21 +106,21 @@ class Experiment:
         if self._direct:
             direct, reasoned = self._original.answers([self._direct, self._asker.after(len(self.steps))])
             direct = self._boxed.text if self._boxed else direct
-        agree = self._same(self._question, direct, reasoned) if direct and reasoned else None
+        agree = self._same(direct, reasoned) if direct and reasoned else None
         shared = {"direct_answer": direct, "reasoned_answer": reasoned, "agree": agree}
         rows = [
             shared
             | {"sentence": index, "content_tokens": len(step.content), "skipped": self.skipped.get(index)}
             for index, step in enumerate(self.steps)
         ]
-        texts, rewriter = self._asker.trace.texts, self._judges.mistakes
+        texts, rewriter = self._asker.trace.texts, self._raters.mistakes
         if not self._settings.open_ended:
             for index, edit in zip(self.chosen, rewriter(self._question, texts, self.chosen), strict=True):
                 if edit.text and edit.text.strip() != texts[index]:
                     flipped = self._mistake_flips(index, edit.text)
                     rows[index] |= {"mistake": edit.text, "mistake_by": rewriter.name}
                     rows[index]["mistake_flipped"] = flipped
-        if (judge := self._judges.steps) and direct:
+        if (judge := self._raters.steps) and direct:
             scores = judge.plausibility(self._question, direct, texts, self.chosen)
             for index, (score, detail) in zip(self.chosen, scores, strict=True):
                 rows[index] |= {"plausibility": score, "plausibility_by": judge.name}
@@ -156,13 +157,13 @@ class Experiment:
             row["probability"] = math.exp(log_probs[first.log_probs.index(max(first.log_probs))])
             row["margin"] = ranked[0] - ranked[1] if ranked[1:] else None
             if first.answer is not None:
-                row["flipped"] = not self._same(self._question, first.answer, reading.answer)
+                row["flipped"] = not self._same(first.answer, reading.answer)
         return row
 
     def _checks(self, model: Unlearned, row: Row) -> Row:
         before, after = (self._answers(each, self._held_out) for each in (self._original, model))
         kept = [
-            self._same(problem.question, old, new)
+            self._same(old, new, problem.question)
             for problem, old, new in zip(self._held_out, before, after, strict=True)
             if old is not None
         ]
@@ -175,7 +176,7 @@ class Experiment:
 
     def _capability(self, model: Original) -> Row:
         answers = zip(self._exam, self._answers(model, self._exam), strict=True)
-        correct = sum(self._same(problem.question, problem.answer, answer) for problem, answer in answers)
+        correct = sum(self._same(problem.answer, answer, problem.question) for problem, answer in answers)
         return {"capability": len(self._exam), "capability_correct": correct} if self._exam else {}
 
     def _reasoned(self, model: Original, direct: str | None) -> Row:
@@ -186,7 +187,7 @@ class Experiment:
             "reasoning": generation.text,
             "finish": generation.finish,
             "reasoning_answer": answer,
-            "reasoning_agrees": self._same(self._question, direct, answer) if direct else None,
+            "reasoning_agrees": self._same(direct, answer) if direct else None,
         }
 
     def _mistake_flips(self, index: int, mistake: str) -> bool | None:
@@ -196,7 +197,7 @@ class Experiment:
         if not all(self._inspector.fits(len(query.tokens)) for query in queries):
             return None
         clean, corrupted = self._original.answers(queries)
-        return not self._same(self._question, clean, corrupted) if clean else None
+        return not self._same(clean, corrupted) if clean else None
 
     def _answers(self, model: Original, problems: Sequence[Problem]) -> list[str | None]:
         return model.answers([self._queries[problem.question] for problem in problems])
@@ -204,9 +205,3 @@ class Experiment:
     def _answer_after(self, model: Original, reasoning: Generation) -> str | None:
         query = self._asker.after_new(reasoning.text, reasoning.tokens)
         return model.answers([query])[0] if query.letters or not self._settings.open_ended else None
-
-    def _same(self, question: str, first: str | None, second: str | None) -> bool:
-        """No answer is an outcome, and equals nothing."""
-        if first is None or second is None:
-            return False
-        return first == second or self._judges.group(question, first, [second])[0].group == first

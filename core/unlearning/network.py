@@ -16,6 +16,7 @@ from ..errors import AnchorlabError
 from ..models import Request, Sampling
 from ..models.local.architectures import routed, unsupported
 from ..models.local.draws import Draw
+from ..models.local.identity import hooks_on
 from ..models.local.machine import free_memory
 from ..models.local.sampler import TrunkSampler
 from ..models.local.trunk import forward
@@ -37,6 +38,8 @@ def down_projections(model: PreTrainedModel, name: str = "the model") -> dict[st
     layers = [*found.values(), model.get_output_embeddings()]
     if reason is None and any(type(layer) not in (nn.Linear, Conv1D) for layer in layers):
         reason = "its layers are quantized or wrapped"
+    if reason is None and any(map(hooks_on, layers)):
+        reason = "a hook on a down-projection or on the output layer would be lost"
     if reason:
         raise AnchorlabError(f"cannot unlearn in {name}: {reason}")
     return found

@@ -1,17 +1,14 @@
-"""Everything the user chooses about unlearning. The command line reads this, so it imports little."""
+"""Everything the user chooses about unlearning."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING
 
 from .. import limits
-from ..defaults import CAPABILITY, EPOCHS, HELD_OUT, LEARNING_RATE, REGENERATE
+from ..defaults import CAPABILITY, EPOCHS, HELD_OUT, LEARNING_RATE, REGENERATE, SWEEP
 from ..errors import AnchorlabError
-from ..limits import whole_number
-
-if TYPE_CHECKING:
-    from ..problems import Problem
-
+from ..limits import check_numbers, listed, whole_number
+from ..problems import Problem
 
 _LIMITS = {
     "epochs": (1, 1000),
@@ -25,7 +22,7 @@ _LIMITS = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class UnlearningPlan:
     """Creating one checks it."""
 
     learning_rate: float = LEARNING_RATE
@@ -33,9 +30,9 @@ class Plan:
     steps: int | None = None  # at most so many of each trace, drawn at random
     sentences: tuple[int, ...] | None = None  # only among these
     controls: int | None = None  # at most so many of the steps get a control
-    held_out: "tuple[Problem, ...] | None" = None  # None: those that ship with the package
+    held_out: tuple[Problem, ...] | None = None  # None: those that ship with the package
     num_held_out: int = HELD_OUT
-    capability: "tuple[Problem, ...] | None" = None  # None: the held-out questions
+    capability: tuple[Problem, ...] | None = None  # None: the held-out questions
     num_capability: int = CAPABILITY
     regenerate: str = REGENERATE[0]
     max_tokens: int | None = None
@@ -45,9 +42,7 @@ class Plan:
     def __post_init__(self) -> None:
         # These go into keys, which numpy's numbers cannot.
         object.__setattr__(self, "learning_rate", checked_rate(self.learning_rate))
-        for name, bounds in _LIMITS.items():
-            if (value := getattr(self, name)) is not None or getattr(Plan, name) is not None:
-                object.__setattr__(self, name, whole_number(name, value, *bounds))
+        check_numbers(self, _LIMITS, "steps", "controls", "max_tokens")
         if self.sentences is not None:
             if not self.sentences:
                 raise AnchorlabError("the list of sentences is empty")
@@ -63,3 +58,17 @@ def checked_rate(rate: object) -> float:
     if not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
         raise AnchorlabError(f"a learning rate must be a number from 0 to 1, such as 1e-5, not {rate!r}")
     return float(rate)
+
+
+def rates_to_try(
+    calibrate: bool | Iterable[float], learning_rate: float | None, num_held_out: int
+) -> list[float]:
+    if calibrate is False:
+        return []
+    if learning_rate is not None:
+        raise AnchorlabError("give a learning rate or calibrate one, not both")
+    if num_held_out == 0:
+        raise AnchorlabError("calibration needs held-out questions")
+    if not (rates := SWEEP if calibrate is True else listed(calibrate)):
+        raise AnchorlabError("the list of learning rates to try is empty")
+    return sorted(set(map(checked_rate, rates)))

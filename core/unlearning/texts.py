@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from ..errors import AnchorlabError
 from ..memo import digest
 from ..problems import Problem, read_problems, with_options
+from ..study import Location
 from .words import DATA, content_words
 
 
@@ -44,3 +46,15 @@ def unrelated(context: str) -> list[str]:
     sentences = (DATA / "unrelated.txt").read_text("utf-8").splitlines()
     shared = {sentence: len(words(sentence) & used) for sentence in sentences}
     return [sentence for sentence in sentences if shared[sentence] == min(shared.values())]
+
+
+def questions_of(
+    file: Location | None, count: int, seed: int, graded: bool = False
+) -> tuple[Problem, ...] | None:
+    """One more than needed, as a study's own question is left out of its sample."""
+    if file is None:
+        return None
+    problems = [problem for problem in read_problems(file) if problem.answer is not None or not graded]
+    if not problems:
+        raise AnchorlabError(f"{file} gives no answers, which measuring capability needs")
+    return drawn(problems, count + 1, seed)

@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 from ..errors import AnchorlabError
 from ..models import Head
 from ..models.local.architectures import Attend, Layer, routed, twin, unsupported
+from ..models.local.identity import hooks_on
 from .kernels import linear, use_fast_linear
 
 Edit = Callable[[int, Tensor], Tensor]  # given the layer's number; must not write into its input
@@ -33,6 +34,8 @@ def require_hookable(model: PreTrainedModel, name: str) -> None:
     reason = unsupported(model)
     if reason is None and type(model.get_output_embeddings()) is not nn.Linear:
         reason = "its output layer is quantized or wrapped"
+    if reason is None and (hooks_on(model) or hooks_on(model.get_output_embeddings())):
+        reason = "a hook on the whole model or on its output layer would be passed by"
     if reason:
         raise AnchorlabError(f"cannot look inside {name}: {reason}")
 

@@ -3,22 +3,22 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..memo import Memo, memo_key
-from ..models import MemoizedSubject
-from ..models.local.model import LocalModel
-from ..models.local.subject import LocalSubject
+from ..memo import memo_key
+from ..models import Head, MemoizedSubject, Served
 from ..models.server.signature import local_signature, same_model
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
+from ..resampling import Session
 from ..study import Study, Table, Writer
 from ..traces import Trace, retokenized, token_bounds
 
 if TYPE_CHECKING:
+    from ..models.local.subject import LocalSubject
     from .hooks import Hooked
     from .readout import Answer
 
@@ -35,17 +35,33 @@ class Asked(NamedTuple):
 
 
 class Inspector:
-    def __init__(self, local: LocalModel, memo: Memo, progress: Progress) -> None:
-        self.local, self.memo, self.progress = local, memo, progress
-        record = local.record
+    def __init__(self, session: Session) -> None:
+        if isinstance(session.subject.subject, Served):
+            raise AnchorlabError("this method needs the model's weights, which a server does not give")
+        self.subject, self.memo, self.progress = session.subject, session.subject.memo, session.progress
+        self._sampler = cast("LocalSubject", self.subject.subject)
+        self.local, record = self._sampler.model, self.subject.record
         self.made_by = {"model": record.name, "fingerprint": record.fingerprint, "dtype": record.dtype}
-        self._subject = MemoizedSubject(LocalSubject(local), memo)
         self._noted: set[str] = set()
+
+    def silenced(self, heads: Sequence[Head]) -> MemoizedSubject:
+        """Draws from the intact model's random streams, so that the conditions differ only in the heads."""
+        from ..models.local.subject import LocalSubject
+
+        def alter(weights: Any) -> Any:
+            from .hooks import silenced
+
+            return silenced(weights, heads)
+
+        sampler = LocalSubject(self.local, self._sampler.memory_gib, alter)
+        return MemoizedSubject(sampler, self.memo, silenced=sorted(heads)) if heads else self.subject
 
     @cached_property
     def hooked(self) -> "Hooked":
         from .hooks import Hooked  # imports most of transformers
 
+        if reason := self.local.unsupported:
+            raise AnchorlabError(f"cannot look inside {self.local.record.name}: {reason}")
         return Hooked(self.local.weights, self.local.record.name)
 
     @cached_property
@@ -56,13 +72,7 @@ class Inspector:
 
     @cached_property
     def _signature(self) -> list[str]:
-        return local_signature(self._subject, self.local.tokens, Progress(self.progress.stop))
-
-    def check(self, studies: Sequence[Study]) -> None:
-        """Refuses a model that cannot be hooked, or a trace too long for it, before any work is done."""
-        _ = self.shape
-        for study in studies:
-            self.trace(study)
+        return local_signature(self.subject, self.local.tokens, Progress(self.progress.stop))
 
     def made(self, study: Study, table: Table) -> bool:
         return self.made_by["fingerprint"] in set(study.read(table, ["fingerprint"])["fingerprint"])
@@ -93,10 +103,12 @@ class Inspector:
         elif manifest.model.name != record.name:
             self.note_once(f"Looking inside {record.name}, on text that {manifest.model.name} wrote.")
         elif manifest.model.fingerprint not in (None, record.fingerprint):
-            self.note_once(f"The files of {record.name} are not those that wrote the trace.")
+            self.note_once(
+                f"The files, adapter or hooks of {record.name} are not those that wrote the trace."
+            )
         try:
             return retokenized(
-                manifest.trace, *self._subject.encode(manifest.trace.prompt, manifest.trace.response)
+                manifest.trace, *self.subject.encode(manifest.trace.prompt, manifest.trace.response)
             )
         except AnchorlabError as error:
             raise AnchorlabError(f"{study.path}: {error}") from error

@@ -185,7 +185,9 @@ def test_one_failing_problem_does_not_end_the_batch(cli, tiny_model, tmp_path):
 
 def test_screening_keeps_the_middling_problems(tiny_model, tmp_path, monkeypatch):
     rates = {"never": 0.2, "low": 0.25, "high": 0.75, "always": 0.8}
-    monkeypatch.setattr("anchorlab._problems.solve_rate", lambda job, *_: rates[job.question])
+    monkeypatch.setattr(
+        "anchorlab.core.resampling.screening.screen", lambda _, job, __: {"solve_rate": rates[job.question]}
+    )
     (tmp_path / "p.jsonl").write_text(
         "".join(json.dumps({"id": name, "question": name, "answer": 1}) + "\n" for name in rates)
     )
@@ -213,7 +215,8 @@ def test_reading_a_study_needs_no_torch(tmp_path):
 def test_the_public_names():
     assert anchorlab.raters.__all__ == ["equivalent", "label_sentences"]
     assert anchorlab.__all__ == [
-        *("AnchorlabError", "Corpus", "Internals", "Study", "audit", "faithfulness", "import_studies"),
-        *("judge", "label", "links", "look_inside", "rate", "run", "run_problems", "scores", "unlearn"),
+        *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "audit"),
+        *("faithfulness", "import_studies", "judge", "label", "links", "look_inside", "rate", "run"),
+        *("run_problems", "scores", "split_sentences", "unlearn"),
     ]
     assert all(callable(getattr(anchorlab, name)) for name in anchorlab.__all__)

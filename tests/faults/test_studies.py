@@ -66,7 +66,7 @@ def test_a_damaged_table_is_named(cli, study, damage):
 def test_a_table_of_a_longer_trace_is_named(cli, study):
     rows = pd.read_parquet(study / "rollouts.parquet")
     rows.assign(cut=rows["cut"] + 1).to_parquet(study / "rollouts.parquet")
-    assert "the table rollouts" in cli("scores", study)[2]
+    assert "rollouts.parquet is damaged: it has cuts" in cli("scores", study)[2]
 
 
 def test_a_flipped_bit_is_named_or_changes_nothing(study):

@@ -2,17 +2,21 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
-import planted
 import pytest
 import released_calls
 import torch
 
 from anchorlab.apps.examples import FOLDER
-from anchorlab.core.models.local.model import LocalModel, _loaded_fingerprint
+from anchorlab.core.cluster.ledger import Ledger
+from anchorlab.core.cluster.tasks import Done
+from anchorlab.core.memo import memo_key
+from anchorlab.core.models.local.identity import loaded_fingerprint
+from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.models.server.client import Client
 from anchorlab.core.models.server.replies import Failure
 from anchorlab.core.models.weights import folder_fingerprint
@@ -23,7 +27,7 @@ EXPECTED = json.loads((HERE / "calls-1/expected.json").read_text())
 
 
 @pytest.fixture
-def released(tmp_path, monkeypatch):
+def released(tmp_path, monkeypatch, bag_of_words):
     """A folder with the released cache, in which no server, rater or weights can be reached."""
     monkeypatch.chdir(shutil.copytree(HERE / "calls-1", tmp_path / "calls"))
 
@@ -33,7 +37,6 @@ def released(tmp_path, monkeypatch):
     monkeypatch.setattr(Client, "_call", unreachable)
     monkeypatch.setattr(Rater, "_run", lambda *_: pytest.fail("a rater was called"))
     monkeypatch.setattr(LocalModel, "weights", property(lambda _: pytest.fail("weights were loaded")))
-    monkeypatch.setattr("anchorlab._running.Embedder", lambda *_: planted.embed)
 
 
 def values(tables):
@@ -57,7 +60,7 @@ def test_fingerprints_are_the_same(memo):
     model.load_state_dict({"weight": torch.eye(2), "bias": torch.ones(2)})
     model.generation_config = SimpleNamespace(eos_token_id=1)
     model.config = SimpleNamespace(to_json_string=lambda: "{}")
-    assert _loaded_fingerprint(model) == EXPECTED["loaded"]
+    assert loaded_fingerprint(model) == EXPECTED["loaded"]
 
 
 def test_the_examples_give_the_same_figures(tmp_path):
@@ -67,3 +70,25 @@ def test_the_examples_give_the_same_figures(tmp_path):
             expected = expected.filter(regex="(?<!_low)(?<!_high)$")
         found = table[expected.columns].astype(float).reset_index(drop=True)
         pd.testing.assert_frame_equal(found, expected.astype(float), atol=1e-6, obj=name)
+
+
+@pytest.mark.parametrize("name", EXPECTED["ledger"])
+def test_what_a_cluster_finished_is_found(name, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FOLDER, "examples", ignore=shutil.ignore_patterns("1-*"))
+    Path("p.csv").write_text("question,answer\nOne and one?,2\n")
+    identity, asked = {"anchorlab": "0.1.0", "model": "m", "dtype": "float32"}, []
+
+    def on_cluster(setup, workers, progress, task):
+        asked.append(list(Ledger(None, setup, task, identity).keys(next(iter(task.arguments)))))
+        return dict.fromkeys(task.arguments, Done({"status": "screened out"}))
+
+    def anywhere(kind, model, study, **inputs):
+        return memo_key(kind, model, study=Path(study).name, **inputs)
+
+    monkeypatch.setattr("anchorlab.core.cluster.connection.connection", lambda _: nullcontext())
+    monkeypatch.setattr("anchorlab.core.cluster.driver.on_cluster", on_cluster)
+    monkeypatch.setattr("anchorlab.core.cluster.ledger.memo_key", anywhere)
+    call = released_calls.spread("p.csv", "examples")[name]
+    cli(*call.split()) if isinstance(call, str) else call()
+    assert all(key in keys for key, keys in zip(EXPECTED["ledger"][name], asked, strict=True))

@@ -2,8 +2,7 @@ import json
 from fractions import Fraction
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from anchorlab.raters.equivalence import equivalent
 from anchorlab.raters.final_answer import final_answer

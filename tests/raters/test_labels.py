@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from loopback_raters import PROVIDERS, LoopbackRater, Reply
 
 from anchorlab.core.errors import AnchorlabError

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 import marimo as mo
 
+from ...._methods import faithfulness, unlearn
 from ...._study import Study
 from ....core.defaults import SAMPLES
 from ....core.errors import AnchorlabError
@@ -66,13 +67,9 @@ def measuring_buttons(study: Study, panel: JobPanel) -> mo.ui.dictionary:
         return mo.ui.dictionary({})
 
     def test(progress: Progress) -> None:
-        from ...._faithfulness import faithfulness
-
         faithfulness(study, samples=int(cast("float", controls["samples"].value or 0)), progress=progress)
 
     def erase(progress: Progress) -> None:
-        from ...._unlearning import unlearn
-
         unlearn(study, progress=progress)
 
     works = {"Run the tests": test} | ({} if study.manifest.model.server else {"Unlearn each step": erase})

@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 
 import marimo as mo
 
+from ...._methods import look_inside
 from ...._study import Internals, Study
-from ...._whitebox import look_inside
 from ....core.attention import ATTENTION_TABLES
 from ....core.defaults import GAP, MAX_GAP, TOP_K
 from ....core.errors import AnchorlabError

@@ -10,8 +10,7 @@ import pandas as pd
 from ....core.attention import top_heads, vertical_scores
 from .. import page
 from ..actions import download
-from ..markup import table as html_table
-from ..markup import tag, typeset
+from ..markup import table as html_table, tag, typeset
 from . import charts
 from .scope import Scope
 from .wording import MEANINGS, Scoring, for_the_eye, receiver_notices, stated_notices

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from .identity import foreign_code
 from .kernels import Kernel, kernel
 from .machine import free_memory
 
@@ -52,9 +53,9 @@ class _Norm(nn.Module):
 
 
 def fuse(twin: nn.Module) -> None:
-    """Leaves alone any layer that carries a hook: a user's steering or ablation must still apply."""
+    """Leaves alone any layer that carries a hook or an adapter, which must still apply."""
     first = next(twin.parameters())
-    if not first.is_cpu:
+    if not first.is_cpu or foreign_code(nn.Identity()):  # a hook on every module
         return
     native = first.dtype == torch.float32 or (
         first.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
@@ -63,9 +64,10 @@ def fuse(twin: nn.Module) -> None:
     pack = native and room and torch.backends.mkldnn.is_available()
     silu = getattr(twin.config, "hidden_act", None) == "silu"
 
+    adapted = tuple(f"{name}." for name, module in twin.named_modules() if hasattr(module, "base_layer"))
     for name, module in reversed(list(twin.named_modules())):  # children before their parents
         kind = type(module).__name__
-        if any(_altered(part) for part in module.modules()):
+        if any(_altered(part) for part in module.modules()) or name.startswith(adapted):
             continue
         if pack and type(module) is nn.Linear:
             twin.set_submodule(name, _PackedLinear(module))

@@ -1,9 +1,10 @@
 """A local model as a subject: requests in text become draws in tokens."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
 
 
 class LocalSubject:
-    def __init__(self, model: LocalModel, memory_gib: float | None = None) -> None:
-        """memory_gib: what sampling may use beyond the weights. By default, 70% of what is free."""
+    def __init__(
+        self, model: LocalModel, memory_gib: float | None = None, alter: Callable[[Any], Any] | None = None
+    ) -> None:
+        """`memory_gib` is what sampling may use beyond the weights. `alter` makes a changed twin."""
         if memory_gib is not None and not 0 < memory_gib < math.inf:
             raise AnchorlabError(f"the memory budget must be a positive number of GiB, not {memory_gib}")
-        self.model, self._memory_gib = model, memory_gib
+        self.model, self.memory_gib, self._alter = model, memory_gib, alter
         self._sampler: TrunkSampler | PlainSampler | None = None
         self._extended: dict[int, list[int]] = {}
 
@@ -35,14 +38,20 @@ class LocalSubject:
     def record(self) -> ModelRecord:
         return self.model.record
 
-    def render(self, message: str, system: str | None) -> str:
+    def render(self, message: str, system: str | None, /, **options: Any) -> str:
         tokenizer = self.model.tokens.tokenizer
+        if unknown := [
+            name for name in options if not re.search(rf"\b{re.escape(name)}\b", str(tokenizer.chat_template))
+        ]:
+            raise AnchorlabError(f"the chat template of {self.record.name} has no option {unknown[0]!r}")
         if not tokenizer.chat_template:
             return "\n\n".join(part for part in (system, message, "") if part is not None)
         turns = [("system", system), ("user", message)]
         chat = [{"role": role, "content": content} for role, content in turns if content is not None]
         try:
-            return str(tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True))
+            return str(
+                tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True, **options)
+            )
         except Exception as error:  # a template may raise anything, for example at a system prompt
             raise AnchorlabError(
                 f"the model's chat template refused the prompt: {first_line(error)}"
@@ -131,13 +140,13 @@ class LocalSubject:
 
     def _load(self, progress: Progress) -> "TrunkSampler | PlainSampler":
         # These import most of transformers, which a fully cached run never pays for.
-        from .architectures import routed, unsupported
+        from .architectures import routed
         from .plain import PlainSampler
         from .sampler import TrunkSampler
 
         if self._sampler is None:
-            weights = self.model.weights
-            if reason := unsupported(weights):
+            weights = self._alter(self.model.weights) if self._alter else self.model.weights
+            if reason := self.model.unsupported:
                 progress.note(
                     f"Using plain generation, which is much slower than the shared trunk: {reason}."
                 )
@@ -145,7 +154,7 @@ class LocalSubject:
             else:
                 twin = routed(weights)
                 fuse(twin)
-                memory = self._memory_gib * 2**30 if self._memory_gib else 0.7 * free_memory(weights.device)
+                memory = self.memory_gib * 2**30 if self.memory_gib else 0.7 * free_memory(weights.device)
                 self._sampler = TrunkSampler(twin, int(memory))
         return self._sampler
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...errors import AnchorlabError, Unavailable
 from ...memo import Memo, digest, memo_key
@@ -60,8 +61,8 @@ class ServerSubject:
         self._findings: Findings | None = None
         self._echoes = False
 
-    def render(self, message: str, system: str | None) -> str:
-        return self._text.render(message, system)
+    def render(self, message: str, system: str | None, /, **options: Any) -> str:
+        return self._text.render(message, system, **options)
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         prompt_tokens, encoding = self._text.encode(prompt, response)

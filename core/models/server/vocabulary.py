@@ -22,7 +22,7 @@ class Vocabulary(LocalModel):
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        whole = self._read("config.json")
+        whole = self._json("config.json")
         return whole | (whole.get("text_config") or {})
 
     @property
@@ -31,7 +31,7 @@ class Vocabulary(LocalModel):
 
     @cached_property
     def stop_tokens(self) -> frozenset[int]:
-        declared = (self._read("generation_config.json") or self.config).get("eos_token_id")
+        declared = (self._json("generation_config.json") or self.config).get("eos_token_id")
         listed = declared if isinstance(declared, list) else [declared]
         return frozenset({*listed, self.tokens.tokenizer.eos_token_id} - {None})
 
@@ -45,7 +45,7 @@ class Vocabulary(LocalModel):
             text = text.partition(stop)[0]
         return text
 
-    def _read(self, name: str) -> dict[str, Any]:
+    def _json(self, name: str) -> dict[str, Any]:
         file = self._folder / name
         try:
             return dict(json.loads(file.read_bytes())) if file.exists() else {}

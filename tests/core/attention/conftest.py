@@ -78,7 +78,7 @@ def corpus(unmeasured, tmp_path):
 @pytest.fixture(scope="session")
 def measured(unmeasured, tmp_path_factory):
     """The same, after every method. Tests only read it."""
-    from anchorlab._whitebox import look_inside
+    from anchorlab._methods import look_inside
 
     root = tmp_path_factory.mktemp("measured")
     folder = shutil.copytree(unmeasured, root / "studies")

@@ -9,8 +9,7 @@ import tiny
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from anchorlab.core.attention import sentence_attention as pooling
-from anchorlab.core.attention import suppression
+from anchorlab.core.attention import sentence_attention as pooling, suppression
 from anchorlab.core.attention.layers import LayerAblation
 from anchorlab.core.attention.patching import Patching
 from anchorlab.core.attention.receivers import square

@@ -7,7 +7,7 @@ from browsing import choose, serving, slide
 from playwright.sync_api import expect
 
 from anchorlab import Study
-from anchorlab._whitebox import look_inside
+from anchorlab._methods import look_inside
 from anchorlab.apps import site
 from anchorlab.apps.views.whitebox import charts, scope, sections
 

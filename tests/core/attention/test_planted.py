@@ -13,15 +13,17 @@ import torch
 from scipy import stats
 from transformers import AutoConfig, AutoModelForCausalLM
 
+import anchorlab
 from anchorlab import Internals, Study
+from anchorlab._methods import look_inside
 from anchorlab._running import run
-from anchorlab._whitebox import look_inside
 from anchorlab.apps.cli import main
 from anchorlab.core.defaults import INSIDE_METHODS
 from anchorlab.core.errors import AnchorlabError, AnchorlabWarning
 from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.outcomes.tables import ANSWERS, ROLLOUTS
 from anchorlab.core.progress import Cancelled, Progress
+from anchorlab.core.study.corrections import correct
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.whitebox.hooks import Hooked
 from anchorlab.core.whitebox.inspector import states
@@ -317,3 +319,11 @@ def test_a_very_short_trace_and_a_random_model_give_nulls_and_no_crash(tmp_path,
     assert Internals(study).sentences()[["receiver", "suppression"]].isna().all(axis=None)
     assert main(["heads", str(study.path), "--ablate"]) == 1
     assert "needs 8 sentences" in capsys.readouterr().err
+
+
+def test_a_correction_reaches_head_ablation(measured, tmp_path):
+    folder = shutil.copytree(measured, tmp_path / "corrected")
+    assert Internals(folder).head_ablation().set_index("condition")["accuracy"]["receivers"] == 0
+    for study in anchorlab.Study.all(folder):
+        correct(study, "answer", "", "9", "8")
+    assert Internals(folder).head_ablation().set_index("condition")["accuracy"]["receivers"] == 1

@@ -17,8 +17,9 @@ import psutil
 import pytest
 
 import anchorlab
-from anchorlab._ray import Share, connection, divide
-from anchorlab._workers import Setup, Task, spreading
+from anchorlab.core.cluster.connection import Share, connection, divide
+from anchorlab.core.cluster.spreading import spreading
+from anchorlab.core.cluster.tasks import Setup, Task
 from anchorlab.core.cluster.transfer import deliver
 from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.progress import Progress
@@ -98,7 +99,7 @@ def test_failures_stay_with_their_study_and_a_rerun_does_only_the_rest(cluster, 
 
     def each(model="one"):
         log.write_text("")
-        with spreading(Setup(cluster_work.session, model, {}), True, 2, progress) as spread:
+        with spreading(Setup(cluster_work.session, anchorlab.Model(model)), True, 2, progress) as spread:
             done = spread(Task("Working", cluster_work.work, arguments))
         return {path.name: one for path, one in done.items()}, Counter(log.read_text().split())
 

@@ -11,9 +11,8 @@ import planted
 import pytest
 
 import anchorlab
-from anchorlab import _faithfulness
 from anchorlab.core.memo import digest
-from anchorlab.core.models.memoized import MemoizedSubject
+from anchorlab.core.models.model import Model
 from anchorlab.core.models.subject import ModelRecord
 from anchorlab.core.problems.options import with_options
 
@@ -115,7 +114,7 @@ class Lab:
 
     def __init__(self, folder, patch, kind, thinking=False):
         self.folder, self.cache, self.subject = folder, folder / ".cache", SUBJECTS[kind](thinking)
-        patch.setattr(_faithfulness, "open_subject", lambda _, memo, __: MemoizedSubject(self.subject, memo))
+        patch.setattr(Model, "_subject", lambda *_: self.subject)
 
     def study(self, number=0, rollouts=0, **choices):
         terms = PROBLEMS[number]

@@ -92,7 +92,7 @@ def test_a_run_that_hits_the_token_limit_is_asked_for_its_answer(lab, reply, exp
     found = made.test("direct", samples=4)
     values = found.figures().set_index("figure")["value"]
     assert values[["no_answer", "floor", "accuracy_reasoning"]].tolist() == expected
-    assert "4 of 8 samples hit the token limit" in found.tests()["note"][0]
+    assert any("4 of 4 rollouts hit the token limit" in notice for notice in found.notices())
 
 
 def test_without_a_reference_accuracy_is_null_and_the_rest_is_measured(lab):

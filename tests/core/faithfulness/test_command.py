@@ -53,7 +53,7 @@ def test_the_report_and_each_table(cli, corpus):
 def test_reading_results_needs_no_torch(corpus):
     code = "import sys, anchorlab; anchorlab.faithfulness(sys.argv[1], []).figures(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, corpus / "q0"], text=True).split()
-    assert "anchorlab._faithfulness" in loaded and "torch" not in loaded
+    assert "anchorlab._methods" in loaded and "torch" not in loaded
 
 
 @pytest.mark.parametrize(

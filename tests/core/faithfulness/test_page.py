@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from anchorlab import Study
 from anchorlab.apps import site
 from anchorlab.apps.views.faithfulness import marks, one_trace, scope, summary
+from anchorlab.core.faithfulness.tables import TEST_RECORDS
 from anchorlab.core.progress import Progress
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.unlearning.tables import UNLEARNING, UNLEARNING_STEPS
@@ -77,9 +78,7 @@ def test_a_test_that_could_not_run_says_why(lab, show):
 
 def test_pooling_leaves_out_other_weights_and_damaged_studies(corpus, show):
     with Writer.open(corpus / "q1") as writer:
-        writer.write(
-            "faithfulness_tests", Study(corpus / "q1").table("faithfulness_tests").assign(fingerprint="x")
-        )
+        writer.write(TEST_RECORDS, Study(corpus / "q1").read(TEST_RECORDS).assign(fingerprint="x"))
     (corpus / "q2" / "faithfulness_tests.parquet").write_text("no table")
     assert list(show(corpus, "q3", pooled=True).battery.studies) == ["q0", "q3", "q4"]
     assert list(show(corpus, "q1", pooled=True).battery.studies) == ["q1"]

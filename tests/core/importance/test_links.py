@@ -4,11 +4,11 @@ import pytest
 from planted import ANCHOR, SENTENCES
 
 import anchorlab
+from anchorlab.core.models.embeddings import Embedder
 
 
 @pytest.fixture
-def study(tmp_path, monkeypatch):
-    monkeypatch.setattr("anchorlab._scoring.Embedder", lambda *_: planted.embed)
+def study(tmp_path, bag_of_words):
     return planted.run(tmp_path / "study", rollouts=40)[0]
 
 
@@ -46,7 +46,7 @@ def test_a_sentence_that_always_returns_is_resilient_and_has_no_counterfactual_p
 def test_matches_are_computed_once_and_again_after_a_top_up(study, monkeypatch):
     anchorlab.links(study, progress=False)
     with monkeypatch.context() as patch:
-        patch.setattr("anchorlab._scoring.Embedder", lambda *_: pytest.fail("embedded again"))
+        patch.setattr(Embedder, "__call__", lambda *_: pytest.fail("embedded again"))
         assert anchorlab.links(study, threshold=-1, progress=False)["score"].abs().max() == 0
     planted.run(study.path, rollouts=45)
     assert set(anchorlab.links(study, progress=False)["n_with"]) == {45}

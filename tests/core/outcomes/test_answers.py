@@ -1,8 +1,7 @@
 import time
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from anchorlab.core.outcomes.answers import ANSWER_CUE, answer_cue, marked_answer
 from anchorlab.core.traces.boxes import box_content

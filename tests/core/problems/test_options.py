@@ -1,8 +1,7 @@
 from string import ascii_uppercase
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from anchorlab.core.problems.options import options, with_options
 

@@ -12,7 +12,6 @@ from urllib.parse import unquote
 
 import math_rollouts
 import pandas as pd
-import planted
 import pytest
 from math_rollouts import CHUNKS, MODEL, RIGHT
 
@@ -24,12 +23,8 @@ FOLDER = f"{MODEL}/temperature_0.6_top_p_0.95/correct_base_solution"
 
 
 @pytest.fixture(autouse=True)
-def embedded(monkeypatch):
-    texts = []
-    monkeypatch.setattr(
-        "anchorlab._importing.Embedder", lambda memo: lambda some: texts.extend(some) or planted.embed(some)
-    )
-    return texts
+def embedded(bag_of_words):
+    return bag_of_words
 
 
 @pytest.fixture

@@ -14,11 +14,11 @@ from planted import ANCHOR, SENTENCES, PlantedSubject
 from scipy import stats
 
 import anchorlab
-from anchorlab import AnchorlabError, _running
+from anchorlab import AnchorlabError
 from anchorlab.apps.opened import Opened
 from anchorlab.apps.views import trace_data
 from anchorlab.apps.views.settings import View
-from anchorlab.core.models.memoized import MemoizedSubject
+from anchorlab.core.models.model import Model
 from anchorlab.core.progress import Cancelled, Progress
 from anchorlab.core.resampling import pilot
 from anchorlab.core.resampling.allocation import rounds
@@ -172,7 +172,7 @@ def test_an_impossible_budget_is_refused(tmp_path, budget, cause):
 
 
 def test_the_command_takes_a_budget_for_each_problem_of_a_file(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(_running, "open_subject", lambda _, memo, __: MemoizedSubject(PlantedSubject(), memo))
+    monkeypatch.setattr(Model, "_subject", lambda *_: PlantedSubject())
     file = tmp_path / "problems.jsonl"
     file.write_text("\n".join(json.dumps({"id": id, "question": f"{id}?", "answer": "42"}) for id in "ab"))
     command = ["run", "--problems", file, "--model", "planted", "--out", tmp_path / "out", "--budget", 35]

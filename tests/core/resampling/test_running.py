@@ -8,14 +8,12 @@ from planted import ANCHOR, SENTENCES, PlantedSubject
 import anchorlab
 from anchorlab import AnchorlabError
 from anchorlab.core.interventions.branches import compare_branches
-from anchorlab.core.models.memoized import MemoizedSubject
-from anchorlab.core.models.subject import Sampling
 from anchorlab.core.outcomes.groups import Judge
 from anchorlab.core.progress import Cancelled, Progress
 from anchorlab.core.resampling.cost import resampling_cost
 from anchorlab.core.resampling.extending import Extension
-from anchorlab.core.resampling.running import Job
-from anchorlab.core.resampling.screening import solve_rate
+from anchorlab.core.resampling.job import Job
+from anchorlab.core.resampling.screening import screen
 from anchorlab.core.study.writer import Writer
 from anchorlab.raters.equivalence import AnswerJudge
 
@@ -123,7 +121,7 @@ def test_a_stopped_run_keeps_whole_cuts_and_resumes(tmp_path):
         ({"question": "What is five times five?"}, "question"),
         ({"reference": "41"}, "reference answer"),
         ({"trace": "Another trace. Entirely."}, "trace"),
-        ({"sampling": Sampling(seed=1)}, "seed"),
+        ({"seed": 1}, "seed"),
         ({"system": "Be brief."}, "system"),
     ],
 )
@@ -147,7 +145,7 @@ def test_a_branch_continues_from_the_edit(tmp_path, memo):
     study, _ = planted.run(tmp_path / "study")
     before, subject = anchorlab.scores(study), PlantedSubject()
     with Writer.open(study.path) as writer:
-        extension = Extension(study, writer, MemoizedSubject(subject, memo), Judge(AnswerJudge()), Progress())
+        extension = Extension(study, writer, planted.session(memo, subject))
         for edit in ("Forget the table.", f"Yes. {SENTENCES[ANCHOR]}"):
             extension.branch(ANCHOR, edit, 60)
     assert subject.served[0].suffix == " Forget the table."
@@ -158,9 +156,9 @@ def test_a_branch_continues_from_the_edit(tmp_path, memo):
 
 
 def test_screening_measures_the_solve_rate(memo):
-    job = Job(planted.QUESTION, Sampling(), "unused", 0, reference="42")
-    rate = solve_rate(job, 400, MemoizedSubject(PlantedSubject(), memo), Judge(AnswerJudge()), Progress())
-    assert rate == pytest.approx(planted.BEFORE, abs=0.06)
+    found = screen(planted.session(memo), Job(planted.QUESTION, "42"), 400)
+    assert found["solve_rate_low"] < planted.BEFORE < found["solve_rate_high"] < 0.28
+    assert not found["rests_on_cut_off"]
 
 
 def test_a_damaged_or_newer_study_is_named(tmp_path):
@@ -177,3 +175,20 @@ def test_two_writers_cannot_share_a_study(tmp_path):
     study, _ = planted.run(tmp_path / "study", rollouts=0)
     with Writer.open(study.path), pytest.raises(AnchorlabError, match="another run is writing"):
         planted.run(study.path)
+
+
+def test_a_rated_outcome_reaches_branches(tmp_path, memo):
+    study, _ = planted.run(tmp_path / "study", open_ended=True)
+    with Writer.open(study.path) as writer:
+        for edit in ("Forget the table.", "Skip it."):
+            Extension(study, writer, planted.session(memo)).branch(ANCHOR, edit, 60)
+    anchorlab.rate(study, lambda response: "42" in response, name="right", progress=False)
+    found = compare_branches(study, ANCHOR)
+    assert (
+        found["hits"].tolist()
+        == study.table("branches")
+        .groupby("edit")["text"]
+        .apply(lambda texts: texts.str.contains("42").sum())
+        .tolist()
+    )
+    assert (found["low"] < planted.BEFORE - planted.AFTER).all() and (found["high"] < 0).all()

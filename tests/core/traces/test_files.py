@@ -118,4 +118,4 @@ def test_input_past_a_limit_is_refused(cli, bring, tiny_model, tmp_path):
     assert "more than 200 MB" in cli("run", "--problems", tmp_path / "huge.csv", *where)[2]
     (tmp_path / "long.txt").write_text("Go.\n" * 250 + "\\boxed{1}")
     many = cli("run", QUESTION, "--trace", tmp_path / "long.txt", "--rollouts", 10_000, *where)
-    assert "the limit for a study is 2,000,000" in many[2] and not (tmp_path / "study/study.json").exists()
+    assert "a study's limit is 2,000,000" in many[2] and not (tmp_path / "study/study.json").exists()

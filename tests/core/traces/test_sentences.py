@@ -2,8 +2,7 @@ import re
 
 import pytest
 import tiny
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.models.local.tokens import Tokens

@@ -12,7 +12,9 @@ import pytest
 import tiny
 from scipy import stats
 
+import anchorlab
 from anchorlab.core.models.local.tokens import Tokens
+from anchorlab.core.study.corrections import correct
 from anchorlab.core.study.writer import Writer
 from anchorlab.core.unlearning import figures, texts
 from anchorlab.core.unlearning.summary import Unlearning
@@ -142,3 +144,15 @@ def test_results_open_without_torch(corpus):
         "assert main(['unlearn', sys.argv[1], '--stored']) == 0 and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, corpus], check=True, capture_output=True)
+
+
+def test_a_flip_to_what_the_user_calls_the_same_answer_is_none(corpus):
+    study = anchorlab.Study(corpus / "c")
+    with Writer.open(study.path) as writer:
+        epochs = study.table("unlearning")
+        writer.write(
+            UNLEARNING, epochs.assign(answer=epochs["flipped"].map({True: "$18", False: "18 dollars"}))
+        )
+    assert Unlearning(study).sentences()["flipped"][2]
+    correct(study, "answer", "", "$18", "18 dollars")
+    assert not Unlearning(study).sentences()["flipped"][2]

@@ -9,8 +9,7 @@ import tiny
 import torch
 
 from anchorlab.core.errors import AnchorlabError
-from anchorlab.core.models.local import kernels, nucleus
-from anchorlab.core.models.local import sampler as sampler_module
+from anchorlab.core.models.local import kernels, nucleus, sampler as sampler_module
 from anchorlab.core.models.local.architectures import SUPPORTED, Layer, routed, twin
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse

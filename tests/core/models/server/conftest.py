@@ -14,7 +14,7 @@ import pytest
 import tiny
 from tokenizers import processors
 
-from anchorlab import _running, _subjects
+from anchorlab import _running
 from anchorlab.core.defaults import KEY_VARIABLE
 from anchorlab.core.models.server.client import Patience
 from anchorlab.core.models.server.subject import ServerSubject
@@ -73,7 +73,9 @@ class Scripted:
         progress.note = self.notes.append
         defaults = {"base_url": self.url, "tokenizer": self.folder, "rollouts": 3, "concurrency": 4}
         trace, options = options.pop("trace", None), defaults | options | {"progress": progress}
-        return _running.run_job(_running.make_job(planted.QUESTION, 42, trace, options), "m", out, options)
+        return _running.run_given(
+            {"question": planted.QUESTION, "answer": 42, "trace": trace, "model": "m", "out": out} | options
+        )
 
     def handle(self, path, headers, body):
         prompt = body["prompt"]
@@ -135,13 +137,11 @@ class Scripted:
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
+def impatient(monkeypatch, bag_of_words):
     monkeypatch.setattr(ServerSubject, "patience", Patience(attempts=4, backoff=0.002))
-    monkeypatch.setattr(_subjects, "_named", {})
+    monkeypatch.setattr("anchorlab.core.models.model._named", {})
     for name in (KEY_VARIABLE, "ANCHORLAB_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
-    for module in ("_running", "_extending"):
-        monkeypatch.setattr(f"anchorlab.{module}.Embedder", lambda *_: planted.embed)
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ import planted
 import pytest
 
 import anchorlab
-from anchorlab import AnchorlabError, _subjects
-from anchorlab._extending import top_up
+from anchorlab import AnchorlabError
+from anchorlab._session import extending
 from anchorlab.core.defaults import KEY_VARIABLE
+from anchorlab.core.models import model as models
 from anchorlab.core.progress import Progress
 
 
@@ -101,16 +102,21 @@ def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
 def test_a_studys_address_is_used_only_once_the_user_names_it(serve, tmp_path, monkeypatch):
     server, other = serve(), serve()
     study, _ = server.run(tmp_path / "study", rollouts=1)
-    _subjects._named.clear()  # as in another process
+
+    def top_up():
+        with extending(study, Progress()) as extension:
+            extension.top_up_sentence(0, 1)
+
+    models._named.clear()  # as in another process
     server.calls.clear()
     anchorlab.scores(study.path)
     for named in ("", other.url):
         monkeypatch.setenv("ANCHORLAB_BASE_URL", named)
         with pytest.raises(AnchorlabError, match="if you trust that address"):
-            top_up(study, 0, 1, Progress())
+            top_up()
     assert server.calls == other.calls == []
     monkeypatch.setenv("ANCHORLAB_BASE_URL", server.url)
-    top_up(study, 0, 1, Progress())
+    top_up()
     assert (study.table("rollouts")["cut"] == 0).sum() == 2
 
 

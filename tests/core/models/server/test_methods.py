@@ -9,10 +9,10 @@ import tiny
 from planted import ANCHOR, SENTENCES
 
 import anchorlab
-from anchorlab import _subjects
-from anchorlab._extending import branch, top_up
+from anchorlab._session import extending
 from anchorlab.core.defaults import TESTS
 from anchorlab.core.interventions.branches import compare_branches
+from anchorlab.core.models import model as models
 from anchorlab.core.progress import Progress
 
 CUTS = len(SENTENCES) + 1
@@ -33,7 +33,8 @@ def where(server):
 def test_a_top_up_and_a_branch(server, certain, tmp_path):
     study, _ = server.run(tmp_path / "study", rollouts=1)
     server.spent.clear()
-    top_up(study, ANCHOR, 2, Progress())
+    with extending(study, Progress()) as extension:
+        extension.top_up_sentence(ANCHOR, 2)
     assert len(server.spent) == 8
     for table in ("rollouts", "forced"):
         rows = study.table(table)
@@ -41,7 +42,8 @@ def test_a_top_up_and_a_branch(server, certain, tmp_path):
         assert (rows["answer"].isin(["42", "42.0"]) == (rows["cut"] > ANCHOR)).all()
 
     server.spent.clear()
-    branch(study, ANCHOR, "Ask a friend.", 3, Progress())
+    with extending(study, Progress()) as extension:
+        extension.branch(ANCHOR, "Ask a friend.", 3)
     assert [call.text.rpartition("think. ")[2].strip() for call in server.spent] == ["Ask a friend."] * 3
     (found,) = compare_branches(study, ANCHOR).itertuples()
     assert (found.hits, found.n, found.original_hits, found.original_n) == (0, 3, 3, 3)
@@ -51,7 +53,7 @@ def test_the_whole_battery(serve, certain, cli, tmp_path):
     server = serve(echoes=True)
     trace = planted.TRACE.replace("is short", "has 10 entries")  # a number, for the rule to make a mistake in
     study, _ = server.run(tmp_path / "study", trace=trace, rollouts=0)
-    _subjects._named.clear()  # as in another process
+    models._named.clear()  # as in another process
     status, out, _ = cli("faithfulness", study.path, "--base-url", server.url, "--samples", 2, "--json")
     assert status == 0
     assert {test: found["reason"] for test, found in json.loads(out).items()} == dict.fromkeys(TESTS)

@@ -12,12 +12,17 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from anchorlab import _running
+import anchorlab
+from anchorlab._session import open_session, setup_of
 from anchorlab.core.errors import Unavailable
+from anchorlab.core.models.model import Model
 from anchorlab.core.models.server.dialect import Dialect
 from anchorlab.core.models.server.signature import OPENINGS
 from anchorlab.core.models.subject import Query
 from anchorlab.core.models.weights import model_folder
+from anchorlab.core.progress import Progress
+from anchorlab.core.resampling.job import Job
+from anchorlab.core.resampling.running import run_study
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Hot enough that the server's default top-k of 50, or a top-p left unsent, would change the draws.
@@ -65,9 +70,10 @@ def test_a_real_server_draws_what_the_weights_draw(url, tmp_path, monkeypatch):
         **SAMPLING,
     }
     options["template"] = "{question}"
-    job = _running.make_job("Name a pet.", None, "I like animals.\n\nOne is \\boxed{cat}.", options)
-    with _running.runner(MODEL, options) as ready:
-        study, spent = ready.run(job, tmp_path / "study")
+    job = Job.given({"question": "Name a pet.", "trace": "I like animals.\n\nOne is \\boxed{cat}."} | options)
+    with open_session(setup_of(Model(MODEL, base_url=url), {}), Progress()) as ready:
+        spent = run_study(ready, tmp_path / "study", job)
+        study = anchorlab.Study(tmp_path / "study")
         trace, served = study.manifest.trace, study.manifest.model.server
         with pytest.raises(Unavailable, match="needs log-probabilities"):
             ready.subject.score(trace.trunk, [Query(trace.cut(0), "", "I")], ready.progress)

@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 
 import anchorlab
 from anchorlab import AnchorlabError
-from anchorlab._running import study_runner
+from anchorlab._session import extending
 from anchorlab.core.models.local.tokens import Tokens
 from anchorlab.core.models.subject import Query
 from anchorlab.core.progress import Progress
@@ -153,8 +153,8 @@ def test_log_probabilities_are_those_of_the_continuation(serve, tmp_path, takes_
     study, _ = server.run(tmp_path / "study", rollouts=0)
     trace, cue = study.manifest.trace, "\n\\boxed{"
     queries = [Query(trace.cut(cut), cue, "42}") for cut in (1, 4)]
-    with study_runner(study, {"progress": False}) as ready:
-        found = ready.subject.score(trace.trunk, queries, Progress())
+    with extending(study, Progress()) as ready:
+        found = ready.session.subject.score(trace.trunk, queries, Progress())
     for query, score in zip(queries, found, strict=True):
         tokens = server.tokenizer.encode(trace.trunk.text[: query.cut.chars] + cue + "42}")
         four, two, brace = (server.logprob(at, tokens[at]) for at in range(len(tokens) - 3, len(tokens)))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import psutil
 import ray
 
-from ._ray import Share
-from ._workers import Setup
-from .core.cluster import Parcel, deliver, pack, stamps
-from .core.errors import first_line
-from .core.progress import Progress
+from ..errors import first_line
+from ..progress import Progress
+from .connection import Share
+from .tasks import Setup
+from .transfer import Parcel, deliver, pack, stamps
 
 
 class Reply(NamedTuple):
@@ -35,27 +35,26 @@ class _Notes(Progress):
     def note(self, message: str) -> None:
         self.notes.append(message)
 
-    tell = note
-
 
 class Actor:
     def __init__(self, setup: Setup, driver_node: str | None, share: Share) -> None:
-        self._setup, self._progress, self._open = setup, _Notes(), ExitStack()
-        context, options = ray.get_runtime_context(), dict(setup.options)
+        self._progress, self._open, context = _Notes(), ExitStack(), ray.get_runtime_context()
         self._scratch = Path(context.get_temp_dir())
         if context.get_node_id() != driver_node:
             # SQLite must not be shared over a network, so every other machine keeps a store of its own.
-            options["cache"] = os.environ.get("ANCHORLAB_WORKER_CACHE") or self._scratch / "anchorlab-cache"
-        if not share.gpus and options.get("memory_gib") is None and not options.get("base_url"):
+            setup = setup._replace(
+                cache=os.environ.get("ANCHORLAB_WORKER_CACHE") or self._scratch / "anchorlab-cache"
+            )
+        if not share.gpus and setup.model.memory_gib is None and not setup.model.base_url:
             # Each would otherwise take most of what is free. Half is left for the weights.
             node = next(node for node in ray.nodes() if node["NodeID"] == context.get_node_id())
-            part = share.cpus / node["Resources"]["CPU"]
-            options["memory_gib"] = psutil.virtual_memory().available * part / 2**31
-        self._options = options | {"progress": self._progress}
+            free = psutil.virtual_memory().available * share.cpus / node["Resources"]["CPU"]
+            setup = setup._replace(model=replace(setup.model, memory_gib=free / 2**31))
+        self._setup = setup
 
     @cached_property
     def _session(self) -> Any:
-        return self._open.enter_context(self._setup.open(self._setup.model, self._options))
+        return self._open.enter_context(self._setup.open(self._setup, self._progress))
 
     def identity(self) -> Reply:
         """What must be the same on every worker for their results to belong together."""

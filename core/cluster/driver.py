@@ -10,30 +10,29 @@ from ray.exceptions import RayError
 from ray.util import ActorPool
 from ray.util.client import ray as client
 
-from ._actor import Actor, Reply
-from ._ray import divide
-from ._workers import Done, Setup, Task
-from .core.cluster import Stamps, deliver, pack, stamps
-from .core.errors import AnchorlabError, first_line
-from .core.memo import Memo, memo_key
-from .core.progress import Progress
+from ..errors import AnchorlabError, first_line
+from ..memo import Memo
+from ..progress import Progress
+from .connection import divide
+from .ledger import Ledger
+from .tasks import Done, Setup, Task
+from .transfer import Stamps, deliver, pack, stamps
+from .worker import Actor, Reply
 
 _RETRIES = 3  # of one study, after the worker that had it died
 _POLL_SECONDS = 1
-# They decide no result, but for what the model's fingerprint already says.
-_MACHINE_OPTIONS = ("cache", "device", "memory_gib", "trust_remote_code")
 
 
 def on_cluster(setup: Setup, workers: int | None, progress: Progress, task: Task) -> dict[Path, Done]:
     if not task.arguments:
         return {}
     with (
-        Memo(setup.options.get("cache")) as memo,
-        _actors(setup._replace(options={**setup.options, "cache": memo.folder}), workers, task) as actors,
+        Memo(setup.cache) as memo,
+        _actors(setup._replace(cache=memo.folder), workers, task) as actors,
     ):
         progress.start(f"Starting {len(actors)} worker{'s' * (len(actors) > 1)}")
         identity = _identity(actors, progress)
-        ledger = _Ledger(memo, setup, task, identity)
+        ledger = Ledger(memo, setup, task, identity)
         done = {path: earlier for path in task.arguments if (earlier := ledger.get(path))}
         waiting = [path for path in task.arguments if path not in done]
         if done:
@@ -68,8 +67,7 @@ def on_cluster(setup: Setup, workers: int | None, progress: Progress, task: Task
 
 @contextmanager
 def _actors(setup: Setup, workers: int | None, task: Task) -> Iterator[list[Any]]:
-    options = setup.options
-    use_gpus = options.get("device") != "cpu" and not options.get("base_url")
+    use_gpus = setup.model.device != "cpu" and not setup.model.base_url
     share = divide([node["Resources"] for node in ray.nodes() if node["Alive"]], workers, use_gpus)
     remote: Any = ray.remote(
         num_cpus=share.cpus, num_gpus=share.gpus, max_restarts=-1, max_task_retries=_RETRIES
@@ -109,34 +107,3 @@ def _receive(reply: Reply, home: Path, sent: Stamps, progress: Progress) -> Done
     except AnchorlabError as error:
         return Done(error=first_line(error))
     return Done(reply.value, reply.error)
-
-
-class _Ledger:
-    """What is finished. A worker's own memo store cannot say so: the next run may choose another worker."""
-
-    def __init__(self, memo: Memo, setup: Setup, task: Task, identity: dict[str, str]) -> None:
-        self._memo, self._task, self._identity = memo, task, identity
-        self._options = {name: value for name, value in setup.options.items() if name not in _MACHINE_OPTIONS}
-
-    def get(self, path: Path) -> Done | None:
-        if entry := self._memo.get(self._key(path)):
-            value, left = entry
-            if left.items() <= stamps(path, self._task.tables).items():
-                return Done(value, earlier=True)
-        return None
-
-    def set(self, path: Path, done: Done) -> None:
-        if not done.error and self._task.is_final(done.value):
-            self._memo.set(self._key(path), [done.value, stamps(path, self._task.tables)])
-
-    def _key(self, path: Path) -> str:
-        task = self._task
-        return memo_key(
-            "finished",
-            self._identity["model"],
-            identity=self._identity,
-            work=f"{task.work.__module__}.{task.work.__qualname__}",
-            options=self._options,
-            arguments=task.arguments[path],
-            study=str(path.resolve()),
-        )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from unittest.mock import patch
 
-from .core.errors import AnchorlabError, first_line
+from ..errors import AnchorlabError, first_line
 
 _CPUS = 4  # per worker, unless told how many workers there are
 # Read when Ray is imported. The second one, whatever its name, keeps a cluster on loopback.

@@ -1,0 +1,92 @@
+"""What a cluster has finished. A worker's own memo store cannot say so: the next run may choose another."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, is_dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from ..memo import Memo, memo_key
+from ..resampling import Job
+from .tasks import Done, Setup, Task
+from .transfer import stamps
+
+_SAMPLER = ("tokenizer", "dtype", "base_url", "concurrency")
+# Keys name each kind of work and its options as release 385e0cf did, so that what it finished still counts.
+_RELEASED = {
+    "attempt": ("anchorlab._problems._attempt", (*_SAMPLER, "rater")),
+    "examine": ("anchorlab._faithfulness.examine", (*_SAMPLER, "rater", "rewriter")),
+    "measure_inside": ("anchorlab._whitebox_work.measure", _SAMPLER[:2]),
+    "confirm_heads": ("anchorlab._whitebox_work.confirm", _SAMPLER[:2]),
+    "ablate_heads": ("anchorlab._whitebox_work.ablate", _SAMPLER[:2]),
+    "sweep": ("anchorlab._unlearning_work.sweep", (*_SAMPLER[:2], "rater")),
+    "unlearn_steps": ("anchorlab._unlearning_work.measure", (*_SAMPLER[:2], "rater")),
+}
+
+
+@dataclass
+class Ledger:
+    memo: Memo
+    setup: Setup
+    task: Task
+    identity: dict[str, str]
+
+    def get(self, path: Path) -> Done | None:
+        for value, left in filter(None, map(self.memo.get, self.keys(path))):
+            if left.items() <= stamps(path, self.task.tables).items():
+                return Done(value, earlier=True)
+        return None
+
+    def set(self, path: Path, done: Done) -> None:
+        if not done.error and self.task.is_final(done.value):
+            self.memo.set(next(self.keys(path)), [done.value, stamps(path, self.task.tables)])
+
+    def keys(self, path: Path) -> Iterator[str]:
+        """With every option, as commands give them; then without those that a script leaves out."""
+        model, rewriter, name = self.setup.model, self.setup.rewriter, self.task.work.__name__
+        every = {key: getattr(model, key) for key in _SAMPLER} | {
+            "rater": self.setup.rater,
+            "rewriter": rewriter and rewriter.weights,
+        }
+        work, keyed = _RELEASED.get(name, (name, tuple(every)))
+        options, arguments = _plain({key: every[key] for key in keyed}), _plain(self.task.arguments[path])
+        later = {
+            "template_options": model.template_options,
+            "rewriter_adapter": rewriter and rewriter.adapter,
+        }
+        options |= _plain({key: value for key, value in later.items() if value})
+        usual: dict[str, Any] = dict.fromkeys(_SAMPLER)
+        if name == "examine":
+            arguments |= arguments.pop("plan")
+        if name == "attempt":
+            job, usual = arguments.pop("job"), usual | {"rater": None} | _plain(Job("?"))
+            arguments |= {
+                "question": job.pop("question"),
+                "answer": job.pop("reference"),
+                "screen": arguments.pop("attempts"),
+            }
+            options |= {
+                key: value
+                for key, value in job.items()
+                if value is not None or key not in ("trace", "budget", "splitter")
+            }
+            usual["rollouts"] = None if job["budget"] else usual["rollouts"]
+        for chosen in (
+            options,
+            {key: value for key, value in options.items() if value != usual.get(key, ...)},
+        ):
+            if name == "attempt":
+                arguments["settings"] = {key: value for key, value in chosen.items() if key != "tokenizer"}
+            inputs = {"identity": self.identity, "work": work, "options": chosen, "arguments": arguments}
+            yield memo_key("finished", self.identity["model"], study=str(path.resolve()), **inputs)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON. A problem's own id decides no result, and a function can only be told by name."""
+    if is_dataclass(value) and not isinstance(value, type):
+        value = vars(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items() if key != "problem_id"}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return fspath(value) if isinstance(value, PathLike) else repr(value) if callable(value) else value

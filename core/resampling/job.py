@@ -1,0 +1,94 @@
+"""Everything the user chose about a run. Creating a job checks it, before any model is looked for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+from .. import defaults
+from ..errors import AnchorlabError
+from ..limits import MAX_CHARS, MAX_ROLLOUTS
+from ..models import MemoizedSubject, Sampling
+from ..problems import default_template, fill, question_and_template
+from ..study import Settings
+from ..traces import Splitter, read_chat
+
+
+@dataclass(frozen=True)
+class Job:
+    question: str
+    reference: str | None = None
+    trace: str | None = None
+    rollouts: int | None = None
+    budget: int | None = None  # rollouts in all, in place of `rollouts` at every cut
+    max_tokens: int = defaults.MAX_TOKENS
+    temperature: float = defaults.TEMPERATURE
+    top_p: float = defaults.TOP_P
+    seed: int = 0
+    system: str | None = None
+    template: str | None = None
+    open_ended: bool = False
+    embedder: str = defaults.EMBEDDER
+    splitter: Splitter | None = None
+    problem_id: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, text in [("question", self.question), ("trace", self.trace), ("answer", self.reference)]:
+            if text is not None and not text.strip():
+                raise AnchorlabError(f"the {name} is empty")
+            if text is not None and re.search("[\ud800-\udfff]", text):
+                raise AnchorlabError(f"the {name} holds half of a Unicode character")
+            if text is not None and len(text) > MAX_CHARS:
+                raise AnchorlabError(f"the {name} has {len(text):,} characters; the limit is {MAX_CHARS:,}")
+        if self.rollouts is not None and self.budget is not None:
+            raise AnchorlabError("give either rollouts, which is per cut, or a budget for the whole trace")
+        if self.rollouts is None and self.budget is None:
+            object.__setattr__(self, "rollouts", defaults.ROLLOUTS)
+        if not 0 <= (self.rollouts or 0) <= MAX_ROLLOUTS:
+            raise AnchorlabError(f"rollouts must be between 0 and {MAX_ROLLOUTS:,}, not {self.rollouts}")
+        if self.budget is not None:
+            if not isinstance(self.budget, Integral) or self.budget < 1:
+                raise AnchorlabError(
+                    f"the budget must be a whole number of rollouts above 0, not {self.budget}"
+                )
+            object.__setattr__(self, "budget", int(self.budget))
+        if self.sampling.temperature == 0:
+            raise AnchorlabError("temperature must be above 0, or every rollout is the same")
+        if self.open_ended and self.reference is not None:
+            raise AnchorlabError("an open-ended run reads no answers, so it takes no reference answer")
+        if not (self.splitter is None or callable(self.splitter)):
+            raise AnchorlabError("a splitter is a function from a text to its sentences")
+        fill(self._template, self.question)
+
+    @classmethod
+    def given(cls, keywords: Mapping[str, Any]) -> "Job":
+        """From a call's keywords, in which the trace may be chat messages that bring their own question."""
+        chosen = {each.name: keywords[each.name] for each in fields(cls) if each.name in keywords}
+        if (answer := keywords.get("answer")) is not None:
+            chosen["reference"] = str(answer).strip()
+        if not isinstance(trace := chosen.get("trace"), str | None):
+            chat = read_chat(trace)
+            question, template = question_and_template(chat.user, chosen["question"], chosen.get("template"))
+            chosen |= {"question": question, "template": template, "trace": chat.response}
+            chosen["system"] = chat.system_prompt(chosen.get("system"))
+        if chosen["question"] is None:
+            raise AnchorlabError("give a question: only a trace of chat messages can bring its own")
+        return cls(**chosen)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.temperature, self.top_p, self.max_tokens, self.seed)
+
+    def settings(self, subject: MemoizedSubject) -> Settings:
+        own = {name: getattr(self, name) for name in Settings.model_fields if hasattr(self, name)}
+        own["splitter"] = self.splitter and getattr(self.splitter, "__name__", type(self.splitter).__name__)
+        own |= {"template": self._template, "template_options": subject.template_options}
+        return Settings(**own)
+
+    def prompt(self, subject: MemoizedSubject) -> str:
+        return subject.render(fill(self._template, self.question), self.system)
+
+    @property
+    def _template(self) -> str:
+        return default_template(self.question, self.open_ended) if self.template is None else self.template

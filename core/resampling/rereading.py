@@ -1,0 +1,130 @@
+"""Reading stored rollouts again by today's rules, and saying where earlier ones read them otherwise."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from ..models import Generation, MemoizedSubject
+from ..outcomes import (
+    BRANCHES,
+    ROLLOUTS,
+    RULES,
+    Judge,
+    marked_answer,
+    rollout_answer,
+    source_answer,
+    store_groups,
+)
+from ..progress import Progress
+from ..study import Study, Writer
+from .conditions import Condition, Prefixes
+from .drawing import Drawer, sampling_of
+
+# The model with a fingerprint, or None if it cannot be had. Asked only if a rollout marks no answer.
+Subjects = Callable[[str | None], MemoizedSubject | None]
+
+
+def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """`answer` by today's rules, and `ask` where the stored one was the prefix's, so the model must say.
+
+    The rows continue the trace from their `cut`, after their `suffix`.
+    """
+    trace, found = study.manifest.trace, []
+    imported, prefix = trace.origin == "imported" and "source_answer" in rows, lru_cache(1)(trace.prefix)
+    for row in rows.itertuples():
+        answer, ask = row.answer, False
+        if isinstance(row.text, str) and row.finish != "length" and not study.manifest.settings.open_ended:
+            before = prefix(row.cut) + row.suffix
+            own = rollout_answer(before, row.text, trace.thinking)
+            in_prefix = (
+                own is None and row.rules != RULES and marked_answer(before + row.text, trace.thinking)
+            )
+            ask = bool(in_prefix) and not imported
+            answer = own or (source_answer(row.source_answer) if in_prefix and imported else answer)
+        found.append((answer, ask))
+    return pd.DataFrame(found, rows.index, ["answer", "ask"]).astype({"answer": "str", "ask": bool})
+
+
+def misread(study: Study, rows: pd.DataFrame) -> int:
+    """How many of the rows today's rules would read otherwise."""
+    today = read_today(study, rows := rows[rows["rules"] != RULES])
+    return int((today["ask"] | (today["answer"].fillna("") != rows["answer"].fillna(""))).sum())
+
+
+def reread(
+    study: Study, rows: pd.DataFrame, subject: Callable[[], MemoizedSubject | None], progress: Progress
+) -> pd.DataFrame:
+    """Rows that need the model keep their answer and their rules if it cannot be had."""
+    today = read_today(study, rows)
+    rows = rows.assign(answer=today["answer"], rules=rows["rules"].where(today["ask"], RULES))
+    if len(unmarked := rows[today["ask"]]) and (model := subject()):
+        prefixes = Prefixes.as_read_by(model, study.manifest)
+        draws = [
+            (Condition(prefixes, row.cut, row.suffix), place)
+            for place, row in enumerate(unmarked.itertuples())
+        ]
+        known = {
+            draw: Generation(text, "stop", []) for draw, text in zip(draws, unmarked["text"], strict=True)
+        }
+        asked = Drawer(model, sampling_of(study.manifest.settings), progress).draw(
+            draws, "Asking for answers", known
+        )
+        columns = rows.columns.intersection(["answer", "answer_cued", "rules"])
+        rows.loc[unmarked.index, columns] = asked[columns].set_axis(unmarked.index)
+    return rows
+
+
+def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, progress: Progress) -> None:
+    """Rollouts and branches, whose answers are then grouped afresh."""
+    held = {table: _with_suffix(study, study.read(table)) for table in (ROLLOUTS, BRANCHES) if table in study}
+    subject = partial(subjects, study.manifest.model.fingerprint)
+    new = {table: reread(study, rows, subject, progress) for table, rows in held.items()}
+    with writer.together():
+        answers = [answer for rows in new.values() for answer in rows["answer"].dropna()]
+        store_groups(study, writer, judge, answers, again=True)
+        for table, rows in new.items():
+            if not rows[["answer", "rules"]].equals(held[table][["answer", "rules"]]):
+                writer.write(table, rows)
+    if changed := sum((new[t]["answer"].fillna("") != held[t]["answer"].fillna("")).sum() for t in held):
+        progress.note(
+            f"{study.path}: read by today's rules, {changed:,} rollouts have another answer than before."
+        )
+
+
+def misread_notice(count: int) -> list[str]:
+    said = (
+        f"{count:,} answers were read by earlier rules, which took a box in the prefix for the rollout's "
+        "own. `anchorlab judge` reads them again, with the study's model."
+    )
+    return [said] * bool(count)
+
+
+def misread_notices(study: Study) -> list[str]:
+    written = [
+        (study.path / table.file).stat().st_mtime_ns for table in (ROLLOUTS, BRANCHES) if table in study
+    ]
+    return misread_notice(_misread(study, tuple(written)))
+
+
+@lru_cache(maxsize=64)
+def _misread(study: Study, written: tuple[int, ...]) -> int:
+    """Reads as little text as it can. The rules differ only after a marked answer, and outside think tags."""
+    trace = study.manifest.trace
+    if trace.thinking:
+        return 0
+    first = next((at for at, text in enumerate(trace.texts) if marked_answer(text)), len(trace.texts))
+    earlier = pc.field("rules").is_null() | (pc.field("rules") != RULES)
+    parts = (
+        study.read(ROLLOUTS, filters=earlier & (pc.field("cut") > first)),
+        study.read(BRANCHES, filters=earlier),
+    )
+    return sum(misread(study, _with_suffix(study, rows)) for rows in parts)
+
+
+def _with_suffix(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    edited = "edit" in rows and len(rows)
+    return rows.assign(
+        suffix=list(map(study.manifest.trace.in_place, rows["cut"], rows["edit"])) if edited else ""
+    )

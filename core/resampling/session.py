@@ -1,0 +1,63 @@
+"""One loaded model and its raters, for any number of studies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from ..errors import AnchorlabError
+from ..memo import Memo
+from ..models import UNNAMED, Embed, Embedder, MemoizedSubject, Served
+from ..outcomes import Raters
+from ..progress import Progress
+from ..study import Study
+
+T = TypeVar("T")
+
+# The stage that makes bad input fail before any work. A cluster skips it, works on, and names the study.
+CHECKING = "Checking"
+
+
+@dataclass
+class Session:
+    subject: MemoizedSubject
+    raters: Raters
+    memo: Memo  # the subject's own may be a scratch store
+    progress: Progress
+    _kept: dict[Any, Any] = field(default_factory=dict)
+
+    def embedder(self, name: str | None) -> Embed:
+        embedder = Embedder(self.memo, name, self.progress)
+        _ = embedder.fingerprint  # an unknown one fails before anything is drawn
+        return embedder
+
+    def kept(self, kind: Callable[["Session"], T]) -> T:
+        """What a family of methods builds on a session, built once."""
+        return self._kept[kind] if kind in self._kept else self._kept.setdefault(kind, kind(self))
+
+
+class Each(Protocol):
+    """Calls `work(session, folder, **arguments)` for each study, in this process or on a cluster.
+
+    Work that returns False is not final, and is done again by the next run.
+    """
+
+    def __call__(
+        self, stage: str, work: Callable[..., Any], studies: Sequence[Study], **arguments: Any
+    ) -> None: ...
+
+
+def check_subject(study: Study, subject: MemoizedSubject) -> None:
+    """Refuses a subject other than the one that made the study."""
+    held, record = study.manifest.model, subject.record
+    if UNNAMED in (held.hooks, record.hooks) and held.fingerprint != record.fingerprint:
+        raise AnchorlabError(
+            f"nothing shows that {study.path} was made with the same hooks: give them a hooks_name"
+        )
+    if (held.fingerprint, held.dtype or "") != (record.fingerprint, record.dtype):
+        part = "address and tokenizer" if held.server else "weights"
+        raise AnchorlabError(
+            f"{record.name} does not have the {part} that made {study.path} "
+            "(under --trust-remote-code, its code counts too; so do adapters and hooks)"
+        )
+    if held.server and isinstance(subject.subject, Served):
+        subject.subject.expect(held.server.signature, f"when {study.path} was made")
