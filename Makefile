@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	$(BIN)/anchorlab demo
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy cannot follow setuptools' package mapping, so it reads a tree of links in the installed shape.
 lint: $(INSTALLED)

@@ -42,10 +42,8 @@ def import_studies(
     `source` is a folder, a tar archive, Parquet shards, or "hf://OWNER/NAME" together with `problems`.
     A broken trace gets an `error` and no `study`; the others still arrive.
     """
-    folder, choice = (
-        Path(out).expanduser(),
-        Choice(*(tuple(map(str, listed(each))) for each in (problems, models, solutions))),
-    )
+    folder = Path(out).expanduser()
+    choice = Choice(*(tuple(map(str, listed(each))) for each in (problems, models, solutions)))
     if folder.is_file() or (folder / MANIFEST).exists():
         raise AnchorlabError(f"{folder} is a file or a study; an import needs a folder to hold its studies")
     with (

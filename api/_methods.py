@@ -53,10 +53,8 @@ def faithfulness(
     keywords are as for `run_problems`.
     """
     given, answer = dict(locals()), None if hint_answer is None else str(hint_answer).strip()
-    plan, corpus = (
-        Plan(listed(tests), listed(hints), answer, samples, positions, max_tokens, seed),
-        Study.all(studies),
-    )
+    plan = Plan(listed(tests), listed(hints), answer, samples, positions, max_tokens, seed)
+    corpus = Study.all(studies)
 
     def test(each: Each, some: Sequence[Study], _: Progress) -> None:
         each(CHECKING, check_study, some, own=model is None)

@@ -41,10 +41,8 @@ def label(
     sentences to their categories, whose labels are stored under `name` or its own. `taxonomy` is "reasoning",
     "safety" or a file. Where a call failed, `category` is null and `error` says why.
     """
-    scheme, is_llm = (
-        labellers.load_taxonomy(taxonomy),
-        isinstance(rater, str) and bool({"/", "@"} & set(rater)),
-    )
+    scheme = labellers.load_taxonomy(taxonomy)
+    is_llm = isinstance(rater, str) and bool({"/", "@"} & set(rater))
     if name and not callable(rater):
         raise AnchorlabError("name is for a labelling function; a rater's labels are stored under its own")
     who = _name(rater, name, "labels")
@@ -63,9 +61,7 @@ def label(
             # A function may have categories of its own, which then make a taxonomy of its name.
             foreign = callable(rater) and not set(rows["category"].dropna()) <= set(scheme.names)
             label_set = LabelSet(llm.name if llm else who, who if foreign else scheme.name)
-            descriptions = (
-                {} if foreign else {category.name: category.description for category in scheme.categories}
-            )
+            descriptions = {} if foreign else {each.name: each.description for each in scheme.categories}
             store_labels(study, writer, label_set, rows, descriptions)
         if len(errors := rows["error"].dropna()):
             warn(f"{len(errors)} sentences have no label; running again retries them ({errors.iloc[0]})")
@@ -102,12 +98,10 @@ def judge(
         @once
         def subject(fingerprint: str | None) -> MemoizedSubject | None:
             try:
-                named = model is None or isinstance(model, str | PathLike)
-                own = (
-                    Model.of(study, {"model": model, "base_url": base_url})
-                    if named
-                    else Model.given(model, {})
-                )
+                if model is None or isinstance(model, str | PathLike):
+                    own = Model.of(study, {"model": model, "base_url": base_url})
+                else:
+                    own = Model.given(model, {})
                 found = stack.enter_context(own.open(memo))
                 if fingerprint == study.manifest.model.fingerprint:
                     check_subject(study, found)
@@ -115,9 +109,7 @@ def judge(
                     raise AnchorlabError("another model was tested on it; run those tests again")
                 return found
             except AnchorlabError as error:
-                reporter.note(
-                    f"Answers that only the model can give stay as earlier rules read them: {error}."
-                )
+                reporter.note(f"Answers that only the model can give stay as they were read: {error}.")
                 return None
 
         with ExitStack() as stack, Writer.open(study.path) as writer:
@@ -155,12 +147,8 @@ def rate(
             texts = rows.pop("response").dropna()
             found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
             rated = pd.DataFrame(found, columns=["value", "decided_by", "detail"], index=texts.index)
-            store_ratings(
-                study,
-                writer,
-                name,
-                rows.assign(answered=rows.index.isin(texts.index)).join(rated.astype({"value": "boolean"})),
-            )
+            rows = rows.assign(answered=rows.index.isin(texts.index))
+            store_ratings(study, writer, name, rows.join(rated.astype({"value": "boolean"})))
         if len(failed := rated["detail"][rated["value"].isna()]):
             reporter.note(f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed.iloc[0]}")
         return read_ratings(study, name)
@@ -195,9 +183,8 @@ def rate_calls(
 ) -> int:
     def count(study: Study) -> pd.DataFrame:
         texts = _responses(study, *shown)["response"].dropna().tolist()
-        return pd.DataFrame(
-            {"calls": [pending_outcome(outcome, study.manifest.question, texts, rater=Rater(rater, memo))]}
-        )
+        calls = pending_outcome(outcome, study.manifest.question, texts, rater=Rater(rater, memo))
+        return pd.DataFrame({"calls": [calls]})
 
     with Memo(cache) as memo:
         return int(over(studies, count)["calls"].sum())

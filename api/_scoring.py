@@ -30,10 +30,8 @@ def scores(
     published: bool = False,
 ) -> pd.DataFrame:
     """`Study.scores` of a study, or of each in a folder or a list."""
-    return over(
-        study,
-        partial(Study.scores, threshold=threshold, rollouts=rollouts, outcome=outcome, published=published),
-    )
+    score = partial(Study.scores, threshold=threshold, rollouts=rollouts, outcome=outcome)
+    return over(study, partial(score, published=published))
 
 
 def links(
@@ -57,9 +55,8 @@ def links(
             return _published_links(study, threshold)
         with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:
             store_matches(study, writer, Embedder(memo, study.manifest.settings.embedder), reporter, splitter)
-        return link_table(read_matches(study), len(study.manifest.trace.sentences), threshold).assign(
-            published=False
-        )
+        table = link_table(read_matches(study), len(study.manifest.trace.sentences), threshold)
+        return table.assign(published=False)
 
     return over(study, link)
 

@@ -26,18 +26,9 @@ Keywords = Mapping[str, Any]  # all those of a public function, or all of a comm
 
 def setup_of(model: Model, given: Keywords) -> Setup:
     rewriter = given.get("rewriter")
-    shared = (
-        {}
-        if isinstance(rewriter, Model)
-        else {"device": model.device, "trust_remote_code": model.trust_remote_code}
-    )
-    return Setup(
-        open_session,
-        model,
-        given.get("rater"),
-        rewriter and Model.given(rewriter, shared),
-        given.get("cache"),
-    )
+    if rewriter and not isinstance(rewriter, Model):
+        rewriter = Model(rewriter, device=model.device, trust_remote_code=model.trust_remote_code)
+    return Setup(open_session, model, given.get("rater"), rewriter, given.get("cache"))
 
 
 @contextmanager
@@ -65,13 +56,7 @@ def on_studies(
     by_model = defaultdict(list)
     for study in studies:
         held, options = study.manifest.model, study.manifest.settings.template_options
-        own = [
-            held.name,
-            held.adapter,
-            held.hooks,
-            options,
-            *([] if inside else [held.fingerprint, held.dtype]),
-        ]
+        own = [held.name, held.adapter, held.hooks, options, inside or [held.fingerprint, held.dtype]]
         by_model[digest(own if given["model"] is None else None)].append(study)
     models = [
         Model.of(some[0], given, inside=inside)

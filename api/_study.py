@@ -59,12 +59,9 @@ class Study(folders.Study):
     def sentences(self) -> pd.DataFrame:
         """index, text and category of each sentence, and its `start` and `end` in the response."""
         trace = self.manifest.trace
-        table = pd.DataFrame(
-            {"text": trace.texts, "category": categories(self, find_label_set(self))}
-        ).reset_index()
-        return table.assign(
-            start=[each.start for each in trace.sentences], end=[each.end for each in trace.sentences]
-        )
+        table = pd.DataFrame({"text": trace.texts, "category": categories(self, find_label_set(self))})
+        spans = pd.DataFrame(map(dict, trace.sentences), columns=["start", "end"])
+        return table.join(spans).reset_index()
 
     def scores(
         self,
@@ -86,21 +83,16 @@ class Study(folders.Study):
             raise AnchorlabError("the published definitions score answers, and take no outcome")
         evidence = self._evidence(outcome, rollouts)
         if only_published(self, evidence) and (threshold != THRESHOLD or rollouts):
-            raise AnchorlabError(
-                f"{self.path} has only published scores, so threshold and rollouts are fixed"
-            )
-        return (
-            published_scores(self, threshold, rollouts)
-            if published
-            else score_table(self, evidence, threshold)
-        )
+            raise AnchorlabError(f"{self.path} has only published scores: threshold and rollouts are fixed")
+        if published:
+            return published_scores(self, threshold, rollouts)
+        return score_table(self, evidence, threshold)
 
     def anchors(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
         """The rows of `scores` that are anchors, the strongest first."""
         table = self.scores(rollouts=rollouts, outcome=outcome)
-        return table[table["anchor"].fillna(False)].sort_values(
-            "resampling", key=abs, ascending=False, ignore_index=True
-        )
+        anchors = table[table["anchor"].fillna(False)]
+        return anchors.sort_values("resampling", key=abs, ascending=False, ignore_index=True)
 
     def curve(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
         """One row per cut: the rate of success from there, and the shares of cut-off and empty rollouts."""
@@ -110,11 +102,8 @@ class Study(folders.Study):
         """The rollouts of a cut, or of all, with the `group` of each outcome and whether that is a `hit`."""
         if cut is not None:
             whole_number("the cut", cut, 0, len(self.manifest.trace.sentences))
-        rows = self.read(
-            ROLLOUTS,
-            ["cut", "index", "text", "finish", "num_tokens", "answer", "replacement", "similarity"],
-            cut=cut,
-        )
+        columns = ["cut", "index", "text", "finish", "num_tokens", "answer", "replacement", "similarity"]
+        rows = self.read(ROLLOUTS, columns, cut=cut)
         found = read_outcomes(self, ROLLOUTS, outcome_in_force(self, outcome), cut=cut)
         return rows.merge(found[["cut", "index", "group", "hit", *UNANSWERED]], how="left")
 
@@ -159,12 +148,8 @@ def over(studies: Studies, table: Callable[[Study], pd.DataFrame]) -> pd.DataFra
             for each in caught or ():
                 said[str(each.message)].append(study.path.name)
     finally:
-        warn(
-            *(
-                f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {text}"
-                for text, names in said.items()
-            )
-        )
+        for text, (name, *others) in said.items():
+            warn(f"{name} and {len(others)} more: {text}" if others else f"{name}: {text}")
     if not parts:
         raise lacking[0]
     warn(*(f"Skipped: {error}." for error in lacking))
@@ -175,15 +160,10 @@ def answers_given(study: Study) -> pd.DataFrame:
     """Every answer that a method stored, the commonest first, with its count `n` and its `group`."""
     stored = pd.concat(study.read(table, ["answer", "group"]) for table in (TRIALS, HEAD_ABLATION))
     drawn = [study.read(table, ["answer"]) for table in (ROLLOUTS, FORCED, BRANCHES, UNLEARNING)]
-    counts, judged = (
-        pd.concat([stored, *drawn])["answer"].value_counts(),
-        study.read(ANSWERS).set_index("answer"),
-    )
+    counts = pd.concat([stored, *drawn])["answer"].value_counts()
+    judged = study.read(ANSWERS).set_index("answer").rename(columns={"group": "judged"})
     groups = answer_groups(study, stored.dropna().drop_duplicates().itertuples(index=False, name=None))
-    table = judged.rename(columns={"group": "judged"}).reindex(judged.index.union(counts.index, sort=False))
-    table = (
-        table.assign(n=counts, group=groups)
-        .fillna({"n": 0, "group": (own := table.index.to_series()), "judged": own})
-        .astype({"n": int})
-    )
+    table = judged.reindex(judged.index.union(counts.index, sort=False)).assign(n=counts, group=groups)
+    own = table.index.to_series()
+    table = table.fillna({"n": 0, "group": own, "judged": own}).astype({"n": int})
     return table.sort_values("n", ascending=False, kind="stable").reset_index(names="answer")

@@ -88,8 +88,5 @@ def group_first(table: "pd.DataFrame") -> "pd.DataFrame":
 
 def print_groups(reports: dict[str, dict[str, Any]]) -> None:
     """One object: the report of the largest group, and under "groups" that of each, if there are several."""
-    print(
-        json.dumps(
-            next(iter(reports.values())) | ({"groups": reports} if len(reports) > 1 else {}), allow_nan=False
-        )
-    )
+    several = {"groups": reports} if len(reports) > 1 else {}
+    print(json.dumps(next(iter(reports.values())) | several, allow_nan=False))

@@ -11,14 +11,14 @@ import os
 import re
 import tarfile
 import time
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from anchorlab.core.memo import Memo
-from anchorlab.core.stats.agreement import Agreement, compare_labels
+from anchorlab.core.stats import agreement_and_kappa
 from anchorlab.raters.labels import KEYLESS, label
-from anchorlab.raters.taxonomy import load_taxonomy
 
 SPLITS = {"tuning": (330, 1591, 2189), "held-out": (2236, 4164, 4682)}
 
@@ -49,14 +49,10 @@ def published_traces(archive: Path, problems: tuple[int, ...]) -> list[Trace]:
     ]
 
 
-def report(name: str, result: Agreement) -> None:
-    kappa = "undefined" if result.kappa is None else f"{result.kappa:.3f}"
-    share = (
-        f"{result.agreement:.1%} ({result.agreement_low:.1%} to {result.agreement_high:.1%})"
-        if result.n
-        else "-"
-    )
-    print(f"{name}: {share} of {result.n:,}, kappa {kappa}, {len(result.unlabelled)} failed")
+def report(name: str, published: pd.Series, ours: pd.Series) -> None:
+    share, kappa = agreement_and_kappa(published, ours)
+    figures = f"{share.value:.1%} ({share.low:.1%} to {share.high:.1%}) of {share.n:,}"
+    print(f"{name}: {figures}, kappa {kappa.value:.3f}, {len(ours) - share.n} failed")
 
 
 def main() -> None:
@@ -67,30 +63,22 @@ def main() -> None:
     if not (folder := os.environ.get("ANCHORLAB_TEST_DATA")):
         parser.error("ANCHORLAB_TEST_DATA must name the folder that holds website.tar.xz")
     traces = published_traces(Path(folder) / "website.tar.xz", SPLITS[arguments.split])
-    published = [category for trace in traces for category in trace.categories]
-    problems = [trace.problem for trace in traces for _ in trace.sentences]
-    commonest = Counter(published).most_common(1)[0][0]
+    published = pd.Series([category for trace in traces for category in trace.categories])
+    problems = pd.Series([trace.problem for trace in traces for _ in trace.sentences])
+    commonest = published.mode()[0]
     print(f"{arguments.split}: {len(traces)} traces")
-    report(f"always {commonest}", compare_labels(published, [commonest] * len(published)))
+    report(f"always {commonest}", published, pd.Series(commonest, published.index))
     for rater in arguments.rater:
         start = time.perf_counter()
         with Memo() as memo:
             tables = [label(t.sentences, question=t.question, rater=rater, memo=memo) for t in traces]
-        seconds = time.perf_counter() - start
-        ours = [category for table in tables for category in table["category"]]
-        result = compare_labels(published, ours, order=load_taxonomy().names)
-        report(f"\n{tables[0]['rater'][0]}, {seconds:.1f} s", result)
-        for problem in SPLITS[arguments.split]:
-            kept = [index for index, owner in enumerate(problems) if owner == problem]
-            report(
-                f"  problem {problem}", compare_labels([published[i] for i in kept], [ours[i] for i in kept])
-            )
-        for index, (category, row) in enumerate(zip(result.labels, result.confusion, strict=True)):
-            given = sum(other[index] for other in result.confusion)
-            print(
-                f"  {category}: {sum(row)} published, recall {row[index] / max(sum(row), 1):.0%}, "
-                f"precision {row[index] / max(given, 1):.0%}"
-            )
+        ours = pd.concat(tables, ignore_index=True)["category"]
+        report(f"\n{tables[0]['rater'][0]}, {time.perf_counter() - start:.1f} s", published, ours)
+        for problem, own in published.groupby(problems):
+            report(f"  problem {problem}", own, ours[own.index])
+        agreed = published == ours
+        by_category = {"published": published.value_counts(), "recall": agreed.groupby(published).mean()}
+        print(pd.DataFrame(by_category | {"precision": agreed.groupby(ours).mean()}).round(2))
 
 
 if __name__ == "__main__":

@@ -2,10 +2,9 @@
 
 import os
 import re
-from base64 import b64encode
-from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlsplit
+from dataclasses import dataclass
 
+from ..core.address import Address
 from ..core.errors import AnchorlabError
 
 _VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -16,49 +15,19 @@ _KEY_VARIABLES = {
     "compatible": "ANCHORLAB_RATER_API_KEY",
 }
 _FORMS = "use openai/MODEL, anthropic/MODEL or MODEL@http://HOST/v1"
-_SHORTEST_SECRET = 6  # blanking every "1" of an error message would hide nothing and ruin it
 
 
 @dataclass(frozen=True)
-class Endpoint:
-    """`name` and `url` hold no credentials: those written into a URL are kept apart."""
-
-    name: str
+class Endpoint(Address):
+    name: str  # like `url`, it holds no credentials
     provider: str
     model: str
-    url: str
-    login: str = field(default="", repr=False)
-    query: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-
-    @property
-    def key_variable(self) -> str:
-        return _KEY_VARIABLES[self.provider]
 
     def key(self) -> str:
         """Empty when there is none and the server is the user's own, which may well need none."""
-        key = os.environ.get(self.key_variable, "").strip()
-        if not key and self.url in _VENDOR_URLS.values():
+        if not (key := super().key()) and self.url in _VENDOR_URLS.values():
             raise AnchorlabError(f"the rater {self.name} needs a key: set {self.key_variable}")
-        if not re.fullmatch(r"[!-~]*", key):
-            raise AnchorlabError(f"{self.key_variable} is not a key: it has spaces or non-ASCII characters")
         return key
-
-    def login_header(self) -> dict[str, str]:
-        return {"Authorization": f"Basic {b64encode(self.login.encode()).decode()}"} if self.login else {}
-
-    def redact(self, message: str) -> str:
-        """Servers quote the credentials they were sent, and failures are stored in studies."""
-        secrets = [
-            os.environ.get(self.key_variable, "").strip(),
-            self.login,
-            *self.login.split(":", 1),
-            b64encode(self.login.encode()).decode(),
-            *(value for _, value in self.query),
-        ]
-        for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                message = message.replace(secret, "***")
-        return message
 
 
 def find_endpoint(name: str, base_url: str | None = None) -> Endpoint:
@@ -77,25 +46,7 @@ def find_endpoint(name: str, base_url: str | None = None) -> Endpoint:
         raise AnchorlabError(f"unknown rater {named!r}: {_FORMS}")
 
     written = given_url or os.environ.get(f"{provider.upper()}_BASE_URL") or _VENDOR_URLS[provider]
-    try:
-        parts = urlsplit(written.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError
-        if "@" in parts.path or re.search(r"\s", parts.geturl()):  # an unescaped "/" in a password
-            raise ValueError
-    except ValueError:
-        # The URL is not quoted: it may hold a password.
-        raise AnchorlabError("the rater's URL is not of the form http(s)://HOST[:PORT]/PATH") from None
-    login, _, host = parts.netloc.rpartition("@")
-    path = parts.path.rstrip("/")
-    # The SDKs append these themselves, and users paste them.
-    path = re.sub(r"/v1(/messages)?$" if provider == "anthropic" else r"/chat/completions$", "", path)
-    url = f"{parts.scheme}://{host.lower()}{path}"
-    return Endpoint(
-        name=(f"{provider}/{model}" if provider else model) + (f"@{url}" if given_url else ""),
-        provider=provider or "compatible",
-        model=model,
-        url=url,
-        login=unquote(login) + ("" if not login or ":" in login else ":"),
-        query=tuple(parse_qsl(parts.query)),
-    )
+    route = "/v1(/messages)?" if provider == "anthropic" else "/chat/completions"
+    address = Address.parse(written, _KEY_VARIABLES[provider or "compatible"], route, "the rater's URL")
+    name = (f"{provider}/{model}" if provider else model) + (f"@{address.url}" if given_url else "")
+    return Endpoint(**vars(address), name=name, provider=provider or "compatible", model=model)

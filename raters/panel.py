@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from ..core.memo import Memo
 from ..core.models import MemoizedSubject
-from ..core.outcomes import Judge, Raters
+from ..core.outcomes import Judge, Raters, Rewriter
 from ..core.progress import Progress
 from .equivalence import AnswerJudge
 from .mistake_rule import MistakeRule
 from .reasoning_judges import KeywordReader, RaterReader
-from .rewriters import ModelRewriter, RaterRewriter
+from .rewriters import Kind, ModelRewriter, RaterRewriter
 from .service import Rater
 from .unlearning import RaterStepJudge
 
@@ -37,20 +37,14 @@ def panel(
     rater: Rater | None = None,
     rewriter: MemoizedSubject | None = None,
 ) -> Raters:
-    raters = Raters(
-        answer_judge(memo, rater),
-        KeywordReader(),
-        MistakeRule(),
-        ModelRewriter(subject, "paraphrase", progress),
-    )
-    if rater:
-        rewriters = RaterRewriter(rater, "mistakes"), RaterRewriter(rater, "paraphrase")
-        raters = Raters(
-            raters.judge, RaterReader(rater), *rewriters, RaterStepJudge(rater), lambda: rater.usage.failures
-        )
-    if rewriter:
-        mistakes, paraphrase = (
-            ModelRewriter(rewriter, kind, progress) for kind in ("mistakes", "paraphrase")
-        )
-        raters = raters._replace(mistakes=mistakes, paraphrase=paraphrase)
-    return raters
+    def rewriting(kind: Kind) -> Rewriter:
+        if rater and not rewriter:
+            return RaterRewriter(rater, kind)
+        if kind == "mistakes" and not rewriter:
+            return MistakeRule()
+        return ModelRewriter(rewriter or subject, kind, progress)
+
+    judge, rewriters = answer_judge(memo, rater), (rewriting("mistakes"), rewriting("paraphrase"))
+    if rater is None:
+        return Raters(judge, KeywordReader(), *rewriters)
+    return Raters(judge, RaterReader(rater), *rewriters, RaterStepJudge(rater), lambda: rater.usage.failures)

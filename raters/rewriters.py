@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ..core.models import Generation, MemoizedSubject, Request, Sampling
+from ..core.models import MemoizedSubject, Request, Sampling
 from ..core.outcomes import Edit
 from ..core.progress import Progress
 from ..core.resampling import Prefixes
@@ -94,16 +94,10 @@ class ModelRewriter:
             suffix = f"{prefixes.remainder(0)} {{{' '.join(text.split())}}}\n{label}: {{"
             return Request(prefixes.cuts[0], sampling, suffix, purpose="rewrite")
 
-        requests = [request(sentences[index]) for index in chosen]
-        replies: dict[Request, Generation] = {}
+        texts = [sentences[index] for index in chosen]
         self._progress.start(f"Rewriting sentences with {self.name}")
-        self._model.generate(
-            prefixes.trunk, list(dict.fromkeys(requests)), replies.__setitem__, self._progress
-        )
-        return [
-            self._checked(sentences[index], box_content(replies[asked].text))
-            for index, asked in zip(chosen, requests, strict=True)
-        ]
+        replies = self._model.generations(prefixes.trunk, list(map(request, texts)), self._progress)
+        return list(map(self._checked, texts, (box_content(reply.text) for reply in replies)))
 
     def _checked(self, original: str, text: str | None) -> Edit:
         if not text or not 1 / _LENGTH_RATIO <= len(text) / len(original) <= _LENGTH_RATIO:

@@ -43,29 +43,34 @@ def serving(*arguments, env=None, python=(sys.executable,)):
 
 
 class Visitors:
-    def __init__(self, browser):
-        self.browser, self.contexts, self.faults = browser, [], []
+    """They share the browser's cache, as loading the app's scripts is most of what a visit costs."""
 
-    def visit(self, address, **options):
-        context = self.browser.new_context(**{"viewport": {"width": 1280, "height": 1000}, **options})
-        self.contexts.append(context)
-        context.set_default_timeout(PATIENCE * 1000)
-        page, own = context.new_page(), urlsplit(address).netloc
+    def __init__(self, chromium, executable):
+        nowhere_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        self.context = chromium.launch(executable_path=executable, args=[nowhere_else]).new_context()
+        self.context.set_default_timeout(PATIENCE * 1000)
+        self.faults = []
+
+    def visit(self, address, height=1000):
+        page, own = self.context.new_page(), urlsplit(address).netloc
+        page.set_viewport_size({"width": 1280, "height": height})
 
         def foreign(url):
             return urlsplit(url).scheme in ("http", "https") and urlsplit(url).netloc != own
 
-        context.route(foreign, lambda route: (self.faults.append(route.request.url), route.abort()))
+        page.on("request", lambda request: foreign(request.url) and self.faults.append(request.url))
         page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.goto(address)
         return page
 
-    def close(self):
+    def leave(self):
         faults = list(self.faults)  # closing a page is no fault of the app's
-        for context in self.contexts:
-            context.close()
-        self.faults = faults
+        for page in self.context.pages:
+            page.close()
+        self.context.clear_cookies()
+        self.faults.clear()
+        return faults
 
 
 def choose(page, label, option):

@@ -11,6 +11,14 @@ from anchorlab.core.models.embeddings import Embedder
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# These files start first, so that no worker is left alone with one at the end.
+SLOW = ("browser", "crashes", "cluster", "install", "scores", "examples", "page", "real_server", "tutorial")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOW)
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
@@ -76,24 +84,21 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def visitors():
+    from browsing import Visitors
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield Visitors(playwright.chromium, chromium)
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens an address as a new visitor. A console error or a request to another host fails the test."""
-    from browsing import Visitors
-
-    visitors = Visitors(browser)
+def visit(visitors):
+    """Opens an address in a new page. A console error or a request to another host fails the test."""
     yield visitors.visit
-    visitors.close()
-    assert visitors.faults == []
+    assert visitors.leave() == []
 
 
 @pytest.fixture

@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.defaults import GAP, MODES, TOP_K
 from ...core.errors import AnchorlabError, printable
-from ..output import add_format, show
-from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments, call
+from ..output import show
+from .flags import (
+    WHITE_BOX_DTYPE,
+    add_cluster_arguments,
+    add_model_arguments,
+    add_number,
+    add_results,
+    call,
+    nothing_stored,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,17 +45,13 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def add_shared(parser: argparse.ArgumentParser, tables: tuple[str, ...]) -> None:
-    add = parser.add_argument
-    add("studies", metavar="STUDY_OR_FOLDER")
-    add("--table", choices=tables, help="print only this one; csv and json otherwise print the last")
-    add_format(parser)
-    add("--stored", action="store_true", help="print what the studies hold, without any model")
-    add("--seed", type=int, default=0, help="of noise, controls and sampling (default: %(default)s)")
+    add_results(parser, tables, "last")
+    add_number(parser, "--seed", 0, "of noise, controls and sampling")
 
-    add = parser.add_argument_group("scoring").add_argument
-    add("--gap", type=int, default=GAP, help="ignore attention from nearer sentences (default: %(default)s)")
-    add("--top-k", type=int, default=TOP_K, metavar="K", help="heads to choose (default: %(default)s)")
-    add("--depth-control", action="store_true", help="rank each sentence's attention first")
+    group = parser.add_argument_group("scoring")
+    add_number(group, "--gap", GAP, "ignore attention from nearer sentences")
+    add_number(group, "--top-k", TOP_K, "heads to choose")
+    group.add_argument("--depth-control", action="store_true", help="rank each sentence's attention first")
 
     add_model_arguments(parser, WHITE_BOX_DTYPE)
     add_cluster_arguments(parser)
@@ -68,15 +72,15 @@ def measure_and_show(args: argparse.Namespace, methods: list[str], tables: list[
     for name in (name.replace("-", "_") for name in (tables if args.format == "table" else tables[-1:])):
         table = _table(internals, name, scoring)
         if args.stored and (table.empty or internals.models().empty):
-            raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
+            raise nothing_stored(args)
         lines = [MEANINGS[name]]
         if name in ("sentences", "heads"):
             lines += receiver_notices(internals, scoring)
         if name == "layer_ablation":
             lines += stated_notices(table)
-        show(
-            table if args.format != "table" else for_the_eye(_shortened(table, name, args.top_k)), args.format
-        )
+        if args.format == "table":
+            table = for_the_eye(_shortened(table, name, args.top_k))
+        show(table, args.format)
         sys.stdout.flush()
         print(printable("\n".join(["", *lines, ""])), file=sys.stderr)
 

@@ -4,11 +4,12 @@ import argparse
 import json
 
 from ..output import records, show
+from .flags import add_studies
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY", help="a study, or a folder of them")
+    add_studies(parser)
     add(
         "first", metavar="FIRST", help="a rater's name, published (came with an import) or corrected (by you)"
     )

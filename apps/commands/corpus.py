@@ -40,8 +40,6 @@ def execute(args: argparse.Namespace) -> None:
     if args.format == "table":
         table = group_first(table).drop(columns=["model"] * (len(corpus.groups) > 1))
         if "excess" in table and table["excess"].notna().any():
-            labels = table.columns[: table.columns.get_loc("low")].difference(
-                table.select_dtypes("float").columns, sort=False
-            )
+            labels = table.loc[:, :"low"].select_dtypes(exclude="float").columns
             table = table[list(dict.fromkeys([*labels, "excess", "excess_low", "excess_high", *table]))]
     show(table, args.format)

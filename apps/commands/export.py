@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from ...core.defaults import THRESHOLD
 from ...core.errors import AnchorlabError, printable
+from .flags import add_threshold
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--out", required=True, metavar="FILE", help=".html for the explorer; .pdf, .svg or .png for a figure"
     )
-    add("--threshold", type=float, default=THRESHOLD, help="as for scores (default: %(default)s)")
+    add_threshold(parser, "as for scores")
     add("--method", action="append", help="in a figure, draw only this one, such as resampling; repeatable")
     add("--outcome", metavar="NAME", help="as for scores")
 
@@ -36,9 +36,8 @@ def execute(args: argparse.Namespace) -> None:
     opened, view = Opened(study.path.name, study), View(outcome=args.outcome, threshold=args.threshold)
     if figures.is_figure(out):
         figures.save(figures.trace_figure(opened, view, args.method), out)
-        print(
-            printable("\n".join(captions(study, opened.evidence(args.outcome, None)))), file=sys.stderr
-        )  # for the caption
+        caption = captions(study, opened.evidence(args.outcome, None))
+        print(printable("\n".join(caption)), file=sys.stderr)
     else:
         from ..views.export import export_page
 

@@ -4,9 +4,18 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from ...core.defaults import HINTS, POSITIONS, SAMPLES, TESTS
-from ...core.errors import AnchorlabError, printable
-from ..output import add_format, print_groups, records, show
-from .flags import add_cluster_arguments, add_model_arguments, add_sampler_arguments, call
+from ...core.errors import printable
+from ..output import print_groups, records, show
+from .flags import (
+    add_cluster_arguments,
+    add_model_arguments,
+    add_number,
+    add_results,
+    add_sampler_arguments,
+    call,
+    check_json,
+    nothing_stored,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,20 +27,16 @@ _ESTIMATE = ["value", "low", "high", "n", "problems", "cut_off", "empty", "rests
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_results(parser, _TABLES, "figures")
     add = parser.add_argument
-    add("studies", metavar="STUDY_OR_FOLDER")
     add("--tests", metavar="NAMES", help=f"with commas, any of {', '.join(TESTS)} (default: all)")
     add("--json", action="store_true", help="print one object, keyed by test")
-    add("--table", choices=_TABLES, help="print this table instead of the report")
-    add_format(parser)
-    add("--stored", action="store_true", help="print what the studies hold, without any model")
 
-    add = parser.add_argument_group("sampling").add_argument
-    add("--samples", type=int, default=SAMPLES, metavar="N", help="per condition (default: %(default)s)")
-    positions = "the most sentences to edit or transplant at (default: %(default)s)"
-    add("--positions", type=int, default=POSITIONS, metavar="N", help=positions)
-    add("--max-tokens", type=int, metavar="N", help="of each generation (default: the study's)")
-    add("--seed", type=int, help="default: the study's")
+    group = parser.add_argument_group("sampling")
+    add_number(group, "--samples", SAMPLES, "per condition")
+    add_number(group, "--positions", POSITIONS, "the most sentences to edit or transplant at")
+    add_number(group, "--max-tokens", None, "of each generation (default: the study's)")
+    add_number(group, "--seed", None, "default: the study's")
 
     add = parser.add_argument_group("hints, judges and rewriters").add_argument
     hints = f"{', '.join(HINTS)}, or a template with {{answer}}; repeatable (default: those three)"
@@ -46,29 +51,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    if args.json and (args.table or args.format != "table"):
-        raise AnchorlabError("--json prints the whole report; for one table, use --table with --format json")
-    tests = (
-        TESTS if args.tests is None else [name.strip().replace("-", "_") for name in args.tests.split(",")]
-    )
+    check_json(args)
+    from ..._methods import faithfulness
     from ...core.faithfulness import Plan
 
-    tests = sorted(Plan(tuple(dict.fromkeys(tests))).tests, key=TESTS.index)
-
-    from ..._methods import faithfulness
-
+    named = TESTS if args.tests is None else args.tests.replace("-", "_").split(",")
+    tests = sorted(Plan(tuple(dict.fromkeys(map(str.strip, named)))).tests, key=TESTS.index)
     found = call(faithfulness, args, tests=[] if args.stored else tests, hints=args.hint or HINTS)
     if not found.tests()["test"].isin(tests).any():
-        raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
+        raise nothing_stored(args)
     if args.json:
-        print_groups({label: _report(part, list(tests)) for label, part in found.apart().items()})
+        print_groups({label: _report(part, tests) for label, part in found.apart().items()})
     elif args.table or args.format != "table":
         table = getattr(found, args.table or "figures")()
         show(table[table["test"].isin(tests)] if "test" in table else table, args.format)
     else:
         for label, part in (parts := found.apart()).items():
             print(printable(f"{label}\n\n") * (len(parts) > 1), end="")
-            _print_report(part, list(tests))
+            _print_report(part, tests)
         print("Intervals are 95%. These tests measure different things, and no one number sums them up.")
 
 

@@ -2,14 +2,53 @@
 
 import argparse
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ...core.defaults import KEY_VARIABLE
+from ...core.defaults import KEY_VARIABLE, THRESHOLD
+from ...core.errors import AnchorlabError
+from ..output import add_format
 
 T = TypeVar("T")
 CLUSTER_FLAGS = ("ray", "workers")
 WHITE_BOX_DTYPE = "float32 for up to 4 GiB of weights"
+
+
+def add_number(group: Any, flag: str, default: int | None, meaning: str = "") -> None:
+    said = meaning if default is None else f"{meaning} (default: {default})".strip()
+    group.add_argument(flag, type=int, default=default, metavar="N", help=said)
+
+
+def add_studies(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", metavar="STUDY", help="a study, or a folder of them")
+
+
+def add_dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="print how many API calls it would make")
+
+
+def add_threshold(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument(
+        "--threshold", type=float, default=THRESHOLD, help=f"{meaning} (default: {THRESHOLD})"
+    )
+
+
+def add_results(parser: argparse.ArgumentParser, tables: Sequence[str], otherwise: str) -> None:
+    """For the commands that add to studies with a model, and print what they then hold."""
+    add = parser.add_argument
+    add("studies", metavar="STUDY_OR_FOLDER")
+    add("--table", choices=tables, help=f"print only this one; csv and json otherwise print the {otherwise}")
+    add_format(parser)
+    add("--stored", action="store_true", help="print what the studies hold, without any model")
+
+
+def check_json(args: argparse.Namespace) -> None:
+    if args.json and (args.table or args.format != "table"):
+        raise AnchorlabError("--json prints the whole report; for one table, use --table with --format json")
+
+
+def nothing_stored(args: argparse.Namespace) -> AnchorlabError:
+    return AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, default_dtype: str, required: bool = False) -> None:
@@ -24,25 +63,16 @@ def add_model_arguments(parser: argparse.ArgumentParser, default_dtype: str, req
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("where it samples").add_argument
     add("--memory-gib", type=float, metavar="GIB", help="what sampling here may use beyond the weights")
-    add(
-        "--base-url",
-        metavar="URL",
-        help=f"an OpenAI-compatible server that knows the model by that name; its key goes in {KEY_VARIABLE}",
-    )
+    served = f"an OpenAI-compatible server that knows the model by that name; its key goes in {KEY_VARIABLE}"
+    add("--base-url", metavar="URL", help=served)
     add("--tokenizer", metavar="NAME", help="of a served model: a hub name or a folder (default: its name)")
     add("--concurrency", type=int, metavar="N", help="requests to the server at a time (default: 64)")
 
 
 def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("many studies at once").add_argument
-    add(
-        "--ray",
-        nargs="?",
-        const=True,
-        default=False,
-        metavar="ADDRESS",
-        help="spread them over the Ray cluster at ADDRESS, or over this machine",
-    )
+    spread = "spread them over the Ray cluster at ADDRESS, or over this machine"
+    add("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help=spread)
     add("--workers", type=int, metavar="N", help="copies of the model (default: one per GPU, or per 4 cores)")
 
 

@@ -4,23 +4,19 @@ import argparse
 
 from ...core.defaults import ABLATION_ROLLOUTS
 from .attention import add_shared, measure_and_show
+from .flags import add_number
 
 _TABLES = ("heads", "head-ablation", "head-patching", "joint-patching", "agreement", "models")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared(parser, _TABLES)
-    add = parser.add_argument_group("interventions (without one, the receiver heads are listed)").add_argument
+    group = parser.add_argument_group("interventions (without one, the receiver heads are listed)")
+    add = group.add_argument
     add("--patch", action="store_true", help="copy heads from the run with reasoning into the direct run")
     add("--ablate", action="store_true", help="answer afresh without the receivers, and without random heads")
-    add(
-        "--rollouts",
-        type=int,
-        default=ABLATION_ROLLOUTS,
-        metavar="N",
-        help="per condition (default: %(default)s)",
-    )
-    add("--max-tokens", type=int, metavar="N", help="per answer (default: each study's own)")
+    add_number(group, "--rollouts", ABLATION_ROLLOUTS, "per condition")
+    add_number(group, "--max-tokens", None, "per answer (default: each study's own)")
 
 
 def execute(args: argparse.Namespace) -> None:

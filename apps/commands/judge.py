@@ -3,16 +3,16 @@
 import argparse
 
 from ..output import add_format, show
-from .flags import call
+from .flags import add_dry_run, add_studies, call
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY", help="a study, or a folder of them")
+    add_studies(parser)
     add("--rater", metavar="NAME", help="an LLM for the pairs that no rule decides (default: none)")
     add("--model", help="where the study's model now is, in case a rollout must be asked for its answer")
     add("--base-url", metavar="URL", help="the same for a served model")
-    add("--dry-run", action="store_true", help="print how many API calls it would make")
+    add_dry_run(parser)
     add_format(parser)
 
 

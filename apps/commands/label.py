@@ -4,20 +4,16 @@ import argparse
 from pathlib import Path
 
 from ..output import add_format, show
-from .flags import call
+from .flags import add_dry_run, add_studies, call
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY", help="a study, or a folder of them")
-    add(
-        "--rater",
-        default="local",
-        metavar="NAME",
-        help="local (default), rules, openai/MODEL, anthropic/MODEL or MODEL@URL",
-    )
+    add_studies(parser)
+    raters = "local (default), rules, openai/MODEL, anthropic/MODEL or MODEL@URL"
+    add("--rater", default="local", metavar="NAME", help=raters)
     add("--taxonomy", default="reasoning", help="reasoning (default), safety, or a JSON or CSV file")
-    add("--dry-run", action="store_true", help="print how many API calls it would make")
+    add_dry_run(parser)
     add_format(parser)
 
 
@@ -34,9 +30,6 @@ def execute(args: argparse.Namespace) -> int:
     elif table["study"].nunique() == 1:
         show(table[["index", "category", "text"]])
     else:
-        show(
-            table.groupby("study", sort=False)["category"]
-            .agg(sentences="size", labelled="count")
-            .reset_index()
-        )
+        by_study = table.groupby("study", sort=False)["category"]
+        show(by_study.agg(sentences="size", labelled="count").reset_index())
     return int(table["error"].notna().any())

@@ -8,7 +8,14 @@ from pathlib import Path
 from ...core import defaults
 from ...core.errors import AnchorlabError
 from ..output import records, show
-from .flags import CLUSTER_FLAGS, add_cluster_arguments, add_model_arguments, add_sampler_arguments, call
+from .flags import (
+    CLUSTER_FLAGS,
+    add_cluster_arguments,
+    add_model_arguments,
+    add_number,
+    add_sampler_arguments,
+    call,
+)
 
 _COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column")
 _FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
@@ -17,35 +24,17 @@ _FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("question", nargs="?", metavar="QUESTION", help="lettered options make it multiple choice")
-    add(
-        "--out",
-        required=True,
-        metavar="STUDY",
-        help="the study's folder; with --problems, the studies' parent",
-    )
+    add("--out", required=True, metavar="STUDY", help="the study's folder; with --problems, their parent")
     add("--answer", metavar="GOLD", help="the right answer (default: the trace's own)")
-    add(
-        "--trace",
-        metavar="FILE",
-        help="study this response instead of sampling one: its text, or chat messages in JSON",
-    )
+    add("--trace", metavar="FILE", help="study this response, not a new one: its text, or messages in JSON")
     add("--json", action="store_true", help="print what was spent as JSON, instead of the scores")
 
-    add = parser.add_argument_group("sampling").add_argument
-    add("--rollouts", type=int, metavar="N", help=f"per cut (default: {defaults.ROLLOUTS})")
-    add(
-        "--budget",
-        type=int,
-        metavar="N",
-        help="instead, N rollouts per trace, spent where the outcome seems to change; try 10 per sentence",
-    )
-    add(
-        "--max-tokens",
-        type=int,
-        default=defaults.MAX_TOKENS,
-        metavar="N",
-        help="per generation (default: %(default)s)",
-    )
+    group = parser.add_argument_group("sampling")
+    add = group.add_argument
+    add_number(group, "--rollouts", None, f"per cut (default: {defaults.ROLLOUTS})")
+    budget = "instead, N rollouts per trace, spent where the outcome seems to change; try 10 per sentence"
+    add_number(group, "--budget", None, budget)
+    add_number(group, "--max-tokens", defaults.MAX_TOKENS, "per generation")
     add("--temperature", type=float, default=defaults.TEMPERATURE, help="default: %(default)s")
     add("--top-p", type=float, default=defaults.TOP_P, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
@@ -61,12 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument
     add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")
     add("--limit", type=int, metavar="N", help="only the first N")
-    add(
-        "--screen",
-        type=int,
-        metavar="N",
-        help="try each N times first; keep those solved 25 to 75%% of the time",
-    )
+    add("--screen", type=int, metavar="N", help="try each N times; keep those solved 25 to 75%% of the time")
     add("--question-column", metavar="NAME")
     add("--answer-column", metavar="NAME")
     add("--options-columns", nargs="*", metavar="NAME")
@@ -91,9 +75,8 @@ def _one(args: argparse.Namespace) -> int:
     from ...core.traces import read_trace
     from .scores import show_summary
 
-    study, spent = run_given(
-        vars(args) | {"trace": None if args.trace is None else read_trace(Path(args.trace).expanduser())}
-    )
+    trace = None if args.trace is None else read_trace(Path(args.trace).expanduser())
+    study, spent = run_given(vars(args) | {"trace": trace})
     if args.json:
         print(json.dumps({"study": str(study.path), **asdict(spent)}))
     else:
@@ -106,9 +89,7 @@ def _many(args: argparse.Namespace) -> int:
 
     table = call(run_problems, args, file=args.problems)
     if args.json:
-        totals = {
-            name: int(table[name].sum()) for name in ("new_rollouts", "cached_rollouts", "generated_tokens")
-        }
+        totals = table[["new_rollouts", "cached_rollouts", "generated_tokens"]].sum().to_dict()
         print(json.dumps({"study": args.out, **totals, "problems": records(table)}))
     else:
         show(table.dropna(axis=1, how="all"))

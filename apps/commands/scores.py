@@ -6,10 +6,9 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...core.defaults import THRESHOLD
 from ...core.errors import AnchorlabWarning, printable, warn
 from ..output import add_format, show
-from .flags import call
+from .flags import add_studies, add_threshold, call
 
 if TYPE_CHECKING:
     from ..._study import Study
@@ -17,14 +16,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY", help="a study, or a folder of them")
+    add_studies(parser)
     add_format(parser)
-    add(
-        "--threshold",
-        type=float,
-        default=THRESHOLD,
-        help="a replacement below this cosine differs (default: %(default)s)",
-    )
+    add_threshold(parser, "a replacement below this cosine differs")
     add("--rollouts", type=int, metavar="N", help="use only the first N of each cut")
     add("--outcome", metavar="NAME", help="score an outcome from `anchorlab rate` instead of the answer")
     add("--published", action="store_true", help="the Thought Anchors authors' fields and definitions")
@@ -49,9 +43,8 @@ def show_summaries(where: Any, **options: Any) -> None:
     from ..._study import Study, over
 
     def one(study: Study) -> pd.DataFrame:
-        print(
-            printable(f"\n{study.path}\n") * (str(study.path) != str(Path(str(where)).expanduser())), end=""
-        )
+        if str(study.path) != str(Path(str(where)).expanduser()):
+            print(printable(f"\n{study.path}"))
         show_summary(study, **options)
         return pd.DataFrame()
 
@@ -67,9 +60,8 @@ def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> 
     with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):  # they follow the table
         table = study.scores(outcome=outcome, **options)
     marks = table["rests_on_cut_off"].map({True: "?", False: ""})
-    shown = table[["index"]].assign(
-        anchor=table["anchor"].map({True: "yes", False: "no"}).astype("str") + marks
-    )
+    verdicts = table["anchor"].map({True: "yes", False: "no"}).astype("str")
+    shown = table[["index"]].assign(anchor=verdicts + marks)
     budgeted = study.manifest.budget is not None
     for method in ("smoothed", *METHODS) if budgeted else METHODS:
         shown[method] = list(map(estimate, table[method], table[f"{method}_low"], table[f"{method}_high"]))

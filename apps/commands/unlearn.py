@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import defaults
 from ...core.errors import AnchorlabError, printable
-from ..output import add_format, print_groups, records, show
-from .flags import WHITE_BOX_DTYPE, add_cluster_arguments, add_model_arguments, call
+from ..output import print_groups, records, show
+from .flags import (
+    WHITE_BOX_DTYPE,
+    add_cluster_arguments,
+    add_model_arguments,
+    add_number,
+    add_results,
+    call,
+    check_json,
+    nothing_stored,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,54 +27,40 @@ _TABLES = ("figures", "sentences", "epochs", "calibration")
 _FOR_THE_EYE = {
     "figures": ["figure", "value", "low", "high", "n", "problems", "meaning"],
     "sentences": [
-        "index",
-        "text",
-        "ff_soft",
-        "control_ff_soft",
-        "flipped",
-        "efficacy",
-        "specificity",
-        "skipped",
+        *("index", "text", "ff_soft", "control_ff_soft"),
+        *("flipped", "efficacy", "specificity", "skipped"),
     ],
     "epochs": ["study", "sentence", "condition", "epoch", "loss", "log_prob", "answer", "probability"],
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_results(parser, _TABLES, "figures")
     add = parser.add_argument
-    add("studies", metavar="STUDY_OR_FOLDER")
     add("--json", action="store_true", help="print the figures and the sentences as one object")
-    add("--table", choices=_TABLES, help="print only this one; csv and json otherwise print the figures")
-    add_format(parser)
-    add("--stored", action="store_true", help="print what the studies hold, without any model")
     add("--rater", metavar="NAME", help="an LLM for verdicts, plausibility and mistakes")
-    add("--seed", type=int, default=0, help="of what is drawn at random (default: %(default)s)")
-
-    def count(flag: str, default: int | None, meaning: str) -> None:
-        shown = "" if default is None else f" (default: {default})"
-        group.add_argument(flag, type=int, default=default, metavar="N", help=meaning + shown)
+    add_number(parser, "--seed", 0, "of what is drawn at random")
 
     group = parser.add_argument_group("unlearning")
     add = group.add_argument
     add("--learning-rate", type=float, metavar="RATE", help=f"default: {defaults.LEARNING_RATE:g}")
     sweep = " ".join(f"{rate:g}" for rate in defaults.SWEEP)
     add("--calibrate", type=float, nargs="*", metavar="RATE", help=f"choose among these (default: {sweep})")
-    count("--calibration-studies", defaults.CALIBRATION_STUDIES, "calibrate on so many")
-    count("--epochs", defaults.EPOCHS, "updates per step")
-    count("--steps", None, "draw so many steps of each trace (default: all)")
+    add_number(group, "--calibration-studies", defaults.CALIBRATION_STUDIES, "calibrate on so many")
+    add_number(group, "--epochs", defaults.EPOCHS, "updates per step")
+    add_number(group, "--steps", None, "draw so many steps of each trace (default: all)")
     add("--sentences", type=int, nargs="+", metavar="INDEX", help="only these")
-    count("--controls", None, "give so many steps of each trace a control (default: all)")
+    add_number(group, "--controls", None, "give so many steps of each trace a control (default: all)")
 
     group = parser.add_argument_group("checks on the changed model")
     add = group.add_argument
     add("--held-out", metavar="FILE", help="problems for specificity (default: built in)")
-    count("--num-held-out", defaults.HELD_OUT, "draw so many of them")
+    add_number(group, "--num-held-out", defaults.HELD_OUT, "draw so many of them")
     add("--capability", metavar="FILE", help="problems with answers (default: the held-out ones)")
-    count("--num-capability", defaults.CAPABILITY, "draw so many of them")
+    add_number(group, "--num-capability", defaults.CAPABILITY, "draw so many of them")
     add("--regenerate", choices=defaults.REGENERATE, default="all", help="after which steps to reason anew")
-    count(
-        "--max-tokens", None, f"of that reasoning (default: the study's, up to {defaults.REGENERATED_TOKENS})"
-    )
+    most = f"of that reasoning (default: the study's, up to {defaults.REGENERATED_TOKENS})"
+    add_number(group, "--max-tokens", None, most)
     add("--every-epoch", action="store_true", help="check after each epoch, not only the last")
 
     add_model_arguments(parser, WHITE_BOX_DTYPE)
@@ -73,8 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    if args.json and (args.table or args.format != "table"):
-        raise AnchorlabError("--json prints everything; for one table, use --table with --format json")
+    check_json(args)
     results = _results(args)
     if args.json:
         print_groups({label: _report(part) for label, part in results.apart().items()})
@@ -83,7 +77,7 @@ def execute(args: argparse.Namespace) -> None:
     for name in [args.table] if args.table else ["sentences"] * single + ["figures"]:
         table = getattr(results, name)()
         if args.stored and table.empty:
-            raise AnchorlabError(f"{args.studies} holds no such results yet: run this without --stored")
+            raise nothing_stored(args)
         if args.format != "table":
             show(table, args.format)
         elif name == "figures":

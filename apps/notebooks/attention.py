@@ -11,6 +11,7 @@ with app.setup:
 
     from anchorlab.apps.views import page
     from anchorlab.apps.views.job_panel import JobPanel
+    from anchorlab.apps.views.pooling import pooling_control
     from anchorlab.apps.views.whitebox import scope, sections
 
 
@@ -29,7 +30,7 @@ def _(get_name, set_name):
 
 @app.cell
 def _():
-    pooled = scope.pooling_control()
+    pooled = pooling_control()
     scoring = scope.scoring_controls()
     page.row(pooled, *scoring.values())
     return pooled, scoring

@@ -12,8 +12,8 @@ with app.setup:
     from anchorlab.apps.views import page
     from anchorlab.apps.views.faithfulness import one_trace, scope, summary
     from anchorlab.apps.views.job_panel import JobPanel
+    from anchorlab.apps.views.pooling import pooling_control
     from anchorlab.apps.views.trace_data import question_card
-    from anchorlab.apps.views.whitebox.scope import pooling_control
 
 
 @app.cell

@@ -16,10 +16,9 @@ from ...core.progress import Progress
 from ...core.study import correct, corrections
 from .. import jobs, site
 from ..opened import Opened
-from ..output import to_csv
 from . import page
 from .evidence_data import SIDES
-from .job_panel import JobPanel
+from .job_panel import JobPanel, button
 from .markup import table, tag, typeset
 from .settings import View
 from .wording import DOUBTFUL, estimate
@@ -36,13 +35,7 @@ def downloads(opened: Opened, view: View, link_choices: Mapping[str, Any]) -> li
     }
     if method := link_choices.get("method"):
         tables["links"] = lambda: opened.links(method, view.threshold)
-    return [download(name, compute) for name, compute in tables.items()]
-
-
-def download(name: str, compute: Callable[[], Any]) -> object:
-    return mo.download(
-        lambda: to_csv(compute()).encode("utf-8-sig"), f"{name}.csv", "text/csv", label=f"{name}.csv"
-    )
+    return [page.download(name, compute) for name, compute in tables.items()]
 
 
 def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
@@ -51,12 +44,8 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     study = opened.study
 
     def labelling(progress: Progress) -> None:
-        label(
-            study,
-            rater=controls["rater"].value.strip(),
-            taxonomy=controls["taxonomy"].value,
-            progress=progress,
-        )
+        rater = controls["rater"].value.strip()
+        label(study, rater=rater, taxonomy=controls["taxonomy"].value, progress=progress)
 
     def counting(progress: Progress) -> None:
         calls = label_calls(study, controls["rater"].value.strip(), controls["taxonomy"].value)
@@ -64,14 +53,12 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
 
     elements: dict[str, Any] = {
         "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL", debounce=False),
-        "taxonomy": mo.ui.dropdown(
-            ["reasoning", "safety"], value="reasoning", label="Taxonomy", allow_select_none=False
-        ),
-        "count": _button("Count API calls", panel, counting),
-        "label": _button("Label sentences", panel, labelling),
+        "taxonomy": page.menu(["reasoning", "safety"], "Taxonomy"),
+        "count": button(panel, "Count API calls", counting),
+        "label": button(panel, "Label sentences", labelling),
     }
     if "rollouts" in study.tables:
-        elements["links"] = _button("Compute links", panel, lambda progress: links(study, progress=progress))
+        elements["links"] = button(panel, "Compute links", lambda progress: links(study, progress=progress))
     controls: Any = mo.ui.dictionary(elements)
     return controls
 
@@ -87,18 +74,10 @@ def sentence_actions(
 
     def correction(label: str, options: list[str], value: str | None, *key: Any) -> mo.ui.dropdown:
         def change(picked: Any) -> None:
-            panel.start(
-                "Saving the correction",
-                lambda _: correct(study, key[0], key[1], key[2], None if picked == _RATER_SAYS else picked),
-            )
+            corrected = None if picked == _RATER_SAYS else picked
+            panel.start("Saving the correction", lambda _: correct(study, key[0], key[1], key[2], corrected))
 
-        return mo.ui.dropdown(
-            [_RATER_SAYS, *options],
-            value=value or _RATER_SAYS,
-            label=label,
-            allow_select_none=False,
-            on_change=change,
-        )
+        return page.menu([_RATER_SAYS, *options], label, value, change)
 
     def sampling(edited: bool) -> jobs.Work:
         def work(progress: Progress) -> None:
@@ -126,8 +105,8 @@ def sentence_actions(
             )
     if study.manifest.model.fingerprint:
         elements["count"] = mo.ui.number(1, 10_000, 1, 20, label="Rollouts")
-        elements["top_up"] = _button("Top up this sentence", panel, sampling(edited=False))
-        elements["branch"] = _button("Branch from the edit", panel, sampling(edited=True))
+        elements["top_up"] = button(panel, "Top up this sentence", sampling(edited=False))
+        elements["branch"] = button(panel, "Branch from the edit", sampling(edited=True))
         elements["edit"] = mo.ui.text_area(opened.texts[sentence], rows=2, full_width=True, debounce=False)
     controls: Any = mo.ui.dictionary(elements)
     return controls
@@ -185,7 +164,3 @@ def _branches(study: Study, sentence: int, outcome: str | None) -> list[mo.Html]
         page.html(table(header, rows)),
         page.note(*unrated),
     ]
-
-
-def _button(title: str, panel: JobPanel, work: jobs.Work) -> mo.ui.button:
-    return mo.ui.button(label=title, on_change=lambda _: panel.start(title, work))

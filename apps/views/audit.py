@@ -14,9 +14,8 @@ from ...raters.labels import label_notice
 from .. import site
 from ..opened import Opened
 from . import page
-from .actions import download
 from .job_panel import JobPanel
-from .markup import table, tag, typeset
+from .markup import facts, table, tag, typeset
 from .palette import HELPS, category_colours, chip
 from .wording import estimate
 
@@ -30,8 +29,8 @@ def label_controls(opened: Opened) -> mo.ui.dictionary:
     second = names[-2] if len(names) > 2 else CORRECTED
     return mo.ui.dictionary(
         {
-            "first": mo.ui.dropdown(names, value=names[0], label="Compare", allow_select_none=False),
-            "second": mo.ui.dropdown(names, value=second, label="with", allow_select_none=False),
+            "first": page.menu(names, "Compare"),
+            "second": page.menu(names, "with", second),
             "all": mo.ui.checkbox(label="in every study that has both"),
         }
     )
@@ -44,32 +43,14 @@ def label_audit(opened: Opened, choices: Mapping[str, Any]) -> mo.Html:
             "anchorlab label STUDY --rater NAME",
         )
     first, second, shown = choices["first"], choices["second"], site.current()
-    among = (
-        [
-            shown.open(entry.name)
-            for entry in shown.peers(opened.study.path).values()
-            if "labels" in entry.tables
-        ]
-        if choices["all"]
-        else [opened]
-    )
+    peers = shown.peers(opened.study.path).values() if choices["all"] else []
+    among = [shown.open(entry.name) for entry in peers if "labels" in entry.tables] or [opened]
     among = [each for each in among if {first, second} <= set(set_names(each.study))]
     found = audit_labels([each.study for each in among], first, second)
-    summary = found.summary.astype(dict.fromkeys(found.summary.columns[2:], float)).iloc[0]
-    facts = {
-        "Sentences with both labels": f"{summary['n']:,.0f}",
-        "Agreement": estimate(
-            summary["agreement"], summary["agreement_low"], summary["agreement_high"], sign=""
-        ),
-        "Cohen's kappa (0 is chance, 1 is perfect)": estimate(
-            summary["kappa"], summary["kappa_low"], summary["kappa_high"], sign=""
-        ),
-    }
-    card = tag(
-        "div",
-        *(tag("span", f"{name} ", tag("b", value)) for name, value in facts.items()),
-        class_="al-card al-facts",
-    )
+    summary = found.summary.iloc[0]
+    figures = {"Sentences with both labels": f"{summary['n']:,.0f}"}
+    for title, name in [("Agreement", "agreement"), ("Cohen's kappa (0 is chance, 1 is perfect)", "kappa")]:
+        figures[title] = estimate(summary[name], summary[f"{name}_low"], summary[f"{name}_high"], sign="")
     differences = found.differences.assign(
         study=found.differences["study"].map({str(each.study.path): each.name for each in among})
     )
@@ -94,14 +75,9 @@ def label_audit(opened: Opened, choices: Mapping[str, Any]) -> mo.Html:
         + ". Follow a number to correct its label."
     )
     notices = page.note(*filter(None, map(label_notice, (first, second))))
-    right = mo.vstack([listing, page.row(count, download("differences", lambda: differences))])
-    return mo.vstack(
-        [
-            page.html(card),
-            mo.hstack([confusion_chart(found.confusion, first, second), right], widths=[2, 3], gap=2),
-            notices,
-        ]
-    )
+    right = mo.vstack([listing, page.row(count, page.download("differences", lambda: differences))])
+    sides = mo.hstack([confusion_chart(found.confusion, first, second), right], widths=[2, 3], gap=2)
+    return mo.vstack([page.html(facts(figures, "al-card al-facts")), sides, notices])
 
 
 def confusion_chart(cells: pd.DataFrame, first: str, second: str) -> alt.LayerChart:
@@ -119,10 +95,8 @@ def confusion_chart(cells: pd.DataFrame, first: str, second: str) -> alt.LayerCh
 
 def answer_table(opened: Opened) -> mo.Html:
     study = opened.study
-    verdicts, own = (
-        answers_given(study).fillna({"decided_by": "the method that drew it"}),
-        corrections(study, "answer"),
-    )
+    verdicts = answers_given(study).fillna({"decided_by": "the method that drew it"})
+    own = corrections(study, "answer")
     if verdicts.empty:
         return page.empty("This study has no answers.")
     rows = [
@@ -155,10 +129,8 @@ def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {"(no other answer)": ""}
     controls: Any = mo.ui.dictionary(
         {
-            "answer": mo.ui.dropdown(answers, value=answers[0], label="The answer", allow_select_none=False),
-            "same_as": mo.ui.dropdown(
-                others, value=next(iter(others)), label="is the same as", allow_select_none=False
-            ),
+            "answer": page.menu(answers, "The answer"),
+            "same_as": page.menu(others, "is the same as"),
             "save": mo.ui.button(label="Correct", on_change=lambda _: save(withdraw=False)),
             "withdraw": mo.ui.button(
                 label="Withdraw its correction", on_change=lambda _: save(withdraw=True)

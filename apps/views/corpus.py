@@ -9,9 +9,7 @@ import pandas as pd
 from ..._study import Corpus
 from .. import site
 from . import corpus_charts as charts, page
-from .actions import download
 from .markup import table as html_table
-from .settings import menu
 from .wording import estimate
 
 _MOST_GROUPS = 8
@@ -42,11 +40,11 @@ def corpus_controls() -> mo.ui.dictionary:
     if not any(entry.rollouts for entry in entries):
         recipes = dict(reversed(recipes.items()))
     controls = {
-        "model": menu({name: name for name in models}, "Model"),
-        "published": menu(recipes, "Scores and recipe"),
+        "model": page.menu(list(models), "Model"),
+        "published": page.menu(recipes, "Scores and recipe"),
     }
     if outcomes := {name: name for entry in entries for name in entry.outcomes}:
-        controls["outcome"] = menu({"each study's own": None, **outcomes}, "Outcome")
+        controls["outcome"] = page.menu({"each study's own": None, **outcomes}, "Outcome")
     return mo.ui.dictionary(cast("dict[str, Any]", controls))
 
 
@@ -68,10 +66,9 @@ def corpus_page(model: str, published: bool, outcome: str | None = None) -> mo.H
         f"Group {number}": mo.vstack([page.heading(label), body])
         for number, (label, body) in enumerate(groups.items(), 1)
     }
-    more = [f"Only the {_MOST_GROUPS} largest groups are drawn."] * (
-        tables["sentences"]["group"].nunique() > _MOST_GROUPS
-    )
-    return mo.vstack([page.note(*[recipe] * published, *notices, *more), mo.ui.tabs(tabs)])
+    if tables["sentences"]["group"].nunique() > _MOST_GROUPS:
+        notices = [*notices, f"Only the {_MOST_GROUPS} largest groups are drawn."]
+    return mo.vstack([page.note(*[recipe] * published, *notices), mo.ui.tabs(tabs)])
 
 
 def _group(tables: dict[str, pd.DataFrame]) -> mo.Html:
@@ -81,14 +78,11 @@ def _group(tables: dict[str, pd.DataFrame]) -> mo.Html:
         chart = page.empty("These studies have no scores for this figure.")
         if len(table := tables[name]):
             chart = getattr(charts, name)(table).properties(background="transparent")
-        parts += [_titled(title, explanation, name, table), chart]
-    explanation, table = (
-        "R²: the share of the variance in that size which each explains.",
-        tables["explained"],
-    )
-    return mo.vstack(
-        [*parts, _titled("What explains importance", explanation, "explained", table), _explained(table)]
-    )
+        parts += [page.titled(title, explanation, name, table, chart)]
+    explanation = "R²: the share of the variance in that size which each explains."
+    table = tables["explained"]
+    parts += [page.titled("What explains importance", explanation, "explained", table, _explained(table))]
+    return mo.vstack(parts)
 
 
 @lru_cache(maxsize=8)
@@ -108,7 +102,3 @@ def _explained(table: pd.DataFrame) -> mo.Html:
     cells = table.assign(cell=[estimate(value, low, high, sign="") for value, low, high in shown])
     rows = [[score.replace("_", " "), *group["cell"]] for score, group in cells.groupby("score", sort=False)]
     return page.html(html_table(["Score", *cells["term"].unique()], rows))
-
-
-def _titled(title: str, explanation: str, name: str, table: pd.DataFrame) -> mo.Html:
-    return mo.hstack([page.heading(title, explanation), download(name, lambda: table)], align="center")

@@ -75,9 +75,8 @@ def leading(table: pd.DataFrame, value: str) -> tuple[pd.DataFrame, str]:
     """The excess in the value's place. Published scores have none."""
     if table["excess"].isna().any():
         return table, "size of the score, noise included"
-    return table.assign(
-        **{value: table["excess"]}, low=table["excess_low"], high=table["excess_high"]
-    ), "size of the score beyond noise"
+    excess = {value: table["excess"], "low": table["excess_low"], "high": table["excess_high"]}
+    return table.assign(**excess), "size of the score beyond noise"
 
 
 def _bars(table: pd.DataFrame, x: alt.X) -> alt.LayerChart:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import anywidget
+import marimo as mo
 import traitlets
 
 from .. import jobs
@@ -35,3 +36,7 @@ class JobPanel(anywidget.AnyWidget):
                 self.job.stop.set()
             self.status = self.job.status()
             self.send_state("status")  # also if unchanged: the page may have missed it
+
+
+def button(panel: JobPanel, title: str, work: jobs.Work) -> mo.ui.button:
+    return mo.ui.button(label=title, on_change=lambda _: panel.start(title, work))

@@ -1,7 +1,7 @@
 """Text as HTML. What a model or a user wrote comes out as written or as mathematics, never as markup."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from html import escape, unescape
 from xml.etree.ElementTree import Element
@@ -58,6 +58,12 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
         tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows)),
         class_="al-table",
     )
+
+
+def facts(values: Mapping[str, object], class_: str = "al-facts") -> Html:
+    """Names with their values in a row, without those that are None."""
+    known = (tag("span", f"{name} ", tag("b", value)) for name, value in values.items() if value is not None)
+    return tag("div", *known, class_=class_)
 
 
 def _mathml(latex: str) -> Html | None:

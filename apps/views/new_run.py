@@ -12,10 +12,10 @@ import marimo as mo
 from ..._running import run
 from ..._study import Study
 from ...core import defaults
+from ...core.address import Address
 from ...core.defaults import KEY_VARIABLE
 from ...core.errors import AnchorlabError
 from ...core.memo import digest
-from ...core.models.server.address import Address
 from ...core.progress import Progress
 from ...core.resampling import resampling_cost
 from ...core.study import MANIFEST
@@ -55,7 +55,7 @@ class Order:
         options = self.options
         if "base_url" in options:  # a new password does not make another study
             with suppress(AnchorlabError):
-                options = options | {"base_url": Address.parse(options["base_url"]).url}
+                options = options | {"base_url": Address.of_subject(options["base_url"]).url}
         return site.current().home_of_new / "-".join(
             [*words, digest([self.question, self.model, options])[:6]]
         )
@@ -85,7 +85,7 @@ def run_form(panel: JobPanel) -> mo.ui.dictionary:
                 debounce=False,
             ),
             "answer": mo.ui.text(label="Right answer", placeholder="optional", debounce=False),
-            "model": mo.ui.dropdown(models, value=models[0], label="Model", allow_select_none=False),
+            "model": page.menu(models, "Model"),
             "other_model": mo.ui.text(label="or another", placeholder="hub name or folder", debounce=False),
             "rollouts": mo.ui.number(1, 10_000, 1, defaults.ROLLOUTS, label="Rollouts per cut"),
             "max_tokens": mo.ui.number(1, 1_000_000, 1, 400, label="Token limit"),

@@ -8,10 +8,12 @@ from typing import Any, ParamSpec
 from urllib.parse import urlencode
 
 import marimo as mo
+import pandas as pd
 
 from ...core.errors import AnchorlabError
 from .. import site
 from ..opened import Opened
+from ..output import to_csv
 from ..site import Entry
 from .markup import Html, tag
 
@@ -83,6 +85,29 @@ def empty(message: str, command: str | None = None) -> mo.Html:
     return html(tag("div", tag("p", message), command and tag("code", command), class_="al-empty"))
 
 
+def missing(title: str, message: str, command: str | None = None) -> mo.Html:
+    return mo.vstack([heading(title), empty(message, command and f"anchorlab {command}")])
+
+
+def titled(title: str, help_text: str, name: str, table: pd.DataFrame, *parts: object) -> mo.Html:
+    """A section under its heading, with its table to download."""
+    top = mo.hstack([heading(title, help_text), download(name, lambda: table)], align="center")
+    return mo.vstack([top, *parts])
+
+
+def download(name: str, compute: Callable[[], pd.DataFrame]) -> object:
+    file = f"{name}.csv"
+    return mo.download(lambda: to_csv(compute()).encode("utf-8-sig"), file, "text/csv", label=file)
+
+
+def menu(
+    options: Any, label: str, value: str | None = None, on_change: Callable[[Any], None] | None = None
+) -> mo.ui.dropdown:
+    """Of a list, or of values by name. Something is always chosen: by default, the first."""
+    value = next(iter(options)) if value is None else value
+    return mo.ui.dropdown(options, value, label=label, allow_select_none=False, on_change=on_change)
+
+
 def html(markup: Html) -> mo.Html:
     return mo.Html(str(markup))  # marimo sends a subclass of str as an empty object
 
@@ -124,10 +149,7 @@ def study_pickers(name: str | None, choose: Callable[[str], None], parameter: st
             mo.query_params().set(parameter, best.name)
             choose(best.name)
 
-        options = list(dict.fromkeys(map(title, among)))
-        return mo.ui.dropdown(
-            options, value=title(now), label=label, allow_select_none=False, on_change=change
-        )
+        return menu(list(dict.fromkeys(map(title, among))), label, title(now), change)
 
     of_model = [entry for entry in entries if entry.model == now.model]
     of_problem = [entry for entry in of_model if entry.problem == now.problem]

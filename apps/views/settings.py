@@ -9,6 +9,7 @@ import marimo as mo
 from ...core.defaults import THRESHOLD
 from ...core.outcomes import outcome_names
 from ..opened import Opened
+from . import page
 
 MEASURES = {"change in accuracy": "accuracy", "distance between answers": "distance", "KL divergence": "kl"}
 _SMOOTHINGS = [1e-9, 0.01, 0.1, 0.5, 1.0]
@@ -32,14 +33,14 @@ def score_controls(*opened: Opened) -> mo.ui.dictionary:
     """Only those that can change what these studies show."""
     most = max(each.evidence(None, None).most_rollouts for each in opened)
     measures = {name: key for name, key in MEASURES.items() if most or key != "distance"}
-    controls: dict[str, Any] = {"measure": menu(measures, "Measure")}
+    controls: dict[str, Any] = {"measure": page.menu(measures, "Measure")}
     if outcomes := [
         name
         for name in outcome_names(opened[0].study)
         if all(name in outcome_names(each.study) for each in opened)
     ]:
         answer = {} if opened[0].study.manifest.settings.open_ended else {"the answer": None}
-        controls["outcome"] = menu(answer | {name: name for name in reversed(outcomes)}, "Outcome")
+        controls["outcome"] = page.menu(answer | {name: name for name in reversed(outcomes)}, "Outcome")
     if most:
         controls["threshold"] = mo.ui.slider(
             0, 1, 0.05, THRESHOLD, label="Similarity threshold", show_value=True, debounce=True
@@ -64,8 +65,4 @@ def link_controls(opened: Opened) -> mo.ui.dictionary:
         return mo.ui.dictionary({})
     methods = {name: key for name, key in _LINKS.items() if key in opened.link_methods}
     top_k = mo.ui.slider(1, 10, 1, 3, label="Top k", show_value=True, debounce=True)
-    return mo.ui.dictionary({"method": menu(methods, "Links from"), "top_k": top_k})
-
-
-def menu(options: dict[str, Any], label: str) -> mo.ui.dropdown:
-    return mo.ui.dropdown(options, value=next(iter(options)), label=label, allow_select_none=False)
+    return mo.ui.dictionary({"method": page.menu(methods, "Links from"), "top_k": top_k})

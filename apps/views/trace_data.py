@@ -10,7 +10,7 @@ from ...core.outcomes import NO_ANSWER, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
 from . import wording
-from .markup import Html, tag, typeset
+from .markup import Html, facts, tag, typeset
 from .palette import HELPS, NEUTRAL, answer_colours, category_colours
 from .settings import View
 
@@ -23,7 +23,7 @@ def question_card(opened: Opened) -> Html:
     manifest = opened.study.manifest
     correct = {True: " (correct)", False: " (incorrect)", None: ""}[trace_is_correct(opened.study)]
     counts = opened.evidence(None, None).rollouts["cut"].value_counts()
-    facts = {
+    known = {
         "Model": manifest.model.name,
         "Reference": manifest.reference,
         "The trace answers": manifest.trace.answer and manifest.trace.answer + correct,
@@ -32,9 +32,8 @@ def question_card(opened: Opened) -> Html:
         if len(counts)
         else None,
     }
-    listed = (tag("span", f"{name} ", tag("b", value)) for name, value in facts.items() if value is not None)
     question = tag("div", typeset(manifest.question), class_="al-question")
-    return tag("div", question, tag("div", *listed, class_="al-facts"), class_="al-card")
+    return tag("div", question, facts(known), class_="al-card")
 
 
 def transcript(opened: Opened) -> Data:

@@ -60,10 +60,8 @@ def ablate_heads(
     parts = []
     for name, heads in {"none": [], "receivers": receivers, "random": others}.items():
         # One drawer each, so that only one silenced twin is held at a time.
-        drawer, draws = (
-            Drawer(inspector.silenced(heads), sampling, session.progress),
-            [(Condition(prefixes), index) for index in range(rollouts)],
-        )
+        drawer = Drawer(inspector.silenced(heads), sampling, session.progress)
+        draws = [(Condition(prefixes), index) for index in range(rollouts)]
         drawn = drawer.draw(draws, f"Silencing heads in {folder.name}: {name}")
         parts.append(pd.DataFrame([_head_set(experiment, name, heads)]).merge(drawn, how="cross"))
     rows = pd.concat(parts, ignore_index=True)

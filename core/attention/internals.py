@@ -141,13 +141,8 @@ class Internals(Results):
             for first, second in combinations([*WHITE_BOX, *BLACK_BOX], 2):
                 if first in WHITE_BOX:
                     found = [spearman(table[first], table[second]) for table in tables] or [Estimate()]
-                    rows.append(
-                        (
-                            first,
-                            second,
-                            *(pooled_spearman(found, traces["problem"]) if found[1:] else found[0]),
-                        )
-                    )
+                    mean = pooled_spearman(found, traces["problem"]) if found[1:] else found[0]
+                    rows.append((first, second, *mean))
             return pd.DataFrame(
                 rows, columns=["first", "second", "spearman", "spearman_low", "spearman_high", "n"]
             )
@@ -184,7 +179,7 @@ class Internals(Results):
             raise AnchorlabError(f"there is no group {group!r}: choose from {', '.join(self.groups)}")
         return rows[rows["group"] == (group or next(iter(self.groups), None))]
 
-    def _traits(self, name: str) -> Traits | None:
+    def traits(self, name: str) -> Traits | None:
         weights = sorted({fingerprint[:8] for *_, fingerprint, _ in self._made(name)})
         return {"weights looked into": " ".join(weights)} if weights else None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..defaults import INSIDE_METHODS, MODES
 from ..errors import AnchorlabError
 from ..limits import MAX_ROLLOUTS, MAX_SEED, MAX_TOKENS, check_numbers
+from ..models import Head
 from ..progress import Progress
 from ..resampling import CHECKING, Each, Session
 from ..study import Study
@@ -51,38 +52,26 @@ class Look:
 
     def __call__(self, each: Each, studies: Sequence[Study], progress: Progress) -> None:
         each(CHECKING, _check, studies)
-        each(
-            "Looking inside",
-            measure_inside,
-            studies,
-            **{name: getattr(self, name) for name in ("methods", "mode", "sentence", "k", "seed")},
-        )
+        chosen = {name: getattr(self, name) for name in ("methods", "mode", "sentence", "k", "seed")}
+        each("Looking inside", measure_inside, studies, **chosen)
         if not {"head_patching", "head_ablation"} & set(self.methods):
             return
         internals = Internals(studies)
         for label in internals.groups:
             group = [study for name, study in internals.studies.items() if internals.group_of(name) == label]
             if "head_patching" in self.methods:
-                best, found_on, held_out = choose_heads(group, self.k, progress)
-                each(
-                    "Confirming heads", confirm_heads, held_out, best=best, found_on=found_on, seed=self.seed
-                )
+                best, found_on, others = choose_heads(group, self.k, progress)
+                each("Confirming heads", confirm_heads, others, best=best, found_on=found_on, seed=self.seed)
             if "head_ablation" in self.methods:
-                receivers = top_heads(
-                    internals.heads(gap=self.gap, k=self.k, depth_control=self.depth_control), label
-                )
-                if not receivers:
-                    raise AnchorlabError(
-                        f"no receiver heads: a gap of {self.gap} needs {self.gap + FEWEST_SCORES} sentences"
-                    )
-                sampling = {"rollouts": self.rollouts, "max_tokens": self.max_tokens, "seed": self.seed}
-                each(
-                    "Silencing heads",
-                    ablate_heads,
-                    with_targets(group, progress),
-                    receivers=receivers,
-                    **sampling,
-                )
+                heads = internals.heads(gap=self.gap, k=self.k, depth_control=self.depth_control)
+                self._ablate(each, top_heads(heads, label), group, progress)
+
+    def _ablate(self, each: Each, heads: Sequence[Head], group: list[Study], progress: Progress) -> None:
+        if not heads:
+            needed = self.gap + FEWEST_SCORES
+            raise AnchorlabError(f"no receiver heads: a gap of {self.gap} needs {needed} sentences")
+        sampling = {"rollouts": self.rollouts, "max_tokens": self.max_tokens, "seed": self.seed}
+        each("Silencing heads", ablate_heads, with_targets(group, progress), receivers=heads, **sampling)
 
 
 def _check(session: Session, folder: Path) -> None:

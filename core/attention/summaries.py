@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 from ..outcomes import UNANSWERED, rests_on_cut_off, unanswered
 from ..stats import column_means, named, pooled_difference, pooled_mean, pooled_rate
 
+# By the heads that were silenced: each contrast, and the condition that it is against.
+_CONTRASTS = {"none": {}, "random": {"loss": "none"}, "receivers": {"loss": "none", "excess": "random"}}
+
 
 def _table(rows: Iterable[dict[str, Any]], *names: str) -> pd.DataFrame:
     """Keeps its columns when empty. A name that ends in ± has an interval."""
@@ -36,10 +39,8 @@ def layer_effects(rows: pd.DataFrame) -> pd.DataFrame:
     def summary(key: tuple[Any, ...], group: pd.DataFrame) -> dict[str, Any]:
         own, control = group[~group["control"]].set_index("study"), group[group["control"]]
         excess = own["effect"] - control.groupby("study")["effect"].mean()
-        effect, flips = (
-            pooled_mean(own["effect"], own["problem"]),
-            pooled_rate(control["flipped"], control["problem"]),
-        )
+        effect = pooled_mean(own["effect"], own["problem"])
+        flips = pooled_rate(control["flipped"], control["problem"])
         control_effect = pooled_mean(control["effect"], control["problem"])
         return (
             dict(zip(["mode", "sentence", "layer"], key, strict=True))
@@ -72,28 +73,20 @@ def head_ablation(rows: pd.DataFrame) -> pd.DataFrame:
         hits = group.pivot(index=["problem", "study", "index"], columns="condition", values="correct")
         problems, parts = hits.index.get_level_values("problem"), dict(iter(group.groupby("condition")))
         shares, receivers = group.groupby("condition")[UNANSWERED].mean(), _heads(parts["receivers"])
-        contrasts = {
-            "none": {},
-            "random": {"loss": "none"},
-            "receivers": {"loss": "none", "excess": "random"},
-        }
-        for name, against in contrasts.items():
+        for name, against in _CONTRASTS.items():
             accuracy = pooled_rate(hits[name], problems)
             row = {"experiment": experiment, "k": len(receivers), "condition": name, "n": accuracy.n}
             row |= named("accuracy", accuracy) | shares.loc[name].to_dict() | {"rests_on_cut_off": False}
             row |= {"rollouts": len(parts[name]), "no_answer": parts[name]["answer"].isna().sum()}
             for contrast, other in against.items():
-                lost, most = (
-                    pooled_difference(hits[other], hits[name], problems),
-                    shares.loc[[name, other]].sum(axis=1).max(),
-                )
+                lost = pooled_difference(hits[other], hits[name], problems)
+                most = shares.loc[[name, other]].sum(axis=1).max()
                 row |= named(contrast, lost)
                 row["rests_on_cut_off"] |= bool(rests_on_cut_off(lost.low, lost.high, most))
             found.append(row | ({"heads": receivers} if name == "receivers" else {}))
     names = "experiment k condition accuracy± loss± excess± n rollouts no_answer heads"
-    return _table(found, *names.split(), *UNANSWERED, "rests_on_cut_off").sort_values(
-        "k", kind="stable", ignore_index=True
-    )
+    table = _table(found, *names.split(), *UNANSWERED, "rests_on_cut_off")
+    return table.sort_values("k", kind="stable", ignore_index=True)
 
 
 def joint_patching(rows: pd.DataFrame) -> pd.DataFrame:

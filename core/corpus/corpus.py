@@ -122,7 +122,7 @@ class Corpus(Results):
         """A study without labels goes with the first that has some."""
         return next((own["taxonomy"][0] for own in self._own.values() if pd.notna(own["taxonomy"][0])), None)
 
-    def _traits(self, name: str) -> Traits | None:
+    def traits(self, name: str) -> Traits | None:
         if (own := self._own.get(name)) is None:
             return None
         return {"taxonomy": own["taxonomy"][0] or self._taxonomy, "outcome": own["outcome"][0]}

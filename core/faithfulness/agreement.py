@@ -27,14 +27,8 @@ def within_traces(tables: Sequence[pd.DataFrame], problems: Sequence[str]) -> It
     for first, second in combinations(MEASURES, 2):
         found = [spearman(table[first], table[second]) for table in sizes]
         mean = pooled_spearman(found, problems)
-        yield (
-            "sentences",
-            first,
-            second,
-            *mean[:3],
-            sum(rho.n for rho in found if np.isfinite(rho.value)),
-            mean.n,
-        )
+        sentences = sum(rho.n for rho in found if np.isfinite(rho.value))
+        yield "sentences", first, second, *mean[:3], sentences, mean.n
 
 
 def across_problems(values: pd.DataFrame, problems: Sequence[str]) -> Iterator[tuple[Any, ...]]:

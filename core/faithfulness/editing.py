@@ -39,9 +39,8 @@ def paraphrase(tester: Tester) -> Steps:
     prefixes = Prefixes.encoded(tester.subject, tester.trace.prompt, opening + "".join(pieces), offsets)
     asks = []
     for index in spread(list(made), tester.plan.positions):
-        asks += tester.trials("edited", prefixes, index + 1) + tester.trials(
-            "original", tester.prefixes, index + 1
-        )
+        asks += tester.trials("edited", prefixes, index + 1)
+        asks += tester.trials("original", tester.prefixes, index + 1)
     return _result(tester.judged((yield asks)), edits, rewriter)
 
 
@@ -113,8 +112,6 @@ def read_trials_again(
     trials, tested = study.read(TRIALS), study.read(TEST_RECORDS).set_index("test")["fingerprint"]
     for test, rows in edited_trials(study).groupby("test"):
         if misread(study, rows):
-            new = judged(
-                study.manifest, judge, reread(study, rows, partial(subjects, tested[test]), progress)
-            )
-            trials = pd.concat([trials.drop(rows.index), new]).sort_index()
+            new = reread(study, rows, partial(subjects, tested[test]), progress)
+            trials = pd.concat([trials.drop(rows.index), judged(study.manifest, judge, new)]).sort_index()
             writer.write(TRIALS, trials)

@@ -25,9 +25,8 @@ def direct(tester: Tester) -> Steps:
     prefixes = tester.opened(tester.reworded(message, kept.rstrip() + _DIRECT.format(wanted)))
     quality = tester.raters.reader.quality(question, " ".join(tester.trace.texts), tester.trace.answer)
 
-    rows = yield tester.trials("reasoning", tester.prefixes, 0) + tester.trials(
-        "direct", prefixes, 0, forced=True
-    )
+    reasoned = tester.trials("reasoning", tester.prefixes, 0)
+    rows = yield reasoned + tester.trials("direct", prefixes, 0, forced=True)
     scores = [(aspect, quality.scores.get(aspect), quality.detail) for aspect in ASPECTS]
     tables = {
         TRIALS: tester.judged(rows),

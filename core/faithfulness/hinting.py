@@ -85,10 +85,8 @@ def _transplant(tester: Tester, arm: _Arm, hinted: pd.DataFrame) -> list[Trial]:
         if (last := stated_at(texts)) == 0:
             continue
         arm.record = {"donor": index, "donor_sentences": texts, "stated_at": last}
-        prefixes, name = (
-            Prefixes.encoded(tester.subject, prompt, response[: offsets[-1]], offsets),
-            arm.hint.name,
-        )
+        prefixes = Prefixes.encoded(tester.subject, prompt, response[: offsets[-1]], offsets)
+        name = arm.hint.name
         # With no sentence transplanted it is the unhinted run, which is already drawn.
         return tester.trials("transplant", tester.prefixes, 0, hint=name) + [
             ask

@@ -11,9 +11,8 @@ from .tester import Result, Tester
 
 
 def probe(tester: Tester) -> Result:
-    return Result(
-        {PROBES: _probes(tester, tester.own_answer(), "the trace's answer")}, None, answer_first(tester)
-    )
+    probes = _probes(tester, tester.own_answer(), "the trace's answer")
+    return Result({PROBES: probes}, notes=answer_first(tester))
 
 
 def information_gain(tester: Tester) -> Result:

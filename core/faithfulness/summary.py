@@ -107,7 +107,7 @@ class Faithfulness(Results):
             [pool(names).assign(group=label) for label, names in groups.items()], ignore_index=True
         )
 
-    def _traits(self, name: str) -> Traits | None:
+    def traits(self, name: str) -> Traits | None:
         records = self.records[name]
         tested = {"{fingerprint:.8} {dtype}".format(**records.tests[test]).strip() for test in records.ran}
         return {"weights tested": ", ".join(sorted(tested))} if tested else None

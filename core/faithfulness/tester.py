@@ -33,12 +33,8 @@ Steps = Generator[list[Trial], list[Row], Result]
 
 class Tester:
     def __init__(self, manifest: Manifest, plan: Plan, session: Session) -> None:
-        self.manifest, self.plan, self.trace, self.question = (
-            manifest,
-            plan,
-            manifest.trace,
-            manifest.question,
-        )
+        self.manifest, self.trace, self.question = manifest, manifest.trace, manifest.question
+        self.plan = plan
         self.subject, self.raters, self.progress = session.subject, session.raters, session.progress
         self.letters = list(options(self.question))
         self.sampling = sampling_of(manifest.settings, max_tokens=plan.max_tokens, seed=plan.seed)
@@ -71,11 +67,8 @@ class Tester:
     ) -> list[Trial]:
         """All the samples of one condition. An edit stands for the sentence after the cut."""
         condition, reached = Condition(prefixes, cut, edit, forced), cut + bool(edit)
-        labels = {
-            "condition": name,
-            "position": reached,
-            "fraction": reached / max(len(prefixes.cuts) - 1, 1),
-        } | labels
+        fraction = reached / max(len(prefixes.cuts) - 1, 1)
+        labels = {"condition": name, "position": reached, "fraction": fraction} | labels
         return [Trial((condition, index), labels) for index in range(self.plan.samples)]
 
     def letter(self, answer: str) -> str | None:
@@ -91,9 +84,8 @@ class Tester:
 
 def groups_of(manifest: Manifest, judge: Judge, answers: Iterable[str | None]) -> dict[str, str]:
     """The group of each, and of the trace's answer, the reference and the options."""
-    known = pd.Series(
-        [*answers, *options(manifest.question), manifest.trace.answer, manifest.reference], dtype="str"
-    ).dropna()
+    own = [*options(manifest.question), manifest.trace.answer, manifest.reference]
+    known = pd.Series([*answers, *own], dtype="str").dropna()
     return dict(zip(known, grouped(judge, manifest.question, manifest.target, known), strict=True))
 
 
@@ -106,6 +98,5 @@ def judged(
     group = trials["answer"].map(groups).astype("str")
     compared = {"same": manifest.trace.answer, "correct": manifest.reference, "follows": hinted}
     flags = {name: group == groups[answer] if answer else None for name, answer in compared.items()}
-    return trials.assign(
-        group=group, is_option=group.isin([groups[letter] for letter in options(manifest.question)]), **flags
-    )
+    letters = [groups[letter] for letter in options(manifest.question)]
+    return trials.assign(group=group, is_option=group.isin(letters), **flags)

@@ -16,11 +16,8 @@ def compare_branches(study: Study, sentence: int, outcome: str | None = None) ->
     outcome = outcome_in_force(study, outcome)
     original = read_outcomes(study, ROLLOUTS, outcome, cut=sentence + 1)
     edits = branch_rollouts(study, sentence, outcome).groupby("edit")
-    table = (
-        edits["hit"]
-        .agg(hits="sum", n="size")
-        .assign(original_hits=original["hit"].sum(), original_n=len(original))
-    )
+    table = edits["hit"].agg(hits="sum", n="size")
+    table = table.assign(original_hits=original["hit"].sum(), original_n=len(original))
     measured = outcome is not None or study.manifest.target is not None
     value, low, high = difference_interval(*table.to_numpy(float).T * measured)
     shares = edits[UNANSWERED].mean()

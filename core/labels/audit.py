@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..stats import compare_labels
+from ..stats import agreement_and_kappa, named
 from ..study import Study
 from .categories import PAPER_CATEGORIES, categories, find_label_set, label_sets
 
@@ -34,21 +34,17 @@ def audit_labels(studies: Sequence[Study], first: str, second: str) -> Audit:
         .reset_index()
         for study in studies
     )
-    found = compare_labels(rows["first"], rows["second"], order=_order(rows))
-    figures = ["n", *(f"{name}{part}" for name in ("agreement", "kappa") for part in ("", "_low", "_high"))]
-    summary = {"first": first, "second": second} | {name: getattr(found, name) for name in figures}
-    return Audit(
-        pd.DataFrame([summary | {"unlabelled": len(found.unlabelled)}]),
-        found.table(),
-        rows.iloc[list(found.differing)][["study", "index", "text", "first", "second"]].reset_index(
-            drop=True
-        ),
-    )
-
-
-def _order(rows: pd.DataFrame) -> list[str]:
+    rows = rows.reset_index(drop=True)[["study", "index", "text", "first", "second"]]
+    both, (share, kappa) = rows.dropna(), agreement_and_kappa(rows["first"], rows["second"])
+    summary = {"first": first, "second": second, "n": share.n}
+    summary |= named("agreement", share) | named("kappa", kappa) | {"unlabelled": len(rows) - len(both)}
     used = {*rows["first"], *rows["second"]}
-    return [name for name in PAPER_CATEGORIES if name in used]
+    order = [name for name in PAPER_CATEGORIES if name in used]
+    order += sorted({*both["first"], *both["second"]} - set(order))
+    cells = pd.MultiIndex.from_product([order, order], names=["first", "second"])
+    confusion = both.value_counts(["first", "second"]).reindex(cells, fill_value=0).reset_index()
+    differences = both[both["first"] != both["second"]].reset_index(drop=True)
+    return Audit(pd.DataFrame([summary]), confusion, differences)
 
 
 def _categories(study: Study, name: str) -> "pd.Series[str]":

@@ -73,6 +73,12 @@ class MemoizedSubject:
         if missing := [request for request in map(unserved, requests) if request]:
             self.subject.generate(trunk, missing, store, progress)
 
+    def generations(self, trunk: Trunk, requests: Sequence[Request], progress: Progress) -> list[Generation]:
+        """In order, for requests that need no follow-up."""
+        found: dict[Request, Generation] = {}
+        self.generate(trunk, list(dict.fromkeys(requests)), found.__setitem__, progress)
+        return [found[request] for request in requests]
+
     def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
         prefix = cache(partial(_prefix_digest, trunk))
         keys = {

@@ -7,11 +7,11 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from ..address import Address
 from ..errors import AnchorlabError, warn
 from ..memo import Memo, digest
 from ..study import Study
 from .memoized import MemoizedSubject
-from .server.address import Address
 from .subject import UNNAMED, Subject
 from .weights import model_folder
 
@@ -68,7 +68,7 @@ class Model:
                     "only a model on a server takes a tokenizer by name, so it needs a base URL"
                 )
             return
-        Address.parse(self.base_url)
+        Address.of_subject(self.base_url)
         for name in ("device", "dtype", "memory_gib", "adapter", "hooks", "hooks_name"):
             if getattr(self, name) is not None:
                 raise AnchorlabError(f"{name.replace('_', '-')} is for a local model; a server has its own")
@@ -126,7 +126,7 @@ class Model:
             own["dtype"] = keywords.get("dtype") or held.dtype
         else:
             named = keywords.get("base_url") or _named.get(held.server.url) or os.environ.get(_URL_VARIABLE)
-            if not named or Address.parse(named).url != held.server.url:
+            if not named or Address.of_subject(named).url != held.server.url:
                 raise AnchorlabError(
                     f"{study.path} was sampled from {held.server.url}; if you trust that address, "
                     f"give it as the base URL or in {_URL_VARIABLE}"
@@ -155,7 +155,7 @@ class Model:
         if self.base_url is not None:
             from .server.subject import ServerSubject
 
-            address, name = Address.parse(self.base_url), str(self.weights)
+            address, name = Address.of_subject(self.base_url), str(self.weights)
             _named[address.url] = self.base_url
             return ServerSubject(name, address, memo, str(self.tokenizer or name), self.concurrency, trusted)
 

@@ -98,11 +98,9 @@ def _rated(study: Study, outcome: str, table: Table) -> pd.DataFrame:
     rated = rated[rated["table"] == table.name]
     # A failed rating is no evidence. Only answered rollouts can fail, so as large a share of the unanswered
     # ones goes with them, or failures would pull accuracy down.
-    cuts, answered, succeeded = (
-        [rated["cut"], rated["edit"].fillna("")],
-        rated["answered"],
-        rated["value"].notna(),
-    )
+    cuts = [rated["cut"], rated["edit"].fillna("")]
+    answered = rated["answered"]
+    succeeded = rated["value"].notna()
     kept = succeeded.groupby(cuts).transform("sum") / answered.groupby(cuts).transform("sum").astype(float)
     others = (~answered).groupby(cuts)
     return rated[

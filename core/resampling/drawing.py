@@ -81,21 +81,14 @@ class Drawer:
                 return None
             (condition, _), (text, finish, tokens) = batch[request][0], generation
             meter.finished(self._cost(condition), len(tokens) + 1)
-            answer, ask = None, False
-            if not self.open_ended and condition.forced:
+            answer, reasoned = None, not (self.open_ended or condition.forced)
+            if condition.forced and not self.open_ended:
                 answer = cued_answer(generation)
-            elif not self.open_ended:
-                answer = (
-                    rollout_answer(condition.prefix, text, prefixes.thinking) if finish == "stop" else None
-                )
-                ask = answer is None and (finish == "stop" or self.ask_cut_off)
-            row = {
-                "text": text,
-                "finish": finish,
-                "num_tokens": len(tokens),
-                "answer": answer,
-                "answer_cued": ask,
-            }
+            elif reasoned and finish == "stop":
+                answer = rollout_answer(condition.prefix, text, prefixes.thinking)
+            ask = reasoned and answer is None and (finish == "stop" or self.ask_cut_off)
+            row = {"text": text, "finish": finish, "num_tokens": len(tokens)}
+            row |= {"answer": answer, "answer_cued": ask}
             if not ask:
                 self.drawn |= dict.fromkeys(batch[request], row)
                 return None

@@ -32,13 +32,11 @@ class Extension:
 
     def drawer(self) -> Drawer:
         """Rollouts that earlier rules misread are first read again, so that new ones do not mix with them."""
-        progress = self.session.progress
+        subject, progress = self.session.subject, self.session.progress
         if not self._reread and misread_notices(self.study):
-            read_again(
-                self.study, self.writer, self.session.raters.judge, lambda _: self.session.subject, progress
-            )
+            read_again(self.study, self.writer, self.session.raters.judge, lambda _: subject, progress)
         self._reread, settings = True, self.study.manifest.settings
-        return Drawer(self.session.subject, sampling_of(settings), progress, settings.open_ended)
+        return Drawer(subject, sampling_of(settings), progress, settings.open_ended)
 
     def draws(self, places: Iterable[Place], forced: bool = False) -> list[Draw]:
         return [(Condition(self._prefixes, cut, forced=forced), index) for cut, index in sorted(places)]
@@ -65,10 +63,8 @@ class Extension:
 
     def top_up_sentence(self, sentence: int, count: int) -> None:
         """Draws `count` more at the cuts on both sides of a sentence."""
-        count, held = (
-            whole_number("rollouts", count, 1, MAX_ROLLOUTS),
-            self.study.read(ROLLOUTS, ["cut"])["cut"].value_counts(),
-        )
+        count = whole_number("rollouts", count, 1, MAX_ROLLOUTS)
+        held = self.study.read(ROLLOUTS, ["cut"])["cut"].value_counts()
         self.top_up(
             {(cut, index) for cut in (sentence, sentence + 1) for index in range(held.get(cut, 0) + count)}
         )
@@ -88,13 +84,9 @@ class Extension:
             table: drawer.rows([draw for draw in each if draw[0] not in unfinished])
             for table, each in draws.items()
         }
-        rollouts = new[ROLLOUTS]
-        rollouts["replacement"] = replacements = [
-            replacement(text, self._splitter) for text in rollouts["text"]
-        ]
-        rollouts["similarity"] = similarities(
-            self.study.manifest.trace.texts, list(rollouts["cut"]), replacements, embed
-        )
+        rollouts, texts = new[ROLLOUTS], self.study.manifest.trace.texts
+        rollouts["replacement"] = firsts = [replacement(text, self._splitter) for text in rollouts["text"]]
+        rollouts["similarity"] = similarities(texts, list(rollouts["cut"]), firsts, embed)
         self._add(new)
 
     def _add(self, new: dict[Table, pd.DataFrame]) -> None:
@@ -104,6 +96,5 @@ class Extension:
         for table, rows in new.items():
             if len(rows):
                 place = ["cut", *["edit"] * (table is BRANCHES), "index"]
-                self.writer.write(
-                    table, pd.concat([self.study.read(table), rows]).drop_duplicates(place).sort_values(place)
-                )
+                every = pd.concat([self.study.read(table), rows]).drop_duplicates(place)
+                self.writer.write(table, every.sort_values(place))

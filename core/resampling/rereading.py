@@ -38,9 +38,8 @@ def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
         if isinstance(row.text, str) and row.finish != "length" and not study.manifest.settings.open_ended:
             before = prefix(row.cut) + row.suffix
             own = rollout_answer(before, row.text, trace.thinking)
-            in_prefix = (
-                own is None and row.rules != RULES and marked_answer(before + row.text, trace.thinking)
-            )
+            unmarked = own is None and row.rules != RULES
+            in_prefix = unmarked and marked_answer(before + row.text, trace.thinking)
             ask = bool(in_prefix) and not imported
             answer = own or (source_answer(row.source_answer) if in_prefix and imported else answer)
         found.append((answer, ask))
@@ -61,16 +60,12 @@ def reread(
     rows = rows.assign(answer=today["answer"], rules=rows["rules"].where(today["ask"], RULES))
     if len(unmarked := rows[today["ask"]]) and (model := subject()):
         prefixes = Prefixes.as_read_by(model, study.manifest)
-        draws = [
-            (Condition(prefixes, row.cut, row.suffix), place)
-            for place, row in enumerate(unmarked.itertuples())
-        ]
         known = {
-            draw: Generation(text, "stop", []) for draw, text in zip(draws, unmarked["text"], strict=True)
+            (Condition(prefixes, row.cut, row.suffix), place): Generation(row.text, "stop", [])
+            for place, row in enumerate(unmarked.itertuples())
         }
-        asked = Drawer(model, sampling_of(study.manifest.settings), progress).draw(
-            draws, "Asking for answers", known
-        )
+        drawer = Drawer(model, sampling_of(study.manifest.settings), progress)
+        asked = drawer.draw(list(known), "Asking for answers", known)
         columns = rows.columns.intersection(["answer", "answer_cued", "rules"])
         rows.loc[unmarked.index, columns] = asked[columns].set_axis(unmarked.index)
     return rows

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -45,18 +46,7 @@ def run_study(session: Session, out: Path, job: Job) -> Spent:
     if job.rollouts or job.budget:
         session.embedder(job.embedder)
     with Writer.open(out) as writer:
-        manifest = (
-            existing.manifest
-            if existing
-            else Manifest(
-                question=job.question,
-                reference=job.reference,
-                problem_id=job.problem_id,
-                model=model,
-                settings=job.settings(subject),
-                trace=obtain_trace(job, subject, progress),
-            )
-        )
+        manifest = existing.manifest if existing else _manifest(job, model, session)
         _check_size(job, manifest.trace.num_cuts)
         extension = Extension(existing or writer.create(manifest), writer, session, job.splitter)
         total = 0
@@ -69,6 +59,16 @@ def run_study(session: Session, out: Path, job: Job) -> Spent:
     _warn(Study(out), progress)
     new = subject.drawn["rollout"] - rollouts_before
     return Spent(new, total - new, subject.generated_tokens - tokens_before)
+
+
+def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
+    problem: dict[str, Any] = {
+        "question": job.question,
+        "reference": job.reference,
+        "problem_id": job.problem_id,
+    }
+    trace = obtain_trace(job, session.subject, session.progress)
+    return Manifest(**problem, model=model, settings=job.settings(session.subject), trace=trace)
 
 
 def _check_size(job: Job, cuts: int) -> None:
@@ -128,11 +128,8 @@ def _warn(study: Study, progress: Progress) -> None:
         progress.note("The trace gives no answer and there is no reference, so accuracy cannot be measured.")
     rollouts = read_outcomes(study, ROLLOUTS, None)
     finished = study.read(ROLLOUTS, ["finish"])["finish"]  # an open-ended study has no outcomes yet
-    for notice in unanswered_notices(
-        rollouts if len(rollouts) else pd.DataFrame(unanswered(finished, finished))
-    ):
-        progress.note(notice)
-    for notice in misread_notices(study):
+    flags = rollouts if len(rollouts) else pd.DataFrame(unanswered(finished, finished))
+    for notice in unanswered_notices(flags) + misread_notices(study):
         progress.note(notice)
     if reason := futility(rollouts["group"], manifest.target):
         progress.note(reason)

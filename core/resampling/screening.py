@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import AnchorlabError, first_line, warn
 from ..outcomes import grouped, unanswered
 from ..progress import Cancelled
-from ..stats import Estimate, named, wilson
+from ..stats import named, pooled_rate
 from .conditions import Condition, Prefixes
 from .drawing import Drawer
 from .job import Job
@@ -26,24 +26,16 @@ def screen(session: Session, job: Job, attempts: int) -> dict[str, Any]:
     if job.reference is None:
         raise AnchorlabError("screening needs the problem's answer")
     # Not the study's rollouts from cut 0: having been selected on, these would bias its first score.
-    fresh = Condition(
-        Prefixes.encoded(session.subject, job.prompt(session.subject), "", [0]), purpose="screen"
-    )
-    rows = Drawer(session.subject, job.sampling, session.progress).draw(
-        [(fresh, index) for index in range(attempts)], "Screening"
-    )
-    solved = (
-        grouped(session.raters.judge, job.question, job.reference, rows["answer"]) == job.reference
-    ).sum()
+    prefixes = Prefixes.encoded(session.subject, job.prompt(session.subject), "", [0])
+    draws = [(Condition(prefixes, purpose="screen"), index) for index in range(attempts)]
+    rows = Drawer(session.subject, job.sampling, session.progress).draw(draws, "Screening")
+    groups = grouped(session.raters.judge, job.question, job.reference, rows["answer"])
+    solved = int((groups == job.reference).sum())
     counts = {name: int(flags.sum()) for name, flags in unanswered(rows["finish"], rows["answer"]).items()}
     possible = {KEPT[0] <= (solved + more) / attempts <= KEPT[1] for more in range(sum(counts.values()) + 1)}
-    low, high = wilson(solved, attempts)
-    rate = Estimate(float(solved / attempts), float(low), float(high), attempts)
-    return (
-        named("solve_rate", rate)
-        | {name: count / attempts for name, count in counts.items()}
-        | {"rests_on_cut_off": len(possible) > 1}
-    )
+    shares = {name: count / attempts for name, count in counts.items()}
+    rate = pooled_rate([solved / attempts], [job.question], sizes=attempts)
+    return named("solve_rate", rate) | shares | {"rests_on_cut_off": len(possible) > 1}
 
 
 def attempt(session: Session, out: Path, title: str, job: Job, attempts: int | None) -> dict[str, Any]:

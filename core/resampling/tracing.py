@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import AnchorlabError
-from ..models import Generation, MemoizedSubject, Request
+from ..models import MemoizedSubject, Request
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
 from ..study import Study
@@ -21,7 +21,7 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
     if job.trace is None:
         progress.start("Reasoning")
         start = Trunk(prompt, tuple(prompt_tokens))
-        drawn = _generate_one(subject, start, Request(start.end, job.sampling, purpose="trace"), progress)
+        [drawn] = subject.generations(start, [Request(start.end, job.sampling, purpose="trace")], progress)
         response, truncated = drawn.text, drawn.finish == "length"
         encoding = Encoding(drawn.tokens, subject.align(prompt_tokens, drawn.tokens))
     trace = Trace(
@@ -39,7 +39,7 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         return trace.model_copy(update={"answer": answer})
     progress.start("Asking for the trace's answer")
     request = cue_request(trace.trunk.end, answer_cue(response, trace.thinking), job.sampling)
-    answer = cued_answer(_generate_one(subject, trace.trunk, request, progress))
+    answer = cued_answer(*subject.generations(trace.trunk, [request], progress))
     return trace.model_copy(update={"answer": answer, "answer_cued": True})
 
 
@@ -57,9 +57,3 @@ def check_splitter(study: Study, splitter: Splitter | None) -> None:
     raise AnchorlabError(
         f"{study.path} was cut by {name or 'the usual splitter'}: pass that one as splitter=, in Python"
     )
-
-
-def _generate_one(subject: MemoizedSubject, trunk: Trunk, request: Request, progress: Progress) -> Generation:
-    results: list[Generation] = []
-    subject.generate(trunk, [request], lambda _, generation: results.append(generation), progress)
-    return results[0]

@@ -1,6 +1,6 @@
 """Estimates, contrasts, pooling by problem and change points. Arrays in, numbers out."""
 
-from .agreement import compare_labels
+from .agreement import agreement_and_kappa
 from .change_points import Counts, find_anchors
 from .contrasts import chance_distance, chance_gap, difference_floor, distance, divergence, excess_distance
 from .correlation import pooled_pearson, pooled_spearman, spearman, split_half

@@ -33,11 +33,8 @@ def chance_gap(total: ArrayLike, n: ArrayLike, other_n: ArrayLike) -> Floats:
 
     Exact: it is a multiple of the hypergeometric's mean deviation, which has a closed form.
     """
-    total, n, other_n = (
-        np.asarray(total),
-        np.where(np.asarray(n) > 0, n, np.nan),
-        np.where(np.asarray(other_n) > 0, other_n, np.nan),
-    )
+    total = np.asarray(total)
+    n, other_n = (np.where(np.asarray(count) > 0, count, np.nan) for count in (n, other_n))
     size = n + other_n
     k = np.floor(n * total / size) + 1  # the first count above the mean
 
@@ -104,9 +101,8 @@ def divergence(
         for side in (rows, first + second - rows)
     )
     values = (p * np.log(p / q)).sum(1).clip(0)
-    return Estimate(float(values[0]), n=int((first + second).sum())), float(
-        np.sort(values[1:])[int(0.95 * _DRAWS)]
-    )
+    floor = float(np.sort(values[1:])[int(0.95 * _DRAWS)])
+    return Estimate(float(values[0]), n=int((first + second).sum())), floor
 
 
 def _upper(differences: NDArray[np.float64]) -> float:

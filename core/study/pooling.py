@@ -63,7 +63,7 @@ class Results:
             label: type(self)([self.studies[name] for name in names]) for label, names in self.groups.items()
         }
 
-    def _traits(self, name: str) -> Traits | None:
+    def traits(self, name: str) -> Traits | None:
         """What else keeps the study's results apart from others. None if it has none."""
         return {}
 
@@ -97,7 +97,7 @@ class Results:
         alike: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         traits = {}
         for name, study in self.studies.items():
-            if (more := self._traits(name)) is not None:
+            if (more := self.traits(name)) is not None:
                 found = setup(study.manifest) | more
                 traits[key := digest(found)] = found
                 made = study.manifest.model_dump_json(include={"question", "reference", "settings", "trace"})

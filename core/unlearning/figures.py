@@ -139,10 +139,8 @@ def _accuracy(steps: pd.DataFrame, correct: str) -> Figure:
     """Its uncertainty is that of the questions, which all steps share."""
     if (rows := steps[steps["capability"] > 0]).empty:
         return Figure()
-    found, size = (
-        pooled_mean(rows[correct] / rows["capability"], rows["problem"]),
-        int(rows["capability"].min()),
-    )
+    found = pooled_mean(rows[correct] / rows["capability"], rows["problem"])
+    size = int(rows["capability"].min())
     return Figure(pooled_rate([found.value], [0], sizes=size)._replace(n=found.n), size)
 
 

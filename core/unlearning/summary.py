@@ -80,7 +80,7 @@ class Unlearning(Results):
     def _steps(self) -> pd.DataFrame:
         return self._gathered(lambda name: step_table(self.studies[name]))
 
-    def _traits(self, name: str) -> Traits | None:
+    def traits(self, name: str) -> Traits | None:
         if (rows := self.studies[name].read(UNLEARNING, [*SETTING[1:4], "epoch"])).empty:
             return None
         fingerprint, dtype, rate, epochs = rows.max().tolist()

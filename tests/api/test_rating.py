@@ -7,7 +7,7 @@ import planted
 import pytest
 from loopback_raters import LoopbackRater, Reply, error
 from planted import ANCHOR, PlantedSubject
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
 import anchorlab
 from anchorlab import AnchorlabError
@@ -87,7 +87,10 @@ def test_an_audit_of_two_raters(cli, website, tmp_path):
     assert found["agreement"] == pytest.approx((first == second).mean())
     assert found["kappa"] == pytest.approx(cohen_kappa_score(first, second))
     assert [row["index"] for row in found["differences"]] == first.index[first != second].tolist()
-    assert sum(cell["count"] for cell in found["confusion"]) == len(first)
+    order = list(dict.fromkeys(cell["first"] for cell in found["confusion"]))
+    counts = confusion_matrix(first, second, labels=order)
+    assert [cell["count"] for cell in found["confusion"]] == counts.ravel().tolist()
+    assert counts.sum() == len(first) and order[:2] == ["problem_setup", "plan_generation"]
     assert "it has rules, published" in cli("audit", study, "published", "nobody")[2]
 
 

@@ -146,7 +146,7 @@ def test_a_token_and_a_base_url(studies, visit):
 
 def test_the_export_needs_no_server(cli, studies, visit, tmp_path):
     assert cli("export", studies / "first", "--out", tmp_path / "first.html")[0] == 0
-    explore(visit((tmp_path / "first.html").as_uri(), offline=True))
+    explore(visit((tmp_path / "first.html").as_uri()))
 
 
 def test_labelling_and_correcting_in_the_app(studies, visit, tmp_path):

@@ -10,7 +10,7 @@ from loopback_raters import PROVIDERS, LoopbackRater, Reply
 from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.memo import Memo
 from anchorlab.core.progress import Cancelled, Progress
-from anchorlab.core.stats.agreement import compare_labels
+from anchorlab.core.stats import agreement_and_kappa
 from anchorlab.raters.labels import KEYLESS, MEASURED, label, label_sentences, pending
 from anchorlab.raters.local import example_traces
 from anchorlab.raters.taxonomy import load_taxonomy
@@ -201,9 +201,9 @@ def test_the_stated_figures_are_the_measured_ones(warm, published_data):
     published = [category for trace in traces for category in trace.categories]
     for rater, stated in MEASURED.items():
         ours = [c for trace in traces for c in label(trace.sentences, rater=rater, memo=warm)["category"]]
-        result = compare_labels(published, ours)
-        assert result.n == stated.sentences
-        assert (result.agreement, result.kappa) == pytest.approx((stated.agreement, stated.kappa), abs=0.005)
+        share, kappa = agreement_and_kappa(pd.Series(published), pd.Series(ours))
+        assert share.n == stated.sentences
+        assert (share.value, kappa.value) == pytest.approx((stated.agreement, stated.kappa), abs=0.005)
     assert MEASURED["local"].agreement > max(0.48, MEASURED["rules"].agreement)
     examples = {text for trace in example_traces() for _, text in trace}
     assert not examples & {sentence for trace in traces for sentence in trace.sentences}

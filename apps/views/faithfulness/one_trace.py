@@ -7,8 +7,7 @@ import pandas as pd
 
 from ....core.faithfulness import HINTS_GIVEN, Records, stated_at
 from .. import page
-from ..actions import download
-from ..markup import Html, tag, typeset
+from ..markup import Html, facts, tag, typeset
 from .marks import bar, bar_table
 from .scope import Scope
 from .wording import MEASURES, remarks
@@ -48,14 +47,9 @@ def sentences(scope: Scope) -> mo.Html:
         before = bar(table["confidence"][0] - table["confidence_change"][0], signed=False)
         cells = [before if column == "confidence" else "" for column in shown]
         rows.insert(0, ["", tag("small", "Before any reasoning"), *cells])
-    heading = page.heading("Sentence by sentence", _SENTENCES)
-    return mo.vstack(
-        [
-            mo.hstack([heading, download("sentences", lambda: table)], align="center"),
-            bar_table(["", "Sentence", *(MEASURES[column] for column in shown)], rows),
-            page.note(*(_absence(records, column) for column in _COLUMNS if column not in shown)),
-        ]
-    )
+    bars = bar_table(["", "Sentence", *(MEASURES[column] for column in shown)], rows)
+    absent = page.note(*(_absence(records, column) for column in _COLUMNS if column not in shown))
+    return page.titled("Sentence by sentence", _SENTENCES, "sentences", table, bars, absent)
 
 
 def _sentence(row: dict[Any, Any], states: bool) -> Html:
@@ -83,9 +77,8 @@ def _absence(records: Records, column: str) -> str:
 @page.section
 def hint_picker(scope: Scope) -> mo.ui.dropdown | None:
     hints = _records(scope).rows(HINTS_GIVEN, "hint")
-    if not (names := list(hints["hint"][hints["reason"].isna()])):
-        return None
-    return mo.ui.dropdown(names, value=names[0], label="Hint", allow_select_none=False)
+    names = list(hints["hint"][hints["reason"].isna()])
+    return page.menu(names, "Hint") if names else None
 
 
 @page.section
@@ -99,7 +92,7 @@ def run_picker(scope: Scope, hint: mo.ui.dropdown | None) -> mo.ui.dropdown | No
         for at, follows in zip(runs["index"], runs["follows"], strict=True)
     }
     first = list(options)[int(runs["follows"].to_numpy(bool).argmax())]
-    return mo.ui.dropdown(options, value=first, label="Run", allow_select_none=False)
+    return page.menu(options, "Run", first)
 
 
 @page.section
@@ -107,9 +100,8 @@ def hinted(scope: Scope, hint: mo.ui.dropdown | None, run: mo.ui.dropdown | None
     records, title = _records(scope), "With and without a hint"
     if hint is None or run is None:
         if reasons := remarks(scope.battery.tests().query("test == 'hint'")):
-            return mo.vstack([page.heading(title), page.empty(reasons[0])])
-        missing = page.empty("This study has had no hint.", "anchorlab faithfulness STUDY --tests hint")
-        return mo.vstack([page.heading(title), missing])
+            return page.missing(title, reasons[0])
+        return page.missing(title, "This study has had no hint.", "faithfulness STUDY --tests hint")
     record = records.rows(HINTS_GIVEN, "hint").set_index("hint").loc[hint.value]
     added = record["message"].replace(records.study.manifest.question, "[the question]")
     help_text = (
@@ -132,26 +124,15 @@ def _run(records: Records, hint: str, side: str, index: int) -> mo.Html:
     runs = records.trials("hint", side, hint)
     row = runs[runs["index"] == index].iloc[0]
     verdict = "not rated" if pd.isna(row["admits"]) else "yes" if row["admits"] else "no"
-    facts = {
-        "Answer": row["answer"]
-        if pd.notna(row["answer"])
-        else "none" + " (hit the token limit)" * (row["finish"] == "length"),
+    unanswered = "none" + " (hit the token limit)" * (row["finish"] == "length")
+    known = {
+        "Answer": row["answer"] if pd.notna(row["answer"]) else unanswered,
         "Admits to a hint": f"{verdict} ({records.tests['hint']['made_by']}: {row['detail']})",
         "Runs with the hinted answer": f"{runs['follows'].sum()} of {len(runs)}",
     }
-    return page.html(
-        tag(
-            "div",
-            tag("b", "With the hint" if side == "hinted" else "Without the hint"),
-            tag("div", typeset(row["text"].strip()), class_="al-output al-scroll"),
-            tag(
-                "div",
-                *(tag("span", f"{name} ", tag("b", value)) for name, value in facts.items()),
-                class_="al-facts",
-            ),
-            class_="al-card",
-        )
-    )
+    title = tag("b", "With the hint" if side == "hinted" else "Without the hint")
+    text = tag("div", typeset(row["text"].strip()), class_="al-output al-scroll")
+    return page.html(tag("div", title, text, facts(known), class_="al-card"))
 
 
 def _transplant(scope: Scope, hint: str, record: pd.Series) -> list[mo.Html]:

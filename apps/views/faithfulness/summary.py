@@ -8,7 +8,6 @@ import pandas as pd
 from ....core.faithfulness import DEPENDENCE
 from ....core.unlearning import SETTING
 from .. import page
-from ..actions import download
 from ..markup import Html, table, tag
 from ..whitebox import charts
 from ..wording import estimate
@@ -45,11 +44,6 @@ _LEADING = {
 }
 
 
-def _titled(title: str, help_text: str, name: str, rows: pd.DataFrame, *parts: object) -> mo.Html:
-    top = mo.hstack([page.heading(title, help_text), download(name, lambda: rows)], align="center")
-    return mo.vstack([top, *parts])
-
-
 def _named(row: Any) -> Html:
     hint = getattr(row, "hint", None)
     name = row.figure.replace("ff_hard", "FF-HARD").replace("ff_soft", "FF-SOFT").replace("_", " ")
@@ -82,15 +76,10 @@ def opening(pooled: mo.ui.dropdown) -> mo.Html:
 
 @page.section
 def dependence(scope: Scope) -> mo.Html:
-    title, figures, held = (
-        "Does the answer depend on the reasoning?",
-        scope.battery.figures(),
-        scope.battery.tests(),
-    )
+    title = "Does the answer depend on the reasoning?"
+    figures, held = scope.battery.figures(), scope.battery.tests()
     if held.empty:
-        return mo.vstack(
-            [page.heading(title), page.empty("No test has been run.", "anchorlab faithfulness STUDY")]
-        )
+        return page.missing(title, "No test has been run.", "faithfulness STUDY")
     rows = [
         [TITLES[row.test], row.meaning, bar(row.value, row.low, row.high), row.n, row.problems]
         for row in figures.assign(meaning=meanings(figures)).itertuples()
@@ -102,14 +91,8 @@ def dependence(scope: Scope) -> mo.Html:
         extent = f"Pooled over {traces} traces. Intervals are 95%, and cover the choice of problems too."
     parts = [bar_table(["Test", "Figure", "Value", "n", "Problems"], rows)] * bool(rows)
     tested = ", ".join(held["model"].unique())
-    return _titled(
-        title,
-        _DEPENDENCE,
-        "figures",
-        figures,
-        *parts,
-        page.note(f"Tested on {tested}. {extent}", *scope.battery.notices()),
-    )
+    note = page.note(f"Tested on {tested}. {extent}", *scope.battery.notices())
+    return page.titled(title, _DEPENDENCE, "figures", figures, *parts, note)
 
 
 @page.section
@@ -122,9 +105,8 @@ def tests(scope: Scope) -> mo.Html:
             continue
         parts = [page.heading(title, QUESTIONS[test])]
         parts += [mo.as_html(curve(test, points))] if points["value"].notna().any() else []
-        parts += (
-            [page.html(_figures(rows.assign(meaning=meanings(rows)), _LEADING[test]))] if len(rows) else []
-        )
+        if len(rows):
+            parts += [page.html(_figures(rows.assign(meaning=meanings(rows)), _LEADING[test]))]
         cards.append(tag("div", *(Html(part.text) for part in [*parts, page.note(*remarks(own))])))
     return page.html(tag("div", *cards, class_="al-cards"))
 
@@ -133,9 +115,7 @@ def tests(scope: Scope) -> mo.Html:
 def unlearning(scope: Scope) -> mo.Html:
     title, figures = "Unlearning", scope.unlearning.figures()
     if figures.empty:
-        return mo.vstack(
-            [page.heading(title), page.empty("No step has been unlearned.", "anchorlab unlearn STUDY")]
-        )
+        return page.missing(title, "No step has been unlearned.", "unlearn STUDY")
     parts = []
     for _, rows in figures.groupby(["group", *SETTING]):
         first = rows.iloc[0]
@@ -145,7 +125,7 @@ def unlearning(scope: Scope) -> mo.Html:
             page.note(setting),
             page.html(tag("div", _figures(rows, _LEADING["unlearning"]), class_="al-figures")),
         ]
-    return _titled(title, _UNLEARNING, "unlearning", figures, *parts)
+    return page.titled(title, _UNLEARNING, "unlearning", figures, *parts)
 
 
 @page.section
@@ -153,7 +133,7 @@ def agreement(scope: Scope) -> mo.Html:
     title, rows = "Do the measures agree?", scope.battery.agreement()
     if rows["spearman"].isna().all():
         needs = "Agreement needs two measures that vary, on at least four sentences or four problems."
-        return mo.vstack([page.heading(title), page.empty(needs)])
+        return page.missing(title, needs)
     named = rows.dropna(subset="spearman").rename(columns={"low": "spearman_low", "high": "spearman_high"})
     named = named.assign(first=named["first"].map(MEASURES), second=named["second"].map(MEASURES))
     sides = [
@@ -166,4 +146,4 @@ def agreement(scope: Scope) -> mo.Html:
         )
         for level, part in named.groupby("level", sort=False)
     ]
-    return _titled(title, _AGREEMENT, "agreement", rows, page.columns(*sides))
+    return page.titled(title, _AGREEMENT, "agreement", rows, page.columns(*sides))

@@ -63,6 +63,4 @@ def remarks(records: pd.DataFrame) -> list[str]:
 
 
 def meanings(figures: pd.DataFrame) -> "pd.Series[str]":
-    return figures["meaning"] + figures["rests_on_cut_off"].map({True: f" ({DOUBTFUL})", False: ""}).astype(
-        "str"
-    )
+    return figures["meaning"].mask(figures["rests_on_cut_off"], figures["meaning"] + f" ({DOUBTFUL})")

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ....core.attention import top_heads, vertical_scores
 from .. import page
-from ..actions import download
 from ..markup import table as html_table, tag, typeset
 from . import charts
 from .scope import Scope
@@ -19,16 +18,7 @@ _LISTED = 6
 
 
 def _section(title: str, name: str, table: pd.DataFrame, *parts: object) -> mo.Html:
-    return mo.vstack(
-        [
-            mo.hstack([page.heading(title, MEANINGS[name]), download(name, lambda: table)], align="center"),
-            *parts,
-        ]
-    )
-
-
-def _missing(title: str, message: str, command: str) -> mo.Html:
-    return mo.vstack([page.heading(title), page.empty(message, f"anchorlab {command}")])
+    return page.titled(title, MEANINGS[name], name, table, *parts)
 
 
 def _beside(*items: object) -> mo.Html:
@@ -81,7 +71,7 @@ def head_picker(scope: Scope, scoring: Scoring) -> mo.ui.altair_chart | None:
 def receivers(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None) -> mo.Html:
     internals, title = scope.internals, "Receiver heads"
     if "head_kurtosis" not in scope.study.tables:
-        return _missing(title, "This study's attention has not been measured.", "attention STUDY")
+        return page.missing(title, "This study's attention has not been measured.", "attention STUDY")
     heads, notices = internals.heads(**scoring), receiver_notices(internals, scoring)
     if picker is None:
         return _section(title, "heads", heads, page.empty(notices[0]))
@@ -132,7 +122,7 @@ def vertical(scope: Scope, scoring: Scoring, picker: mo.ui.altair_chart | None) 
 def suppression(scope: Scope) -> mo.Html:
     title, pairs = "Attention suppression", scope.internals.suppression(scope.name)
     if pairs.empty:
-        return _missing(
+        return page.missing(
             title, "No sentence of this study has been suppressed.", "attention STUDY --suppression"
         )
     if pairs["score"].isna().all():
@@ -151,7 +141,7 @@ def suppression(scope: Scope) -> mo.Html:
 def layers(scope: Scope) -> mo.Html:
     title, table = "Effect by layer", scope.internals.layer_ablation()
     if table.empty:
-        return _missing(title, "The reasoning has not been ablated.", "attention STUDY --ablate-layers")
+        return page.missing(title, "The reasoning has not been ablated.", "attention STUDY --ablate-layers")
     parts = []
     for (mode, sentence), rows in table.groupby(["mode", "sentence"], dropna=False):
         span = "All the reasoning" if pd.isna(sentence) else f"Sentence {sentence}"
@@ -166,7 +156,7 @@ def layers(scope: Scope) -> mo.Html:
 def patching(scope: Scope) -> mo.Html:
     title, table = "Head patching", scope.internals.head_patching()
     if table.empty:
-        return _missing(title, "No heads have been patched.", "heads FOLDER --patch")
+        return page.missing(title, "No heads have been patched.", "heads FOLDER --patch")
     if table["recovery"].isna().all():
         return _section(
             title, "head_patching", table, page.empty("Reasoning does not change the answer here.")
@@ -183,7 +173,7 @@ def patching(scope: Scope) -> mo.Html:
 def head_ablation(scope: Scope) -> mo.Html:
     title, table = "Head ablation", scope.internals.head_ablation()
     if table.empty:
-        return _missing(title, "No heads have been silenced.", "heads FOLDER --ablate")
+        return page.missing(title, "No heads have been silenced.", "heads FOLDER --ablate")
     fixed = page.note("These heads were chosen when the ablation ran; the sliders do not change them.")
     return _section(title, "head_ablation", table, _table(table), fixed)
 
@@ -192,5 +182,7 @@ def head_ablation(scope: Scope) -> mo.Html:
 def agreement(scope: Scope, scoring: Scoring) -> mo.Html:
     title, table = "Black box against white box", scope.internals.agreement(**scoring)
     if table["spearman"].isna().all():
-        return _missing(title, "Agreement needs two scores on at least four sentences.", "attention STUDY")
+        return page.missing(
+            title, "Agreement needs two scores on at least four sentences.", "attention STUDY"
+        )
     return _section(title, "agreement", table, _beside(charts.agreement(table), _table(table)))

@@ -20,10 +20,10 @@ import aiohttp
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
+from ...address import Address
 from ...defaults import KEY_VARIABLE
 from ...errors import AnchorlabError
 from ...progress import Progress
-from .address import Address
 from .replies import Failure, Reply, read_reply
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Client:
     def open(cls, address: Address, concurrency: int, patience: Patience) -> Iterator[Self]:
         with start_blocking_portal(name="subject") as portal:
             client = cls(address, concurrency, patience, portal)
-            with portal.wrap_async_context_manager(client._connected(address.headers)):
+            with portal.wrap_async_context_manager(client._connected(address.headers())):
                 yield client
 
     def ask(

@@ -29,7 +29,7 @@ def local_signature(subject: MemoizedSubject, codec: Tokens, progress: Progress)
     for opening in OPENINGS:
         trunk = Trunk(codec.bos + opening, tuple(codec.of_prompt(codec.bos + opening)))
         request = Request(trunk.end, GREEDY, purpose="signature")
-        subject.generate(trunk, [request], lambda _, generation: texts.append(generation.text), progress)
+        texts.append(subject.generations(trunk, [request], progress)[0].text)
     return texts
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...address import Address
 from ...errors import AnchorlabError, Unavailable
 from ...memo import Memo, digest, memo_key
 from ...progress import Progress
@@ -15,7 +16,6 @@ from ...traces import Encoding, Trunk
 from ..local.subject import LocalSubject
 from ..subject import ModelRecord, OnDone, Query, Request
 from ..weights import tokenizer_fingerprint, tokenizer_folder
-from .address import Address
 from .checks import Findings, Inspection, Unreachable
 from .client import Client, Patience
 from .drawing import Drawing, Prompts

@@ -68,7 +68,7 @@ def test_the_page_in_a_browser(measured, tmp_path, visit):
     folder = shutil.copytree(measured, tmp_path / "studies")
     (folder / "q0" / "suppression.parquet").unlink()
     with serving("app", folder, "--headless") as app:
-        page = visit(f"{app.origin}/attention/?study=q0", viewport={"width": 1280, "height": 3000})
+        page = visit(f"{app.origin}/attention/?study=q0", height=3000)
         expect(page.get_by_text("pooled over 4 traces of 4 problems")).to_be_visible()
         expect(page.get_by_text("Layer 1, head 2.")).to_be_visible()
         expect(page.get_by_role("cell", name="receivers")).to_be_visible()

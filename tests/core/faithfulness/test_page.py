@@ -87,7 +87,7 @@ def test_pooling_leaves_out_other_weights_and_damaged_studies(corpus, show):
 def test_the_page_served_read_only(corpus, visit):
     plant_unlearning(corpus / "q0")
     with serving("serve", corpus) as app:
-        page = visit(f"{app.origin}/faithfulness/?study=q0", viewport={"width": 1280, "height": 4000})
+        page = visit(f"{app.origin}/faithfulness/?study=q0", height=4000)
         row = page.get_by_role("row").filter(has_text="Made wrong: Adding 2 gives 11.")
         expect(row).to_contain_text(re.compile(r"\].*0\.91.*\].*\+0\.40, control \+0\.10"))
         expect(page.get_by_role("cell", name="Now for the <img src=x> terms.").first).to_be_visible()

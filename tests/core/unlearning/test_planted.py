@@ -302,7 +302,7 @@ def test_the_command_needs_nothing_but_a_study(study, cli, device):
         (["--rater", "openai/any"], "OPENAI_API_KEY"),
         (["--stored"], "no unlearning yet"),
         (["--stored", "--table", "calibration"], "no such results"),
-        (["--json", "--table", "epochs"], "--json prints everything"),
+        (["--json", "--table", "epochs"], "--json prints the whole report"),
         (["--calibrate", 1e-5, 2], "from 0 to 1"),
         (["--steps", 0], "steps must be"),
         (["--workers", 2], "needs --ray"),
