@@ -68,7 +68,7 @@ class _Group:
 
 
 class AnswerJudge:
-    """A `core.grouping.Grouper`. `seconds` bounds each call to math-verify."""
+    """A `core.outcomes.groups.Grouper`. `seconds` bounds each call to math-verify."""
 
     def __init__(
         self, memo: Memo | None = None, rater: Rater | None = None, *, seconds: float = DEADLINE_SECONDS

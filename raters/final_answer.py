@@ -1,6 +1,6 @@
 """The answer of a whole solution, including one that never marks it.
 
-A study is stricter (`core.answers`): it asks the model for an unmarked answer and does not guess.
+A study is stricter (`core.outcomes`): it asks the model for an unmarked answer and does not guess.
 """
 
 import re

@@ -2,14 +2,15 @@
 
 import re
 import signal
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import forking
+import psutil
 from playwright.sync_api import expect
 
 PATIENCE = 90  # seconds: a busy machine is no failure
@@ -17,28 +18,27 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 
 @contextmanager
-def serving(*arguments, env=None, python=(sys.executable,)):
-    """Runs `anchorlab ARGUMENTS` on a free port. Gives its address, its origin and its process."""
-    with TemporaryFile("a+") as log:
-        command = [*python, "-m", "anchorlab.apps", *map(str, arguments), "--port", "0"]
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
-
-        def output():
-            log.seek(0)
-            return log.read()
-
+def serving(*arguments, python=None, env=None):
+    """Runs `anchorlab ARGUMENTS` on a free port: in a new `python`, or forked. Gives its address and origin."""
+    with NamedTemporaryFile("w") as log:
+        arguments, output = [*map(str, arguments), "--port", "0"], Path(log.name).read_text
+        if python:
+            pid = psutil.Popen(
+                [python, "-m", "anchorlab.apps", *arguments], stdout=log, stderr=log, env=env
+            ).pid
+        else:
+            pid = forking.start(arguments, log.name).pid
+        process, deadline = psutil.Process(pid), time.monotonic() + PATIENCE
         try:
-            deadline = time.monotonic() + PATIENCE
             while not (found := re.search(r"The app is at ((http://[^/]+)\S*)", output())):
-                assert process.poll() is None and time.monotonic() < deadline, output()
+                assert process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline, output()
                 time.sleep(0.05)
-            yield SimpleNamespace(address=found[1], origin=found[2], process=process, output=output)
+            yield SimpleNamespace(address=found[1], origin=found[2], process=process)
         finally:
             process.send_signal(signal.SIGINT)
-            try:
-                process.wait(15)
-            finally:
-                process.kill()
+            for stuck in psutil.wait_procs([process], 15)[1]:
+                stuck.kill()
+                raise AssertionError("Ctrl-C did not stop the app")
         assert "Traceback" not in output(), output()
 
 
@@ -59,10 +59,15 @@ class Visitors:
             return urlsplit(url).scheme in ("http", "https") and urlsplit(url).netloc != own
 
         page.on("request", lambda request: foreign(request.url) and self.faults.append(request.url))
-        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        page.on("console", self._logged)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.goto(address)
         return page
+
+    def _logged(self, message):
+        # The browser asks for an icon by itself, which the login page lacks.
+        if message.type == "error" and not message.location["url"].endswith("/favicon.ico"):
+            self.faults.append(message.text)
 
     def leave(self):
         faults = list(self.faults)  # closing a page is no fault of the app's

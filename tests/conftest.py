@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -18,6 +19,7 @@ SLOW = ("browser", "crashes", "cluster", "install", "scores", "examples", "page"
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOW)
+    gc.freeze()  # the libraries are imported by now, and no collection need walk them again
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +90,7 @@ def visitors():
     from browsing import Visitors
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium")):
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
     with sync_playwright() as playwright:
         yield Visitors(playwright.chromium, chromium)

@@ -4,9 +4,11 @@ import re
 import shlex
 from pathlib import Path
 
+import planted
 import pytest
 
 from anchorlab.apps.cli import COMMANDS, _parser
+from anchorlab.core.memo import Memo
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -35,3 +37,16 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
             assert section in slugs, (file, section)
+
+
+def test_the_example_of_a_new_method_finds_a_planted_effect(tmp_path):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
+    exec(code, names := {})
+    study, _ = planted.run(tmp_path / "study", rollouts=50)
+    with Memo(tmp_path / ".cache") as memo:
+        session = planted.session(memo)
+        idle, anchor = (
+            names["insertion_effect"](session, study, 1, planted.SENTENCES[at]) for at in (2, planted.ANCHOR)
+        )
+    assert idle.low < 0 < idle.high and 0.4 < anchor.low < planted.AFTER - planted.BEFORE < anchor.high
+    assert session.subject.drawn == {"branch": 100}

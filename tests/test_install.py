@@ -133,14 +133,14 @@ def test_the_installed_commands_work_outside_the_checkout(
     assert json.loads(anchorlab("run", "Why?", *sampling, "--out", "mine", "--json"))["new_rollouts"] >= 4
     anchorlab("export", "mine", "--out", "mine.html")
     expect(visit((tmp_path / "mine.html").as_uri()).get_by_text("Why?").first).to_be_visible()
-    with serving("serve", "mine", python=[installed / "bin/python"]) as server:
+    with serving("serve", "mine", python=installed / "bin/python") as server:
         expect(visit(f"{server.origin}/trace/").locator(".panel[data-drawn]").first).to_be_visible()
 
 
 def test_the_installed_app_opens_on_the_examples_with_no_model(installed, visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     bare = os.environ | {"HF_HOME": str(tmp_path / "models"), "HF_HUB_OFFLINE": "1"}
-    with serving("app", "--headless", python=[installed / "bin/python"], env=bare) as server:
+    with serving("app", "--headless", python=installed / "bin/python", env=bare) as server:
         page = visit(server.address)
         expect(page.get_by_text("Wait, but does that include Nora?").first).to_be_visible()
         expect(page.locator(".panel[data-drawn]").first).to_be_visible()

@@ -2,11 +2,11 @@
 
 import http.client
 import shutil
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import planted
-import psutil
 import pytest
 from browsing import choose, serving, slide
 from planted import ANCHOR
@@ -40,11 +40,9 @@ def studies(tmp_path_factory):
 @pytest.fixture(scope="module")
 def served(studies):
     before = {file: file.stat().st_mtime_ns for file in studies.rglob("*")}
-    with serving("serve", studies) as server:
+    with serving("serve", studies, python=sys.executable) as server:
         yield server
-        assert not any(
-            "libtorch" in mapped.path for mapped in psutil.Process(server.process.pid).memory_maps()
-        )
+        assert not any("libtorch" in mapped.path for mapped in server.process.memory_maps())
     assert {file: file.stat().st_mtime_ns for file in studies.rglob("*")} == before
 
 

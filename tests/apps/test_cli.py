@@ -3,11 +3,13 @@
 import csv
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
 
+import forking
 import pandas as pd
 import planted
 import pytest
@@ -74,22 +76,18 @@ def test_an_unknown_architecture_falls_back_and_says_so(tmp_path):
 def test_an_interrupted_run_resumes(cli, run, tmp_path, stop):
     # The small budget makes the rollouts go in many batches.
     arguments = [*map(str, run), "--rollouts", "60", "--memory-gib", "0.0005", "--dtype", "float32"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "anchorlab.apps", *arguments],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
-    )
+    process = forking.start(arguments, log := tmp_path / "log")
     with Memo() as memo:
 
         def stored():
             return sum(key.startswith("generation") for key in memo._cache)
 
         while stored() < 30:
-            assert process.poll() is None
+            assert process.is_alive()
             time.sleep(0.01)
-        process.send_signal(stop)
-        assert "Traceback" not in process.communicate()[1]
+        os.kill(process.pid, stop)
+        process.join()
+        assert "Traceback" not in log.read_text()
         kept = stored()
     spent = json.loads(cli(*arguments)[1])
     assert 0 < spent["new_rollouts"] < 300 and spent["cached_rollouts"] >= min(kept // 2, 15)

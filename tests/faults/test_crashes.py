@@ -9,7 +9,7 @@ import time
 from itertools import count
 from pathlib import Path
 
-import crashing
+import forking
 import math_rollouts
 import pandas as pd
 import planted
@@ -141,7 +141,7 @@ def case(request, world, tmp_path_factory):
             assert not differences(contents(out), after)
             assert not litter(out)
 
-    process = crashing.start(Case().arguments(home / "whole"), Case.log)
+    process = forking.start(Case().arguments(home / "whole"), Case.log)
     began = time.monotonic()
     process.join()
     Case.seconds, after = time.monotonic() - began, contents(home / "whole")
@@ -154,12 +154,12 @@ def test_killed_at_random_moments(case, tmp_path):
     arguments = case.arguments(tmp_path / "out", tmp_path / "cold")
     moments = random.Random(arguments[0])
     for share in (moments.uniform(0.05, 0.4), moments.uniform(0.4, 0.9)):
-        process = crashing.start(arguments, case.log)
+        process = forking.start(arguments, case.log)
         process.join(share * case.seconds)
         process.kill()
         process.join()
         case.check_interrupted(tmp_path / "out")
-    assert crashing.finish(arguments, case.log) == 0, case.log.read_text()
+    assert forking.finish(arguments, case.log) == 0, case.log.read_text()
     case.check_finished(tmp_path / "out")
 
 
@@ -167,7 +167,7 @@ def test_killed_before_a_file_is_put_in_place(case, cli, tmp_path):
     """A random moment seldom falls between two renames."""
     for rename in (0, 1, 2, 4):
         arguments = case.arguments(out := tmp_path / str(rename))
-        if (status := crashing.finish(arguments, case.log, die_at_rename=rename)) == 0 and rename:
+        if (status := forking.finish(arguments, case.log, die_at_rename=rename)) == 0 and rename:
             break
         assert status == -signal.SIGKILL
         case.check_interrupted(out)
@@ -197,7 +197,7 @@ def test_the_disk_fills_while_a_file_is_written(case, cli, tmp_path, monkeypatch
 
 def test_the_disk_fills_under_the_cache(world, cli, tmp_path):
     arguments = world[0](COMMANDS["run"], tmp_path / "out", tmp_path / "cache")
-    assert crashing.finish(arguments, tmp_path / "log", largest_file=400_000) == 1
+    assert forking.finish(arguments, tmp_path / "log", largest_file=400_000) == 1
     assert (tmp_path / "log").read_text().splitlines()[-1].startswith("anchorlab: cannot use the cache")
     assert '"cached_rollouts": 0' not in (out := cli(*arguments, "--json")[1]) and "cached_rollouts" in out
     cli(*world[0](COMMANDS["run"], tmp_path / "whole", tmp_path / "other"))
@@ -209,7 +209,7 @@ def test_processes_that_start_together_on_a_new_cache(world, cli, tmp_path, shar
     outs = [tmp_path / str(0 if shared_study else number) for number in range(3)]
     commands = [world[0](COMMANDS["run"], out, tmp_path / "cache") for out in outs]
     logs = [tmp_path / f"{number}.log" for number in range(3)]
-    processes = list(map(crashing.start, commands, logs))
+    processes = list(map(forking.start, commands, logs))
     for process, log in zip(processes, logs, strict=True):
         process.join()
         assert process.exitcode == 0 or (shared_study and "another run" in log.read_text()), log.read_text()
@@ -222,7 +222,7 @@ def test_a_study_being_written_is_read_but_not_written_by_others(world, cli, tmp
     arguments = world[0](COMMANDS["label"], tmp_path / "out", tmp_path / "cache")
     with Writer.open(tmp_path / "out/planted") as writer, writer.together():
         writer.write(LABELS, pd.DataFrame())
-        assert crashing.finish(arguments, tmp_path / "log") == 1
+        assert forking.finish(arguments, tmp_path / "log") == 1
         assert not differences(contents(tmp_path / "out"), world[1])
     assert "another run is writing" in Path(tmp_path / "log").read_text()
     assert Study(tmp_path / "out/planted").table("labels").empty

@@ -1,4 +1,4 @@
-"""Commands in processes of their own, to be killed or starved. They fork after the slow imports."""
+"""Commands in processes of their own, to be served, killed or starved. They fork after the slow imports."""
 
 import multiprocessing
 import os
@@ -6,23 +6,23 @@ import resource
 import signal
 import sys
 from itertools import count
+from pathlib import Path
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
         *("sentence_transformers", "transformers.models.bert.modeling_bert", "instructor", "openai"),
-        *(
-            "transformers.models.llama.modeling_llama",
-            "anchorlab._methods",
-            "anchorlab.core.unlearning.measuring",
-        ),
-        "anchorlab.apps.views.figures",
+        *("transformers.models.llama.modeling_llama", "anchorlab._methods", "anchorlab._running"),
+        *("anchorlab.core.unlearning.measuring", "anchorlab.apps.views.figures", "anchorlab.apps.server"),
     ]
 )
 
 
-def start(arguments, log, *, die_at_rename=None, largest_file=None):
-    process = _context.Process(target=_main, args=([*map(str, arguments)], log, die_at_rename, largest_file))
+def start(arguments, log, *, die_at_rename=None, largest_file=None, env=None):
+    """In this process's folder and environment as they are now."""
+    Path(log).write_text("")
+    given = [*map(str, arguments)], log, die_at_rename, largest_file, os.environ | (env or {})
+    process = _context.Process(target=_main, args=given)
     process.start()
     return process
 
@@ -34,10 +34,13 @@ def finish(*arguments, **options):
     return process.exitcode
 
 
-def _main(arguments, log, die_at_rename, largest_file):
+def _main(arguments, log, die_at_rename, largest_file, env):
     from anchorlab.apps.cli import main
 
-    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    os.environ.clear()
+    os.environ.update(env)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    output = os.open(log, os.O_WRONLY)
     os.dup2(output, 1)
     os.dup2(output, 2)
     renames = count()
