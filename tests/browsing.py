@@ -19,7 +19,7 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 @contextmanager
 def serving(*arguments, python=None, env=None):
-    """Runs `anchorlab ARGUMENTS` on a free port: in a new `python`, or forked. Gives its address and origin."""
+    """Runs `anchorlab ARGUMENTS` on a free port: in a new `python` or forked. Gives where it is."""
     with NamedTemporaryFile("w") as log:
         arguments, output = [*map(str, arguments), "--port", "0"], Path(log.name).read_text
         if python:

@@ -42,11 +42,12 @@ def test_links_lead_somewhere(page):
 def test_the_example_of_a_new_method_finds_a_planted_effect(tmp_path):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
     exec(code, names := {})
-    study, _ = planted.run(tmp_path / "study", rollouts=50)
+    study, _ = planted.run(tmp_path / "study", rollouts=200)
     with Memo(tmp_path / ".cache") as memo:
         session = planted.session(memo)
         idle, anchor = (
-            names["insertion_effect"](session, study, 1, planted.SENTENCES[at]) for at in (2, planted.ANCHOR)
+            names["insertion_effect"](session, study, 1, planted.SENTENCES[at], 200)
+            for at in (2, planted.ANCHOR)
         )
     assert idle.low < 0 < idle.high and 0.4 < anchor.low < planted.AFTER - planted.BEFORE < anchor.high
-    assert session.subject.drawn == {"branch": 100}
+    assert session.subject.drawn == {"branch": 400}
