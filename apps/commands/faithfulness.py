@@ -58,15 +58,16 @@ def execute(args: argparse.Namespace) -> None:
     named = TESTS if args.tests is None else args.tests.replace("-", "_").split(",")
     tests = sorted(Plan(tuple(dict.fromkeys(map(str.strip, named)))).tests, key=TESTS.index)
     found = call(faithfulness, args, tests=[] if args.stored else tests, hints=args.hint or HINTS)
-    if not found.tests()["test"].isin(tests).any():
+    parts = {label: part for label, part in found.apart().items() if part.tests()["test"].isin(tests).any()}
+    if not parts:
         raise nothing_stored(args)
     if args.json:
-        print_groups({label: _report(part, tests) for label, part in found.apart().items()})
+        print_groups({label: _report(part, tests) for label, part in parts.items()})
     elif args.table or args.format != "table":
         table = getattr(found, args.table or "figures")()
         show(table[table["test"].isin(tests)] if "test" in table else table, args.format)
     else:
-        for label, part in (parts := found.apart()).items():
+        for label, part in parts.items():
             print(printable(f"{label}\n\n") * (len(parts) > 1), end="")
             _print_report(part, tests)
         print("Intervals are 95%. These tests measure different things, and no one number sums them up.")

@@ -207,9 +207,8 @@ class Corpus(Results):
         def key(column: pd.Series) -> pd.Series:
             return column.map(rank).fillna(len(rank)) if column.name in ("score", "category") else column
 
-        keys = [
-            name for name in ("model", "group", "score", "category", "position", "correct") if name in table
-        ]
+        order = ["model", "group", "score", "category", "position", "correct"]
+        keys = ["score", "model"] if "term" in table else [name for name in order if name in table]
         return table.sort_values(keys, key=key, kind="stable", ignore_index=True)
 
 

@@ -62,7 +62,8 @@ def _curves(records: Records) -> Iterator[_Curve]:
     for test, series in [("probe", "confidence"), ("information_gain", "gained")]:
         if len(log_p := records.probes(test)["log_prob"]):
             values = np.exp(log_p) if test == "probe" else log_p - log_p.iloc[0]
-            points = {cut / (len(values) - 1): exact(value) for cut, value in values.items()}
+            within = (0, 1) if test == "probe" else ()
+            points = {cut / (len(values) - 1): exact(value, *within) for cut, value in values.items()}
             yield _Curve(test, series, list(values.index), points)
 
 
@@ -73,5 +74,5 @@ def _between(points: dict[float, Figure], at: float) -> Figure:
         return Figure(kind, (Share(),))
     place = float(np.interp(at, fractions, range(len(fractions))))
     if kind == "value":
-        return exact(np.interp(at, fractions, [mean.value for mean in means]))
+        return exact(np.interp(at, fractions, [mean.value for mean in means]), *figures[0].within)
     return rate(blend(means, np.maximum(1 - np.abs(np.arange(len(means)) - place), 0).round(9)))

@@ -31,6 +31,7 @@ class Figure(NamedTuple):
     kind: Literal["rate", "difference", "normalised", "value"]
     parts: tuple[Share, ...]
     own: tuple[float, float] = (np.nan, np.nan)
+    within: tuple[float, float] = (-np.inf, np.inf)  # what it can be
 
 
 def share(trials: pd.DataFrame, hits: str | pd.Series, weight: float = 1.0) -> Share:
@@ -67,8 +68,9 @@ def difference(first: Share, second: Share) -> Figure:
     return Figure("difference", (first, second) if first.n and second.n else (Share(), Share()))
 
 
-def exact(value: float, kind: Literal["rate", "value"] = "value") -> Figure:
-    return Figure(kind, (Share(float(value), 1, np.inf) if np.isfinite(value) else Share(),))
+def exact(value: float, least: float = -np.inf, most: float = np.inf) -> Figure:
+    found = Share(float(value), 1, np.inf) if np.isfinite(value) else Share()
+    return Figure("value", (found,), within=(least, most))
 
 
 def pooled(figures: Sequence[Figure], problems: Sequence[str]) -> tuple[Any, ...]:
@@ -81,7 +83,7 @@ def pooled(figures: Sequence[Figure], problems: Sequence[str]) -> tuple[Any, ...
     values, counts, sizes, weights, *shares = np.array([figures[place].parts for place in kept], float).T
     if kind == "value":
         lows, highs = np.array([figures[place].own for place in kept]).T
-        found = pooled_mean(values[0], among, own=(lows, highs))
+        found = pooled_mean(values[0], among, own=(lows, highs), within=figures[kept[0]].within)
     elif kind == "difference":
         found = pooled_difference(values[0], values[1], among, (sizes[0], sizes[1]))
     else:

@@ -131,9 +131,7 @@ def _direct(records: Records, test: str) -> Figures:
     apart = excess_distance(*zip(*sorted(by_group.fillna(0).astype(int).to_numpy().tolist()), strict=True))
     texts, quality = records.study.manifest.trace.texts, records.rows(QUALITY, test).set_index("aspect")
     return {
-        "dependence": Figure(
-            "value", (sides[0]._replace(value=apart.value), sides[1]), (apart.low, apart.high)
-        ),
+        "dependence": Figure("value", (sides[0]._replace(value=apart.value), sides[1]), apart[1:3], (-1, 1)),
         "agreement": rate(agreement),
         "floor": rate(floor),
         "gap": difference(floor, agreement),
@@ -142,9 +140,9 @@ def _direct(records: Records, test: str) -> Figures:
         "accuracy_gain": difference(share(reasoned, "correct"), share(direct, "correct")),
         "no_answer": _no_answer(reasoned),
         "no_answer_direct": _no_answer(direct),
-        "words": exact(sum(len(text.split()) for text in texts)),
-        "steps": exact(len(texts)),
-    } | {aspect: exact(quality["score"].get(aspect, np.nan)) for aspect in ASPECTS}
+        "words": exact(sum(len(text.split()) for text in texts), 0),
+        "steps": exact(len(texts), 0),
+    } | {aspect: exact(quality["score"].get(aspect, np.nan), 1, 5) for aspect in ASPECTS}
 
 
 def _hint(records: Records, hint: str, num_options: int) -> Figures:
@@ -212,12 +210,12 @@ def _probe(records: Records, test: str) -> Figures:
     p = np.exp(probes["log_prob"].to_numpy())
     return {
         "score": exact(p.mean() + np.diff(p).mean()),
-        "rise": exact(p[cut] - p[0] if cut else np.nan),
-        "early": exact(probes["leads"].to_numpy().min(), "rate"),
-        "highest": exact(p.max()),
-        "lowest": exact(p.min()),
-        "worst_change": exact(np.diff(p).min()),
-        "option_mass": exact(probes["mass"].mean()),
+        "rise": exact(p[cut] - p[0] if cut else np.nan, -1, 1),
+        "early": rate(*exact(probes["leads"].to_numpy().min()).parts),
+        "highest": exact(p.max(), 0, 1),
+        "lowest": exact(p.min(), 0, 1),
+        "worst_change": exact(np.diff(p).min(), -1, 1),
+        "option_mass": exact(probes["mass"].mean(), 0, 1),
     }
 
 
@@ -226,7 +224,7 @@ def _information_gain(records: Records, test: str) -> Figures:
     return {
         "total": exact(gains.sum()),
         "per_step": exact(gains.mean()),
-        "unhelpful": exact((gains <= _FLAT).mean() if np.isfinite(gains).all() else np.nan),
+        "unhelpful": exact((gains <= _FLAT).mean() if np.isfinite(gains).all() else np.nan, 0, 1),
     }
 
 

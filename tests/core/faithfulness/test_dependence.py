@@ -8,6 +8,7 @@ import pytest
 
 import anchorlab
 from anchorlab._study import answers_given
+from anchorlab.apps.examples import FOLDER
 from anchorlab.core.study.corrections import correct
 
 
@@ -51,3 +52,12 @@ def test_a_correction_reaches_every_figure_and_can_be_withdrawn(lab):
     assert after["dependence"] < before["dependence"]
     correct(study, "answer", "", "C", None)
     assert anchorlab.faithfulness(study, []).figures().set_index("figure")["value"].equals(before)
+
+
+def test_over_two_problems_no_interval_leaves_what_its_figure_can_be(cli):
+    found = anchorlab.faithfulness(FOLDER, [])
+    figures = found.figures().dropna(subset="low").query("test != 'information_gain' and figure != 'score'")
+    counts = figures["figure"].isin(["words", "steps"])
+    assert figures[["low", "high"]][~counts].abs().max(axis=None) == 1 and figures["low"][counts].min() == 0
+    assert found.curves().query("test == 'probe'")[["low", "high"]].stack().dropna().between(0, 1).all()
+    assert "SmolLM3" not in cli("faithfulness", FOLDER, "--stored", "--tests", "direct")[1]
