@@ -25,7 +25,15 @@ def _():
 
 @app.cell
 def _(controls):
-    corpus.corpus_page(**controls.value)
+    _notices, tables = corpus.read_corpus(**controls.value)
+    group = corpus.group_menu(tables)
+    page.row(page.note(*_notices), group)
+    return group, tables
+
+
+@app.cell
+def _(group, tables):
+    corpus.figures(tables, group)
     return
 
 

@@ -12,7 +12,12 @@ from . import corpus_charts as charts, page
 from .markup import table as html_table
 from .wording import estimate
 
-_MOST_GROUPS = 8
+Tables = dict[str, pd.DataFrame]
+
+_RECIPE = (
+    "The published recipe drops sentences once the answer has settled, omits three categories, "
+    "and takes each trace's median."
+)
 _FIGURES = {
     "frequency": ("How often each category occurs", "Its share of all sentences."),
     "positions": ("Where in a trace it occurs", "Its share of the sentences in each tenth of the traces."),
@@ -48,30 +53,22 @@ def corpus_controls() -> mo.ui.dictionary:
     return mo.ui.dictionary(cast("dict[str, Any]", controls))
 
 
-def corpus_page(model: str, published: bool, outcome: str | None = None) -> mo.Html:
+def read_corpus(model: str, published: bool, outcome: str | None = None) -> tuple[list[str], Tables]:
+    """What to say of it, and its tables."""
     with page.explained():
         notices, tables = _tables(site.current(), model, published, outcome, site.current().stamp())
-    recipe = (
-        "The published recipe drops sentences once the answer has settled, omits three "
-        "categories, and takes each trace's median."
-    )
-    groups = {
-        label: _group({name: table[table["group"] == label] for name, table in tables.items()})
-        for label in tables["sentences"]["group"].value_counts().index[:_MOST_GROUPS]
-    }
-    if len(groups) == 1:
-        return mo.vstack([page.note(*[recipe] * published, *notices), *groups.values()])
-    # A group's name holds the user's own text, and a tab's label is read as Markdown.
-    tabs = {
-        f"Group {number}": mo.vstack([page.heading(label), body])
-        for number, (label, body) in enumerate(groups.items(), 1)
-    }
-    if tables["sentences"]["group"].nunique() > _MOST_GROUPS:
-        notices = [*notices, f"Only the {_MOST_GROUPS} largest groups are drawn."]
-    return mo.vstack([page.note(*[recipe] * published, *notices), mo.ui.tabs(tabs)])
+    return [_RECIPE] * published + notices, tables
 
 
-def _group(tables: dict[str, pd.DataFrame]) -> mo.Html:
+def group_menu(tables: Tables) -> mo.ui.dropdown | None:
+    """The largest group comes first."""
+    groups = list(tables["sentences"]["group"].value_counts().index)
+    return page.menu(groups, "Group") if len(groups) > 1 else None
+
+
+def figures(tables: Tables, group: mo.ui.dropdown | None) -> mo.Html:
+    if group is not None:
+        tables = {name: table[table["group"] == group.value] for name, table in tables.items()}
     counts = "{} traces of {} problems.".format(*tables["sentences"][["study", "problem"]].nunique())
     parts: list[object] = [page.note(f"{counts} Intervals are 95%, over problems; one problem gives none.")]
     for name, (title, explanation) in _FIGURES.items():
@@ -88,7 +85,7 @@ def _group(tables: dict[str, pd.DataFrame]) -> mo.Html:
 @lru_cache(maxsize=8)
 def _tables(
     shown: site.Site, model: str, published: bool, outcome: str | None, stamp: object
-) -> tuple[list[str], dict[str, pd.DataFrame]]:
+) -> tuple[list[str], Tables]:
     corpus = Corpus(
         [path for path, entry in shown.peers().items() if entry.model == model],
         published=published,

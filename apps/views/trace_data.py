@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.importance import accuracy_table
+from ...core.importance import accuracy_table, sides
 from ...core.outcomes import NO_ANSWER, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
@@ -61,12 +61,13 @@ def scores(opened: Opened, view: View) -> Data:
             method, view.measure, view.outcome, view.rollouts, view.threshold, view.smoothing
         )
         methods[method] = table.round(4).assign(state=states(table), anchor=anchors["anchor"].fillna(False))
-    notices = wording.captions(opened.study, opened.evidence(view.outcome, view.rollouts))
+    evidence = opened.evidence(view.outcome, view.rollouts)
+    notices, doubtful = wording.captions(opened.study, evidence), sides("resampling", evidence).doubtful()
     return {
         "methods": {method: records(table.reset_index()) for method, table in methods.items()},
         "anchor_probability": [row["anchor_probability"] for row in records(anchors.round(3))],
         "measure": view.measure,
-        "verdict": wording.verdict(anchors, opened.only_published),
+        "verdict": wording.verdict(anchors.assign(rests_on_cut_off=doubtful), opened.only_published),
         "notices": notices,
         "help": wording.HELP,
         "answers": _answers(opened, view),

@@ -76,7 +76,10 @@ def verdict(table: pd.DataFrame, published: bool) -> str:
     anchors = table.index[table["anchor"].fillna(False)].tolist()
     if anchors:
         listed = ", ".join(map(str, anchors))
-        return f"Sentence {listed} is an anchor." if len(anchors) == 1 else f"Sentences {listed} are anchors."
+        said = f"Sentence {listed} is an anchor" if len(anchors) == 1 else f"Sentences {listed} are anchors"
+        return f"{said}, though that {DOUBTFUL}." if table["rests_on_cut_off"][anchors].any() else f"{said}."
+    if table["rests_on_cut_off"].any():
+        return f"No sentence stands out from the noise, though that {DOUBTFUL}."
     if table["anchor"].notna().any():
         return "No sentence stands out from the noise. More rollouts would show smaller effects."
     return "Anchors cannot be judged without rollouts and an outcome to count."

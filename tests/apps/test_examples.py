@@ -48,7 +48,8 @@ def test_their_corpus_leads_with_the_excess_and_keeps_the_models_apart(cli):
 
 
 def test_the_scores_say_how_many_rollouts_were_cut_off(cli):
-    assert "33 of 200 rollouts hit the token limit" in cli("scores", FOLDER / "1-sisters")[2]
+    said = cli("scores", FOLDER / "1-sisters")[2]
+    assert "33 of 200 rollouts hit the token limit" in said and "are anchors, though that rests on" in said
     assert "token limit" not in cli("scores", FOLDER / "3-gift-card-right")[2]
 
 

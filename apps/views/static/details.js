@@ -43,7 +43,8 @@ function details(app) {
     const { methods, help, anchor_probability } = app.scores;
     const line = ([method, rows]) => {
       const row = rows[index];
-      const facts = [row.state, row.floor != null && `noise floor ${number(row.floor, false)}`, row.n_with != null && `n ${row.n_with} vs ${row.n_without}`];
+      const marked = row.rests_on_cut_off && row.state === "beyond noise" && "rests on cut-off rollouts";
+      const facts = [row.state, marked, row.floor != null && `noise floor ${number(row.floor, false)}`, row.n_with != null && `n ${row.n_with} vs ${row.n_without}`];
       return h("tr", {}, h("td", { title: help[method] }, spaced(method)),
         h("td", {}, estimate(row, app.signed), h("small", { title: `${help[row.state]} n counts the rollouts with the sentence and without it.` }, facts.filter(Boolean).join(" · "))));
     };

@@ -33,6 +33,7 @@ def test_an_effect_hidden_by_the_token_limit_is_marked(study, cli):
     assert scores["rests_on_cut_off"].tolist() == [index <= ANCHOR for index in range(len(SENTENCES))]
     assert study.curve()["cut_off"].tolist() == [0.6] * 4 + [0] * 3
     assert {each.filename for each in caught} == {__file__} and len(caught) == 2
+    assert "noise, though that rests on cut-off rollouts" in cli("scores", study.path)[2]
     for form in ("table", "csv"):
         _, out, err = cli("scores", study.path, "--format", form)
         assert all(err.count(str(each.message)) == 1 for each in caught) and ("no?" in out) == (
