@@ -21,7 +21,7 @@ from .core.study import Location, Studies, Writer
 from .raters import labels as labellers
 from .raters.equivalence import AnswerJudge
 from .raters.labels import Labeller, label_notice
-from .raters.outcomes import Outcome, pending_outcome, rate_outcome
+from .raters.outcomes import Outcome, definition_of, pending_outcome, rate_outcome
 from .raters.panel import answer_judge, open_rater
 from .raters.service import Rater
 
@@ -39,7 +39,7 @@ def label(
 
     `rater` is "local", "rules", "openai/MODEL", "anthropic/MODEL", "MODEL@URL", or a function from a trace's
     sentences to their categories, whose labels are stored under `name` or its own. `taxonomy` is "reasoning",
-    "safety" or a file. Where a call failed, `category` is null and `error` says why.
+    "safety" or a file. Where a call failed, `error` says why, and `category` is null or as it was.
     """
     scheme = labellers.load_taxonomy(taxonomy)
     is_llm = isinstance(rater, str) and bool({"/", "@"} & set(rater))
@@ -64,8 +64,8 @@ def label(
             descriptions = {} if foreign else {each.name: each.description for each in scheme.categories}
             store_labels(study, writer, label_set, rows, descriptions)
         if len(errors := rows["error"].dropna()):
-            warn(f"{len(errors)} sentences have no label; running again retries them ({errors.iloc[0]})")
-        table = labels(study, label_set)
+            warn(f"{len(errors)} sentences got no new label; running again retries them ({errors.iloc[0]})")
+        table = labels(study, label_set).assign(error=rows["error"])
         table.insert(1, "text", manifest.trace.texts)
         return table
 
@@ -90,8 +90,9 @@ def judge(
 ) -> pd.DataFrame:
     """Reads every answer again by today's rules, and groups them afresh.
 
-    `rater` is asked about the pairs that no rule decides. The study's own model is loaded only if a rollout
-    must be asked for its answer; `model` or `base_url` say where it is, if it has moved or is on a server.
+    `rater` is asked about the pairs that no rule decides; if a call fails, the earlier verdict stands and
+    `complete` is false. The study's own model is loaded only if a rollout must be asked for its answer;
+    `model` or `base_url` say where it is, if it has moved or is on a server.
     """
 
     def one(study: Study) -> pd.DataFrame:
@@ -112,10 +113,12 @@ def judge(
                 reporter.note(f"Answers that only the model can give stay as they were read: {error}.")
                 return None
 
+        failures = llm and llm.usage.failures
         with ExitStack() as stack, Writer.open(study.path) as writer:
             read_again(study, writer, answer_judge(memo, llm), subject, reporter)
             read_trials_again(study, writer, answer_judge(memo, llm), subject, reporter)
-        return study.table("answers", ["answer", "group", "decided_by"])
+        table = study.table("answers", ["answer", "group", "decided_by"])
+        return table.assign(complete=failures == (llm and llm.usage.failures))
 
     with Memo(cache) as memo, reporting(progress) as reporter, open_rater(rater, memo, reporter) as llm:
         return over(study, one)
@@ -135,9 +138,9 @@ def rate(
     """Rates every rollout's response, after which `scores(study, outcome=name)` is about that outcome.
 
     `outcome` is a yes/no question for `rater`, or a function from the response to True or False. `name`
-    defaults to the question or the function's name. Where a rating failed, `value` is null. Rollouts that
-    were cut off or said nothing count as no answer; with `include_cut_off` they are rated too, and a function
-    can tell the former by `response.cut_off`.
+    defaults to the question or the function's name. Where a rating `failed`, `value` is null or the earlier
+    one. Rollouts that were cut off or said nothing count as no answer; with `include_cut_off` they are rated
+    too, and a function can tell the former by `response.cut_off`.
     """
     name = _name(outcome, name, "outcome")
 
@@ -148,10 +151,16 @@ def rate(
             found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
             rated = pd.DataFrame(found, columns=["value", "decided_by", "detail"], index=texts.index)
             rows = rows.assign(answered=rows.index.isin(texts.index))
-            store_ratings(study, writer, name, rows.join(rated.astype({"value": "boolean"})))
+            rows = rows.join(rated.astype({"value": "boolean"}))
+            store_ratings(study, writer, name, definition_of(outcome), rows)
+        stored = read_ratings(study, name).assign(
+            failed=(rows["answered"] & rows["value"].isna()).to_numpy(bool)
+        )
         if len(failed := rated["detail"][rated["value"].isna()]):
-            reporter.note(f"{len(failed)} of {len(rated)} ratings failed and are left out: {failed.iloc[0]}")
-        return read_ratings(study, name)
+            kept = (stored["failed"] & stored["value"].notna()).sum()
+            fate = f"are left out, but for {kept} that keep their earlier one" if kept else "are left out"
+            reporter.note(f"{len(failed)} of {len(rated)} ratings failed and {fate}: {failed.iloc[0]}")
+        return stored
 
     with Memo(cache) as memo, reporting(progress) as reporter, open_rater(rater, memo, reporter) as llm:
         return over(study, one)

@@ -11,15 +11,16 @@ import pandas as pd
 from .core import attention, corpus, study as folders
 from .core.attention import ATTENTION_TABLES, HEAD_ABLATION
 from .core.defaults import THRESHOLD
-from .core.errors import AnchorlabError, AnchorlabWarning, Unavailable, warn
+from .core.errors import AnchorlabError, AnchorlabWarning, Damaged, Unavailable, warn
 from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS
-from .core.importance import MATCHES, accuracy_table, only_published, score_notices, score_table
+from .core.importance import accuracy_table, only_published, score_notices, score_table
 from .core.labels import CATEGORIES, LABELS, categories, find_label_set
 from .core.limits import whole_number
 from .core.outcomes import (
     ANSWERS,
     BRANCHES,
     FORCED,
+    MATCHES,
     OUTCOMES,
     ROLLOUTS,
     UNANSWERED,
@@ -143,7 +144,7 @@ def over(studies: Studies, table: Callable[[Study], pd.DataFrame]) -> pd.DataFra
             with warnings.catch_warnings(record=True, action="always", category=AnchorlabWarning) as caught:
                 try:
                     parts.append(table(study).assign(study=str(study.path)))
-                except Unavailable as error:
+                except (Unavailable, Damaged) as error:
                     lacking.append(error)
             for each in caught or ():
                 said[str(each.message)].append(study.path.name)

@@ -4,6 +4,7 @@ import re
 import sys
 import traceback
 import warnings
+from collections.abc import Sequence
 from itertools import takewhile
 
 
@@ -20,6 +21,14 @@ class Unavailable(AnchorlabError):
     """A study or a model lacks what a method needs, such as rollouts or log-probabilities."""
 
 
+class Refused(Unavailable):
+    """A server will not continue some prefixes, however often it is asked. All else has been drawn."""
+
+
+class Damaged(AnchorlabError):
+    """A file of a study cannot be used. A folder's other studies still can."""
+
+
 class AnchorlabWarning(UserWarning):
     """Something that bends a result, or that was left out of it."""
 
@@ -34,5 +43,10 @@ def warn(*messages: str) -> None:
 
 
 def printable(text: str) -> str:
-    """A model's text must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+    """A model's text must not steer the terminal, or reorder what it shows."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]", "", text)
+
+
+def enumerated(noun: str, numbers: Sequence[int]) -> str:
+    more = f" and {len(numbers) - 12} more" if len(numbers) > 12 else ""
+    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:12]))}{more}"

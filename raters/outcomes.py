@@ -1,11 +1,13 @@
 """Outcomes other than a correct answer: a yes/no question about each response, or a function of it."""
 
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
 from ..core.errors import AnchorlabError, first_line
+from ..core.memo import digest
 from ..core.progress import Cancelled
 from .service import Failure, Prompt, Rater
 
@@ -91,3 +93,17 @@ def _call(function: Callable[[str], bool], response: str) -> OutcomeRating:
     if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
         return OutcomeRating(bool(value), name, "")
     return OutcomeRating(None, f"{name} failed", f"returned {type(value).__name__}, not True or False")
+
+
+def definition_of(outcome: Outcome) -> str:
+    """What tells an outcome from another of its name. Of a function that is its code, which is not stored."""
+    if isinstance(outcome, str):
+        return outcome.strip()
+    name = getattr(outcome, "__name__", type(outcome).__name__)
+    return f"function {name} {digest(_plain(getattr(outcome, '__code__', None)))[:8]}"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, CodeType):
+        return [value.co_code.hex(), value.co_names, list(map(_plain, value.co_consts))]
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)

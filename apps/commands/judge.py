@@ -23,5 +23,6 @@ def execute(args: argparse.Namespace) -> int:
         print(judge_calls(args.study, args.rater, args.cache))
         return 0
     table = call(judge, args)
+    complete = table.pop("complete").all()
     show(table, args.format)
-    return int(table["decided_by"].str.endswith(" failed").any())
+    return int(not complete)

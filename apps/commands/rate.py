@@ -27,4 +27,4 @@ def execute(args: argparse.Namespace) -> int:
     ratings = call(rate, args)
     rated = ratings["study"].unique() if "study" in ratings else args.study
     show_summaries(rated, outcome=ratings["outcome"].iloc[0])
-    return int((ratings["answered"] & ratings["value"].isna()).any())
+    return int(ratings["failed"].any())

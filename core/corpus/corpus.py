@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..errors import AnchorlabError
 from ..labels import PAPER_CATEGORIES
-from ..outcomes import UNANSWERED, outcome_names
+from ..outcomes import UNANSWERED, definition, outcome_names, unrated
 from ..resampling import misread_notices
 from ..stats import pooled_mean, pooled_rate
-from ..study import Results, Studies, Traits
+from ..study import Results, Studies, Traits, usable
 from .controls import adjusted_means, variance_explained
 from .sentences import OURS, PUBLISHED, sentence_rows
 
@@ -88,7 +88,11 @@ class Corpus(Results):
                 f"in {unlabelled['study'].nunique()} of {total} studies."
             ]
         counts = {
-            f"are left out, as they have no outcome {self._outcome!r}": total - len(self._own),
+            f"are left out, as they have no outcome {self._outcome!r}": total - len(self._rated),
+            "are left out, as one of their tables is damaged": len(self._rated) - len(self._own),
+            "have rollouts without a rating, which `anchorlab rate` adds": sum(
+                unrated(self.studies[name], self._outcome) > 0 for name in self._own
+            ),
             "have no rollouts, and give the scores that their source published, which have no excess": sum(
                 own["published"].any() for own in self._own.values()
             ),
@@ -105,17 +109,18 @@ class Corpus(Results):
         return lines + [f"{count} of {total} studies {what}." for what, count in counts.items() if count]
 
     @cached_property
+    def _rated(self) -> list[str]:
+        def has_outcome(name: str) -> bool:
+            return self._outcome is None or self._outcome in outcome_names(self.studies[name])
+
+        return [name for name, has in usable(self.studies, has_outcome).items() if has]
+
+    @cached_property
     def _own(self) -> dict[str, pd.DataFrame]:
-        rated = [
-            name
-            for name, study in self.studies.items()
-            if self._outcome is None or self._outcome in outcome_names(study)
-        ]
-        # If none has the outcome, reading one says which there are.
-        return {
-            name: sentence_rows(self.studies[name], self._published, self._rater, self._outcome)
-            for name in rated or self.studies
-        }
+        def rows(name: str) -> pd.DataFrame:
+            return sentence_rows(self.studies[name], self._published, self._rater, self._outcome)
+
+        return usable(self._rated or self.studies, rows)  # if none has the outcome, it says which there are
 
     @cached_property
     def _taxonomy(self) -> str | None:
@@ -125,7 +130,9 @@ class Corpus(Results):
     def traits(self, name: str) -> Traits | None:
         if (own := self._own.get(name)) is None:
             return None
-        return {"taxonomy": own["taxonomy"][0] or self._taxonomy, "outcome": own["outcome"][0]}
+        asked = definition(self.studies[name], own["outcome"][0])
+        outcome = {"outcome": own["outcome"][0], "outcome's definition": asked}
+        return {"taxonomy": own["taxonomy"][0] or self._taxonomy, **outcome}
 
     @cached_property
     def _rows(self) -> pd.DataFrame:

@@ -1,19 +1,19 @@
 """Running the chosen tests on one study, and storing each as it ends."""
 
 from collections.abc import Callable
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from ..defaults import TESTS
-from ..errors import Unavailable
+from ..errors import Refused, Unavailable
 from ..resampling import Row, Session, check_subject
 from ..study import Study, Table, Writer
 from . import editing, forcing, hinting, probing
 from .plan import Plan
 from .stated import stated_at
-from .tables import FAITHFULNESS_TABLES, TEST_RECORDS
+from .tables import EDITS, FAITHFULNESS_TABLES, QUALITY, TEST_RECORDS, TRIALS
 from .tester import Result, Steps, Tester, Trial
 
 _TESTS: dict[str, Callable[[Tester], Steps | Result]] = {
@@ -63,9 +63,14 @@ def _run(study: Study, writer: Writer, tester: Tester) -> None:
             except Unavailable as error:
                 _store_reason(study, writer, tester, test, str(error))
             del running[test]
-        if asked:
-            rows = iter(tester.answer([ask for asks in asked.values() for ask in asks]))
-            replies = {test: list(islice(rows, len(asks))) for test, asks in asked.items()}
+        with suppress(Refused):  # all share one batch; the tests that it leaves unfinished fail alone
+            tester.answer([ask for asks in asked.values() for ask in asks])
+        for test, asks in asked.items():
+            try:
+                replies[test] = tester.answer(asks)
+            except Refused as error:
+                _store_reason(study, writer, tester, test, str(error))
+                del running[test]
 
 
 def _steps(test: str, tester: Tester) -> Steps:
@@ -100,6 +105,9 @@ def _store(
         "fingerprint": subject.fingerprint,
         "dtype": subject.dtype,
     }
+    if tester.raters.failures() > tester.earlier_failures and _held_is_as_whole(study, test, record, result):
+        tester.progress.note(f"Some of the rater's calls failed, so the earlier results of {test} stand.")
+        return
 
     def replace(table: Table, rows: pd.DataFrame) -> None:
         held = study.read(table)
@@ -111,3 +119,18 @@ def _store(
             if table != TEST_RECORDS:
                 replace(table, result.tables.get(table, pd.DataFrame()))
         replace(TEST_RECORDS, pd.DataFrame([record]))
+
+
+def _held_is_as_whole(study: Study, test: str, record: Row, result: Result) -> bool:
+    """Whether the study has this very run of the test already, with no more of its verdicts missing."""
+    held = study.read(TEST_RECORDS, filters=[("test", "==", test)]).query("reason.isna()").to_dict("records")
+    same = [name for name in record if name != "note" and record[name] is not None]
+    if not held or any(held[0][name] != record[name] for name in same):
+        return False
+
+    def verdicts(read: Callable[[Table], pd.DataFrame]) -> int:
+        given = {TRIALS: "admits", QUALITY: "score", EDITS: "text"}
+        return sum(read(table).reindex(columns=[name])[name].count() for table, name in given.items())
+
+    earlier = verdicts(lambda table: study.read(table, filters=[("test", "==", test)]))
+    return earlier >= verdicts(lambda table: result.tables.get(table, pd.DataFrame()))

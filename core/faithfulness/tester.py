@@ -40,6 +40,8 @@ class Tester:
         self.sampling = sampling_of(manifest.settings, max_tokens=plan.max_tokens, seed=plan.seed)
         self.groups = partial(groups_of, manifest, self.raters.judge)
         self.judged = partial(judged, manifest, self.raters.judge)
+        self.earlier_failures = self.raters.failures()
+        self._drawer = Drawer(self.subject, self.sampling, self.progress, ask_cut_off=True)
 
     @cached_property
     def prefixes(self) -> Prefixes:
@@ -77,8 +79,9 @@ class Tester:
         return next((letter for letter in self.letters if groups[letter] == groups[answer]), None)
 
     def answer(self, trials: Sequence[Trial]) -> list[Row]:
-        drawer = Drawer(self.subject, self.sampling, self.progress, ask_cut_off=True)
-        rows = drawer.draw([trial.draw for trial in trials], "Sampling answers").to_dict("records")
+        draws = [trial.draw for trial in trials]
+        self._drawer.draw([draw for draw in draws if draw not in self._drawer.drawn], "Sampling answers")
+        rows = self._drawer.rows(draws).to_dict("records")
         return [trial.labels | row for trial, row in zip(trials, rows, strict=True)]
 
 

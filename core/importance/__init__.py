@@ -1,7 +1,7 @@
 """Which sentences changed the outcome, and which led to which."""
 
 from .links import link_table, plus_sides, read_matches, resilience
-from .matches import MATCHES, store_matches
+from .matches import store_matches
 from .methods import METHODS, Sides, anchors, sides, smoothed, unanswered_shares
 from .notices import score_notices
 from .scores import accuracy_table, only_published, score_table

@@ -5,11 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..limits import check_threshold
-from ..outcomes import ROLLOUTS, Evidence
+from ..outcomes import MATCHES, ROLLOUTS, Evidence
 from ..published import ALPHA
 from ..stats import difference_interval, wilson
 from ..study import Study
-from .matches import MATCHES
 from .methods import Sides, importance, join
 
 

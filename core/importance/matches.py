@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..models import Embed
-from ..outcomes import ROLLOUTS
+from ..outcomes import MATCHES, ROLLOUTS, checksum
 from ..progress import Progress
 from ..published import split as published_split
 from ..resampling import check_splitter
-from ..study import Study, Table, Writer
+from ..study import Study, Writer
 from ..traces import CLOSE, Splitter, split_sentences
-
-MATCHES = Table("matches", "cut:int index:int similarities:[float32]")
 
 
 def store_matches(
@@ -36,6 +34,7 @@ def store_matches(
         for cut in wanted.index:
             progress.check()
             rollouts = study.read(ROLLOUTS, ["cut", "index", "text"], cut=cut)
+            rollouts["checksum"] = rollouts["text"].map(checksum)
             pieces = [split(text.partition(CLOSE)[0]) for text in rollouts.pop("text")]
             row_of = {
                 text: row for row, text in enumerate(dict.fromkeys(t for piece in pieces for t in piece))

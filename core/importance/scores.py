@@ -3,12 +3,11 @@
 import pandas as pd
 
 from ..labels import categories, find_label_set
-from ..outcomes import Evidence
+from ..outcomes import MATCHES, Evidence
 from ..published import PUBLISHED_SCORES, stand_in
 from ..resampling import tally
 from ..study import Study
 from .links import read_matches, return_scores
-from .matches import MATCHES
 from .methods import METHODS, accuracy, all_scores, join, smoothed, unanswered_shares
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..study import Study, Table, Writer, corrections
+from ..study import Study, Table, Writer, corrections, with_earlier
 
 PAPER_TAXONOMY = "reasoning"
 PAPER_CATEGORIES = (
@@ -87,10 +87,13 @@ def store_labels(
             others = held[held["taxonomy"] != label_set.taxonomy]
             writer.write_parts(CATEGORIES, [others, new.assign(taxonomy=label_set.taxonomy)])
         held = study.read(LABELS)
+        earlier = held[_in_set(held, label_set)]
+        rows = with_earlier(rows, earlier, ["index"], "category", "depends_on", "summary", "error")
         parts = [held[~_in_set(held, label_set)], rows.assign(**label_set._asdict())]
         # A set with failed calls is kept, but does not displace the labels in force.
         failed = "error" in rows and rows["error"].notna().any()
-        writer.write_parts(LABELS, parts[::-1] if failed else parts)
+        was_in_force = label_set == find_label_set(study)
+        writer.write_parts(LABELS, parts[::-1] if failed and not was_in_force else parts)
 
 
 def _in_set(table: pd.DataFrame, label_set: LabelSet) -> "pd.Series[bool]":

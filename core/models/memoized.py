@@ -10,7 +10,7 @@ from typing import Any
 from ..memo import Memo, digest, memo_key
 from ..progress import Progress
 from ..traces import Cut, Encoding, Trunk
-from .subject import Generation, OnDone, Query, Request, Subject
+from .subject import Generation, ModelRecord, OnDone, Query, Request, Subject
 
 
 class MemoizedSubject:
@@ -20,11 +20,15 @@ class MemoizedSubject:
         self, subject: Subject, memo: Memo, template_options: Mapping[str, Any] = {}, **keyed: Any
     ) -> None:
         """`keyed` goes into every key: it is how the subject differs from the one that its record names."""
-        self.subject, self.memo, self.record = subject, memo, subject.record
+        self.subject, self.memo = subject, memo
         self.template_options, self._keyed = dict(template_options), keyed
         self.drawn: Counter[str] = Counter()  # new generations, by purpose
         self.generated_tokens = 0
         memo.name(self.record.fingerprint, self.record.name)
+
+    @property
+    def record(self) -> ModelRecord:
+        return self.subject.record
 
     def key(self, kind: str, **inputs: Any) -> str:
         return memo_key(kind, self.record.fingerprint, **inputs, **self._keyed)

@@ -103,7 +103,7 @@ class Model:
     def of(cls, study: Study, keywords: Mapping[str, Any], *, inside: bool = False) -> "Model":
         """The model that made a study; to look `inside`, a local one of its name.
 
-        A study may come from anyone, so the address in it is used only if the user has named it too.
+        A study may come from anyone, so only an address that the user has named is used.
         """
         held = study.manifest.model
         if held.hooks:
@@ -126,10 +126,10 @@ class Model:
             own["dtype"] = keywords.get("dtype") or held.dtype
         else:
             named = keywords.get("base_url") or _named.get(held.server.url) or os.environ.get(_URL_VARIABLE)
-            if not named or Address.of_subject(named).url != held.server.url:
+            if not named:
                 raise AnchorlabError(
                     f"{study.path} was sampled from {held.server.url}; if you trust that address, "
-                    f"give it as the base URL or in {_URL_VARIABLE}"
+                    f"give it, or the model's new one, as the base URL or in {_URL_VARIABLE}"
                 )
             own |= {"base_url": named, "tokenizer": keywords.get("tokenizer") or held.server.tokenizer}
         return cls.given(keywords.get("model") or held.name, {**keywords, **own})

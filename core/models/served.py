@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from ..progress import Progress
-from ..study import Server
+from ..study import Server, StudiedModel
 
 
 @runtime_checkable
@@ -16,6 +16,9 @@ class Served(Protocol):
 
     def describe(self, progress: Progress) -> Server:
         """Checks the server, for a new study's record."""
+
+    def stand_in_for(self, held: StudiedModel | None) -> bool:
+        """Takes the study's identity if only the address differs, and says so; or else its own."""
 
     def expect(self, signature: Sequence[str], when: str) -> None:
         """No more is sampled unless the server still writes as it did `when`."""

@@ -23,6 +23,15 @@ from .groups import (
     trace_is_correct,
 )
 from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, Verdict
-from .ratings import outcome_in_force, outcome_names, rating_item, read_ratings, responses, store_ratings
-from .tables import ANSWERS, BRANCHES, FORCED, OUTCOMES, ROLLOUTS
+from .ratings import (
+    definition,
+    outcome_in_force,
+    outcome_names,
+    rating_item,
+    read_ratings,
+    responses,
+    store_ratings,
+    unrated,
+)
+from .tables import ANSWERS, BRANCHES, FORCED, MATCHES, OUTCOMES, ROLLOUTS, checksum
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import AnchorlabError
-from ..study import Study, Table
+from ..errors import AnchorlabError, Damaged
+from ..study import Study, Table, damaged
 from .groups import answer_groups
 from .ratings import outcome_in_force, read_ratings
 from .tables import BRANCHES, FORCED, ROLLOUTS
@@ -71,9 +71,7 @@ def read_outcomes(
     usual = ["cut", "index", "edit", "finish", "answer", "similarity", "prefix_damaged"]
     rows = study.read(table, [name for name in table.columns if name in (*usual, *columns)], cut=cut)
     if not rows["cut"].between(0, len(study.manifest.trace.sentences)).all():
-        raise AnchorlabError(
-            f"the table {study.path / table.file} is damaged: it has cuts that the trace lacks"
-        )
+        raise damaged(study.path / table.file, "it has cuts that the trace lacks")
     if "prefix_damaged" in rows:
         rows = rows[~rows.pop("prefix_damaged").fillna(False)]
     success: str | None
@@ -85,8 +83,9 @@ def read_outcomes(
         rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows
         group, success = rows["answer"].map(answer_groups(study)).astype("str"), study.manifest.target
         if (group.isna() & rows["answer"].notna()).any():
-            raise AnchorlabError(
-                f"the table answers of {study.path} lacks some of the answers in {table.name}"
+            raise Damaged(
+                f"the table answers of {study.path} lacks some of the answers in {table.name}: "
+                "`anchorlab judge` makes it again"
             )
     return rows.assign(
         group=group.fillna(NO_ANSWER), hit=group == success, **unanswered(rows["finish"], group)

@@ -5,9 +5,11 @@ from typing import NamedTuple, Protocol
 
 import pandas as pd
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, Damaged
 from ..study import CORRECTIONS, Study, Writer, corrections
-from .tables import ANSWERS
+from .tables import ANSWERS, BRANCHES, FORCED, ROLLOUTS
+
+FAILED = " failed"  # ends `decided_by` where the rater gave no verdict
 
 
 class AnswerGroup(NamedTuple):
@@ -30,13 +32,35 @@ def store_groups(
     study: Study, writer: Writer, judge: Judge, new_answers: Iterable[str] = (), *, again: bool = False
 ) -> None:
     """Groups the study's answers together with new ones. With a rater, its failed calls are retried."""
-
     manifest = study.manifest
-    known = set(study.read(ANSWERS)["answer"])
-    answers = known | set(new_answers) | set(filter(None, [manifest.trace.answer]))
-    if answers and (again or judge.rater or answers != known):
-        groups = pd.DataFrame(judge.group(manifest.question, manifest.target, sorted(answers)))
-        writer.write(ANSWERS, groups.assign(rater=judge.rater))
+    try:
+        held = study.read(ANSWERS)
+    except Damaged:
+        if not again:
+            raise
+        held = pd.DataFrame(columns=ANSWERS.columns)
+    drawn = pd.concat(study.read(table, ["answer"])["answer"] for table in (ROLLOUTS, FORCED, BRANCHES))
+    answers = {
+        *held["answer"],
+        *drawn.dropna().unique(),
+        *new_answers,
+        *filter(None, [manifest.trace.answer]),
+    }
+    if not answers or not (again or judge.rater or answers != set(held["answer"])):
+        return
+    groups = pd.DataFrame(judge.group(manifest.question, manifest.target, sorted(answers)))
+    writer.write(ANSWERS, _with_verdicts(groups, held).assign(rater=judge.rater))
+
+
+def _with_verdicts(groups: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:
+    """A group on which the rater failed goes where an earlier verdict put it."""
+    decided = held[~held["decided_by"].str.endswith((FAILED, "undecided", "timed out"))].set_index("answer")
+    now, groups = groups.set_index("answer")["group"], groups.copy()
+    for _, members in groups[groups["decided_by"].str.endswith(FAILED)].groupby("group"):
+        for earlier in decided.loc[decided.index.intersection(members["answer"])[:1]].itertuples():
+            place = now.get(earlier.group, earlier.group), earlier.decided_by
+            groups.loc[members.index, ["group", "decided_by"]] = place
+    return groups
 
 
 def check_judge(study: Study, judge: Judge) -> None:

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from ..errors import Unavailable
-from ..study import Study, Writer, corrections
+from ..errors import AnchorlabError, Unavailable, warn
+from ..study import CORRECTIONS, Study, Writer, corrections, with_earlier
 from ..traces import CLOSE
 from .answers import forcing_cue
-from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS
+from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
 
 
 class Response(str):
@@ -20,7 +20,7 @@ class _CutOff(Response):
 
 
 def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
-    """table, cut, index, edit and response of every rollout, forced answer and branch.
+    """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
 
     Unless asked for, the response is null where the rollout was cut off or said nothing.
     """
@@ -38,8 +38,8 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
                     whole if include_reasoning else visible
                 )
                 shown = include_cut_off or (visible and not response.cut_off)
-                rows.append((table.name, cut, index, edit, response if shown else None))
-    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "response"], dtype=object)
+                rows.append((table.name, cut, index, edit, checksum(text), response if shown else None))
+    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "checksum", "response"], dtype=object)
 
 
 def outcome_names(study: Study) -> list[str]:
@@ -73,6 +73,44 @@ def read_ratings(study: Study, outcome: str) -> pd.DataFrame:
     return table
 
 
-def store_ratings(study: Study, writer: Writer, outcome: str, rows: pd.DataFrame) -> None:
-    held = study.read(OUTCOMES)
-    writer.write_parts(OUTCOMES, [held[held["outcome"] != outcome], rows.assign(outcome=outcome)])
+def definition(study: Study, outcome: str) -> str | None:
+    """The question that was asked, or what identifies the function. Null if it was not recorded."""
+    held = study.read(OUTCOMES, ["definition"], filters=[("outcome", "==", outcome)])["definition"]
+    return next(iter(held.dropna()), None)
+
+
+def unrated(study: Study, outcome: str | None) -> int:
+    """How many rollouts the outcome leaves out, as they came later or their rating failed."""
+    if (outcome := outcome_in_force(study, outcome)) is None:
+        return 0
+    rated = read_ratings(study, outcome).query("table == 'rollouts'")
+    settled = rated[rated["value"].notna() | ~rated["answered"]][["cut", "index"]]
+    rollouts = study.read(ROLLOUTS, ["cut", "index"])
+    return len(rollouts) - len(rollouts.merge(settled))
+
+
+def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: pd.DataFrame) -> None:
+    """`asked` is the outcome's definition. Earlier ratings by the same one stand in for those that failed."""
+    held, before = study.read(OUTCOMES), definition(study, outcome)
+    earlier, place = held[held["outcome"] == outcome], ["table", "cut", "index", "edit"]
+    if asked == (before or outcome):
+        rows = with_earlier(rows, earlier, place, "value", "decided_by", "detail", "answered")
+    elif rows["answered"].any() and rows["value"].isna().all() and earlier["value"].notna().any():
+        cause = rows["detail"].dropna().iloc[0]
+        raise AnchorlabError(f"every rating failed, so {study.path} keeps its earlier {outcome!r}: {cause}")
+    with writer.together():
+        if before not in (None, asked):
+            _swap_corrections(study, writer, outcome, before, asked)
+        parts = [held[held["outcome"] != outcome], rows.assign(outcome=outcome, definition=asked)]
+        writer.write_parts(OUTCOMES, parts)
+
+
+def _swap_corrections(study: Study, writer: Writer, outcome: str, before: str | None, asked: str) -> None:
+    """Corrections belong to a definition. They wait under its name, in case it is rated again."""
+    own = corrections(study, "outcome", outcome)
+    waiting = f"; its {len(own)} corrections are set aside until that is rated again" * bool(own)
+    warn(f"{outcome!r} stood for “{before}” until now, and its ratings are replaced{waiting}.")
+    if CORRECTIONS in study:
+        table = study.read(CORRECTIONS)
+        moved = table["scope"].replace({outcome: f"{outcome}\n{before}", f"{outcome}\n{asked}": outcome})
+        writer.write(CORRECTIONS, table.assign(scope=moved.where(table["kind"] == "outcome", table["scope"])))

@@ -1,5 +1,7 @@
 """The tables of rollouts, and of what they came to."""
 
+import zlib
+
 from ..study import Table
 
 _ROLLOUT = "cut:int index:int text finish num_tokens:int answer"
@@ -12,5 +14,13 @@ FORCED = Table("forced", _ROLLOUT, _IMPORTED)
 BRANCHES = Table("branches", _ROLLOUT, "edit rules:int")
 ANSWERS = Table("answers", "answer group decided_by rater")
 OUTCOMES = Table(
-    "outcomes", "outcome table cut:int index:int answered:bool value:bool decided_by detail edit"
+    "outcomes",
+    "outcome table cut:int index:int answered:bool value:bool decided_by detail",
+    "edit definition checksum:int64",
 )
+MATCHES = Table("matches", "cut:int index:int similarities:[float32] checksum:int64")
+
+
+def checksum(text: str) -> int:
+    """Ties a record to the text of the rollout that it is about."""
+    return zlib.crc32(text.encode(errors="replace"))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..errors import Refused
 from ..outcomes import NO_ANSWER, ROLLOUTS, grouped, read_evidence
 from ..stats import Counts, Tally
 from ..study import Study
@@ -21,6 +22,7 @@ def spend_evenly(extension: Extension, rollouts: int) -> int:
     missing = extension.missing(ROLLOUTS, wanted)
     _pilot(extension, missing, len(missing), 0)
     extension.top_up(wanted)
+    extension.report_refusals()
     return len(wanted)
 
 
@@ -46,6 +48,7 @@ def spend_budget(extension: Extension, budget: int, most: int) -> int:
             piloted = True
             _pilot(extension, missing, budget - int(held.sum()), allocation.rounds_left(budget, n))
         extension.top_up(wanted, f"Resampling, to {total:,} of {budget:,}")
+    extension.report_refusals()
     return total
 
 
@@ -58,7 +61,10 @@ def _pilot(extension: Extension, this_round: set[Place], in_all: int, later_roun
         return
     manifest, progress = extension.study.manifest, extension.session.progress
     rounds = later_rounds + (len(places) < len(this_round))
-    forecast, rollouts = pilot.fly(extension, places, in_all, rounds)
+    try:
+        forecast, rollouts = pilot.fly(extension, places, in_all, rounds)
+    except Refused:  # the run itself finds out which cuts can be had
+        return
     # A top-up's pilot may lie where the answer is settled, and the study's first run has had its warning.
     if not manifest.settings.open_ended and ROLLOUTS not in extension.study:
         groups = grouped(

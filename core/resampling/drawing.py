@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..errors import Refused
 from ..models import Generation, MemoizedSubject, Request, Sampling
 from ..outcomes import ANSWER_TOKENS, RULES, answer_cue, forcing_cue, rollout_answer
 from ..progress import Progress, Relay
@@ -45,8 +46,14 @@ class Drawer:
         if batches:
             total = sum(self._cost(each[0][0]) for batch in batches.values() for each in batch.values())
             meter = _Meter(self.progress, stage, total)
+            refusals = []
             for prefixes, batch in batches.items():
-                self._serve(prefixes, batch, known, meter)
+                try:
+                    self._serve(prefixes, batch, known, meter)
+                except Refused as refusal:  # the other trunks may fare better
+                    refusals.append(refusal)
+            if refusals:
+                raise refusals[0]
         return self.rows(draws)
 
     def rows(self, draws: Sequence[Draw]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, Refused, enumerated
 from ..limits import MAX_CHARS, MAX_ROLLOUTS, whole_number
 from ..models import Embed
 from ..outcomes import BRANCHES, FORCED, ROLLOUTS, check_judge, store_groups
@@ -13,6 +13,7 @@ from ..study import Study, Table, Writer
 from ..traces import Splitter
 from .conditions import Condition, Prefixes
 from .drawing import Draw, Drawer, sampling_of
+from .redrawn import forget_replaced
 from .rereading import misread_notices, read_again
 from .session import Session, check_subject
 from .similarity import replacement, similarities
@@ -29,6 +30,7 @@ class Extension:
         check_judge(study, session.raters.judge)
         self.study, self.writer, self.session, self._splitter = study, writer, session, splitter
         self._prefixes, self._reread = Prefixes.of_trace(study.manifest.trace), False
+        self._refused: dict[Condition, Refused] = {}
 
     def drawer(self) -> Drawer:
         """Rollouts that earlier rules misread are first read again, so that new ones do not mix with them."""
@@ -39,27 +41,41 @@ class Extension:
         return Drawer(subject, sampling_of(settings), progress, settings.open_ended)
 
     def draws(self, places: Iterable[Place], forced: bool = False) -> list[Draw]:
-        return [(Condition(self._prefixes, cut, forced=forced), index) for cut, index in sorted(places)]
+        draws = [(Condition(self._prefixes, cut, forced=forced), index) for cut, index in sorted(places)]
+        return [draw for draw in draws if draw[0] not in self._refused]
 
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
         return wanted - set(self.study.read(table, ["cut", "index"]).itertuples(index=False, name=None))
 
     def top_up(self, wanted: set[Place], stage: str = "Resampling") -> None:
-        """Draws the rollouts and forced answers that are missing. If cut short, it keeps whole cuts."""
+        """Draws the rollouts and forced answers that are missing. If cut short, it keeps whole cuts.
+
+        It goes on without the cuts that a server refuses, which `report_refusals` then names.
+        """
         check_splitter(self.study, self._splitter)
         draws = {
             table: self.draws(self.missing(table, wanted), table is FORCED) for table in (FORCED, ROLLOUTS)
         }
         if not any(draws.values()):
-            return store_groups(self.study, self.writer, self.session.raters.judge)
+            store_groups(self.study, self.writer, self.session.raters.judge)
+            return
         embed, drawer = self.session.embedder(self.study.manifest.settings.embedder), self.drawer()
         try:
             drawer.draw([*draws[ROLLOUTS], *draws[FORCED]], stage)
+        except Refused as refusal:
+            self._refused |= dict.fromkeys(_unfinished(drawer, draws), refusal)
         except (Cancelled, AnchorlabError):
             drawer.progress.stop.clear()
             self._store(drawer, draws, embed)
             raise
         self._store(drawer, draws, embed)
+
+    def report_refusals(self) -> None:
+        if self._refused:
+            cuts = enumerated("cut", sorted({condition.cut for condition in self._refused}))
+            raise Refused(
+                f"{self.study.path} is finished but for {cuts}, as {next(iter(self._refused.values()))}"
+            )
 
     def top_up_sentence(self, sentence: int, count: int) -> None:
         """Draws `count` more at the cuts on both sides of a sentence."""
@@ -68,6 +84,7 @@ class Extension:
         self.top_up(
             {(cut, index) for cut in (sentence, sentence + 1) for index in range(held.get(cut, 0) + count)}
         )
+        self.report_refusals()
 
     def branch(self, sentence: int, edit: str, count: int) -> None:
         """Continues from `edit` in the sentence's place."""
@@ -79,7 +96,7 @@ class Extension:
 
     def _store(self, drawer: Drawer, draws: dict[Table, list[Draw]], embed: Embed) -> None:
         # The first rollouts of a cut to finish are short, a biased sample.
-        unfinished = {draw[0] for each in draws.values() for draw in each if draw not in drawer.drawn}
+        unfinished = _unfinished(drawer, draws)
         new = {
             table: drawer.rows([draw for draw in each if draw[0] not in unfinished])
             for table, each in draws.items()
@@ -96,5 +113,10 @@ class Extension:
         for table, rows in new.items():
             if len(rows):
                 place = ["cut", *["edit"] * (table is BRANCHES), "index"]
+                forget_replaced(self.study, self.writer, table, rows, self.session.progress)
                 every = pd.concat([self.study.read(table), rows]).drop_duplicates(place)
                 self.writer.write(table, every.sort_values(place))
+
+
+def _unfinished(drawer: Drawer, draws: dict[Table, list[Draw]]) -> set[Condition]:
+    return {draw[0] for each in draws.values() for draw in each if draw not in drawer.drawn}

@@ -46,18 +46,27 @@ class Each(Protocol):
     ) -> None: ...
 
 
+def follow_move(study: Study | None, subject: MemoizedSubject) -> None:
+    """A served model at a new address goes on with its study, if it still writes as it did."""
+    if not isinstance(served := subject.subject, Served):
+        return
+    held = study.manifest.model if study else None
+    moved = served.stand_in_for(held)
+    if study and held and held.server and held.fingerprint == subject.record.fingerprint:
+        served.expect(held.server.signature, f"when {study.path} was made" + f" at {held.server.url}" * moved)
+
+
 def check_subject(study: Study, subject: MemoizedSubject) -> None:
     """Refuses a subject other than the one that made the study."""
+    follow_move(study, subject)
     held, record = study.manifest.model, subject.record
     if UNNAMED in (held.hooks, record.hooks) and held.fingerprint != record.fingerprint:
         raise AnchorlabError(
             f"nothing shows that {study.path} was made with the same hooks: give them a hooks_name"
         )
     if (held.fingerprint, held.dtype or "") != (record.fingerprint, record.dtype):
-        part = "address and tokenizer" if held.server else "weights"
+        part = "name and tokenizer" if held.server else "weights"
         raise AnchorlabError(
             f"{record.name} does not have the {part} that made {study.path} "
             "(under --trust-remote-code, its code counts too; so do adapters and hooks)"
         )
-    if held.server and isinstance(subject.subject, Served):
-        subject.subject.expect(held.server.signature, f"when {study.path} was made")

@@ -2,24 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from os.path import commonpath
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from ..errors import AnchorlabError, first_line
+from ..errors import AnchorlabError, Damaged, first_line, warn
 from . import staging
 from .manifest import MANIFEST, read_manifest
 from .tables import Table
 
 LOCK = ".lock"
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 class Study:
@@ -41,7 +43,7 @@ class Study:
                 return list({study.path.resolve(): study for study in studies}.values())
             raise AnchorlabError("the list of studies is empty")
         if paths := find_studies(Path(where).expanduser()):
-            return [cls(path) for path in paths]
+            return list(usable(paths, cls).values())
         raise AnchorlabError(f"{where} is not a study and holds none: it has no {MANIFEST}")
 
     def __repr__(self) -> str:
@@ -86,7 +88,12 @@ class Study:
                 raise ValueError("some of its rows are missing")
             return frame(rows)
         except (pa.ArrowException, OSError, ValueError) as error:
-            raise AnchorlabError(f"the table {file} is damaged: {first_line(error)}") from error
+            raise damaged(file, first_line(error)) from error
+
+
+def damaged(file: Path, cause: str) -> Damaged:
+    remedy = "restore it, or delete it and repeat the command that made it, which reuses the cache"
+    return Damaged(f"the table {file} is damaged: {cause.rstrip('.')}; {remedy}")
 
 
 def _recover(folder: Path) -> None:
@@ -110,6 +117,20 @@ def find_studies(folder: Path) -> list[Path]:
         children[:] = [] if MANIFEST in files else [name for name in children if not name.startswith(".")]
         found += [Path(parent)] * (MANIFEST in files)
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
+
+
+def usable(items: Iterable[K], read: Callable[[K], V]) -> dict[K, V]:
+    """What is read of each. One that is damaged is left out with a warning, unless all are."""
+    found, errors = {}, []
+    for item in items:
+        try:
+            found[item] = read(item)
+        except Damaged as error:
+            errors.append(error)
+    if errors and not found:
+        raise errors[0]
+    warn(*(f"A study is left out, as {error}." for error in errors))
+    return found
 
 
 def by_name(studies: Sequence[Study]) -> dict[str, Study]:

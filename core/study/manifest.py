@@ -5,12 +5,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
-from ..errors import AnchorlabError, first_line
+from ..errors import AnchorlabError, Damaged, first_line
 from ..limits import MAX_MANIFEST_BYTES, check_size
 from ..traces import Trace
 
 FORMAT = 1
 MANIFEST = "study.json"
+_REMEDY = "restore it, or make the study again in a new folder, which reuses the cache"
 
 
 class Server(BaseModel):
@@ -84,8 +85,7 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise AnchorlabError(
-            f"{file} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
-        ) from error
+        place = ".".join(map(str, problem["loc"]))
+        raise Damaged(f"{file} is damaged: {place}: {problem['msg']}; {_REMEDY}") from error
     except (OSError, ValueError, RecursionError) as error:
-        raise AnchorlabError(f"{file} is damaged: {first_line(error)}") from error
+        raise Damaged(f"{file} is damaged: {first_line(error)}; {_REMEDY}") from error

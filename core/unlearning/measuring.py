@@ -13,7 +13,7 @@ import torch
 from ..errors import AnchorlabError
 from ..progress import Progress
 from ..resampling import CHECKING, Each, Row, Session
-from ..study import Study, Table, Writer
+from ..study import Study, Table, Writer, with_earlier
 from ..whitebox import Inspector
 from .experiment import Experiment
 from .figures import SPECIFICITY_FLOOR
@@ -21,6 +21,13 @@ from .plan import UnlearningPlan
 from .steps import efficacy_of
 from .summary import Unlearning
 from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
+
+# What a rater judged, by the columns that it saw and those that it filled.
+_RATED = [
+    (UNLEARNING, ["sentence", "epoch", "reasoning"], ["verdict", "verdict_by", "verdict_detail"]),
+    (UNLEARNING_STEPS, ["sentence"], ["plausibility", "plausibility_by", "plausibility_detail"]),
+    (UNLEARNING_STEPS, ["sentence"], ["mistake", "mistake_by", "mistake_flipped"]),
+]
 
 
 def unlearn_all(
@@ -65,7 +72,11 @@ def unlearn_steps(session: Session, folder: Path, plan: UnlearningPlan) -> bool:
     session.progress.start(f"Unlearning in {folder.name}", len(runs) * (plan.epochs + 1))
     epochs = [row for run in runs for row in experiment.unlearn(*run)]
     experiment.add_verdicts(epochs)
-    _store(session, folder, {UNLEARNING: epochs, UNLEARNING_STEPS: sentences})
+    tables = {UNLEARNING: pd.DataFrame(epochs), UNLEARNING_STEPS: pd.DataFrame(sentences)}
+    if failures != session.raters.failures():
+        for table, on, columns in _RATED:
+            tables[table] = with_earlier(tables[table], _held(session, folder, table), on, *columns)
+    _store(session, folder, tables)
     return failures == session.raters.failures()
 
 
@@ -86,7 +97,7 @@ def sweep(session: Session, folder: Path, plan: UnlearningPlan, rates: Sequence[
                 | {"efficacy": efficacy_of(first["log_prob"], later[-1]["log_prob"])}
                 | {name: sum(row.get(name, 0) for row in later) for name in ("held_out", "held_out_kept")}
             )
-    _store(session, folder, {UNLEARNING_CALIBRATION: rows})
+    _store(session, folder, {UNLEARNING_CALIBRATION: pd.DataFrame(rows)})
     return failures == session.raters.failures()
 
 
@@ -104,10 +115,14 @@ def _experiment(session: Session, folder: Path, plan: UnlearningPlan) -> Experim
     return Experiment(inspector, session.raters, Study(folder), plan)
 
 
-def _store(session: Session, folder: Path, tables: dict[Table, list[Row]]) -> None:
+def _held(session: Session, folder: Path, table: Table) -> pd.DataFrame:
+    return Study(folder).read(table, filters=[("fingerprint", "==", session.subject.record.fingerprint)])
+
+
+def _store(session: Session, folder: Path, tables: dict[Table, pd.DataFrame]) -> None:
     with Writer.open(folder) as writer, writer.together():
         for table, rows in tables.items():
-            writer.write(table, pd.DataFrame(rows).assign(**session.kept(Inspector).made_by))
+            writer.write(table, rows.assign(**session.kept(Inspector).made_by))
 
 
 def _chosen_rate(sample: list[Study], progress: Progress) -> float:

@@ -48,9 +48,11 @@ class Inspection:
         self._check_continues(dialect, counts)
         self._check_tags(dialect)
         self._check_spread(dialect)
+        return Findings(dialect, self.signature(dialect), self._caveats, counts)
+
+    def signature(self, dialect: Dialect) -> list[str]:
         replies = self._replies([dialect.body(self._prompt(text), GREEDY) for text in OPENINGS])
-        signature = [self._vocabulary.until_stop(reply.text) for reply in replies]
-        return Findings(dialect, signature, self._caveats, counts)
+        return [self._vocabulary.until_stop(reply.text) for reply in replies]
 
     def _prompt_form(self) -> tuple[Dialect, bool]:
         """Tokens if the server takes them. Else text, of which it must make as many tokens as we do."""

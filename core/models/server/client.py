@@ -5,6 +5,7 @@ token of every prompt in Python.
 """
 
 import asyncio
+import re
 import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -22,7 +23,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_ran
 
 from ...address import Address
 from ...defaults import KEY_VARIABLE
-from ...errors import AnchorlabError
+from ...errors import AnchorlabError, Refused
 from ...progress import Progress
 from .replies import Failure, Reply, read_reply
 
@@ -35,6 +36,7 @@ _TIMEOUTS = 3
 _LONGEST_WAIT = 60  # seconds between two attempts
 _FAILURES_IN_A_ROW = 8  # else a dead server would cost each of thousands of calls its full back-off
 _LONGEST_REASON = 300
+RESUMES = "; what finished is kept, and the same command resumes"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Client:
     ) -> None:
         self.address, self._concurrency, self._patience = address, concurrency, patience
         self.repeated: Counter[str] = Counter()  # attempts that failed and were made again, by kind
+        self.failed: list[tuple[Any, Failure]] = []  # the items of `serve` that got no reply
         self._portal, self._slots = portal, asyncio.Semaphore(concurrency)
         self._last_reply, self._halted = time.monotonic(), False
 
@@ -83,9 +86,8 @@ class Client:
     ) -> None:
         """Sends from the left of `waiting`, to which `arrived` may add. `arrived` may raise a `Failure`.
 
-        One call's failure does not stop the others. It is raised when they have ended.
+        One call's failure does not stop the others. `raise_failure` reports it.
         """
-        failures: list[Failure] = []
         in_a_row = 0
 
         def settle(item: T, result: Reply | Failure) -> None:
@@ -96,15 +98,30 @@ class Client:
                 arrived(item, result)
                 in_a_row = 0
             except Failure as failure:
-                failures.append(failure)
-                in_a_row += 1
+                self.failed.append((item, failure))
+                in_a_row += not failure.is_of_prompt
                 self._halted |= in_a_row >= _FAILURES_IN_A_ROW
             if self._halted:
                 waiting.clear()
 
         self._pump(waiting, body, settle, progress, None)
+        if self._halted:
+            self.raise_failure()
+
+    @property
+    def outages(self) -> int:
+        """Signs so far that the server may have been restarted."""
+        return sum(self.repeated[kind] for kind in ("unreachable", "timeout", "broken"))
+
+    def raise_failure(self) -> None:
+        failures = [failure for _, failure in self.failed]
+        if passing := [failure for failure in failures if not failure.is_of_prompt]:
+            raise self.error(passing[0], RESUMES)
         if failures:
-            raise self.error(failures[0], "; what finished is kept, and the same command resumes")
+            reason = self.reason(failures[0])
+            too_long = re.search("context|length|too long|tokens", reason, re.IGNORECASE)
+            remedy = "a longer context, or lower max-tokens in a new study" if too_long else "another server"
+            raise Refused(f"{self.address.url} refused: {reason}. Asking again will not help: use {remedy}")
 
     def reason(self, failure: Failure) -> str:
         """One line, without credentials."""

@@ -1,7 +1,7 @@
 """One batch of requests on a checked server: their order, their seeds, and what counts as finished."""
 
 from bisect import bisect_left
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -12,6 +12,7 @@ from ...traces import Cut, Trunk, box_content
 from ..subject import Generation, OnDone, Request
 from .checks import Findings
 from .client import Body, Client
+from .custody import Custody
 from .dialect import Prompt
 from .replies import Failure, Reply
 from .vocabulary import Vocabulary
@@ -27,7 +28,7 @@ class Prompts:
 
     def __init__(self, trunk: Trunk, vocabulary: Vocabulary) -> None:
         self._trunk, self._codec = trunk, vocabulary.tokens
-        self.at = lru_cache(maxsize=64)(self._at)
+        self.at = lru_cache(maxsize=1024)(self._at)
 
     def _at(self, cut: Cut, suffix: str) -> Prompt:
         text, known = self._trunk.text[: cut.chars], self._trunk.tokens
@@ -37,6 +38,18 @@ class Prompts:
         )
 
 
+def interleaved(requests: Sequence[Request]) -> list[Request]:
+    """In sweeps over the cuts, so that a server that drifts over time changes every cut alike.
+
+    Within a sweep each prefix extends the one before, so the server's cache lacks one sentence at most.
+    """
+    by_prefix = defaultdict(list)
+    for request in sorted(requests, key=lambda request: (request.cut.chars, request.suffix)):
+        by_prefix[request.cut, request.suffix].append(request)
+    due = {each: (at + 0.5) / len(same) for same in by_prefix.values() for at, each in enumerate(same)}
+    return sorted(due, key=due.__getitem__)
+
+
 class Drawing:
     def __init__(self, trunk: Trunk, vocabulary: Vocabulary, findings: Findings, done: OnDone) -> None:
         self._vocabulary, self._findings, self._done = vocabulary, findings, done
@@ -44,23 +57,21 @@ class Drawing:
         self._prefix = cache(lambda cut: digest(trunk.text[: cut.chars]))
         self._waiting: deque[Request] = deque()
 
-    def run(self, requests: Sequence[Request], client: Client, progress: Progress) -> None:
-        # Each prefix then extends the one before, so the server's cache lacks one sentence at most.
-        ordered = sorted(requests, key=lambda request: (request.cut.chars, request.suffix))
-        self._waiting.extend(request for request in map(self._with_room, ordered) if request)
+    def run(self, requests: Sequence[Request], client: Client, custody: Custody, progress: Progress) -> None:
+        self._waiting.extend(request for request in map(self._with_room, interleaved(requests)) if request)
         count = len(self._waiting)
         if count > 1 and (self._waiting[0].cut.tokens or 0) >= _WORTH_WARMING:
             # Arriving together at a cold cache, the first calls might each compute the same long prefix.
             client.ask([self._body(self._waiting[0]) | {"max_tokens": 1}], progress, attempts=1)
 
-        def arrived(request: Request, reply: Reply) -> None:
-            generation = self._generation(request, reply)
+        def keep(request: Request, generation: Generation) -> None:
             if request.purpose == "trace":
                 progress.text(generation.text)
             if following := self._with_room(self._done(request, generation)):
-                self._waiting.appendleft(following)  # while the server still holds what it builds on
+                self._waiting.appendleft(following)  # while the server may still hold what it builds on
 
-        client.serve(self._waiting, self._body, arrived, progress)
+        custody.serve(self._waiting, self._body, self._generation, keep, progress)
+        client.raise_failure()
         if (broken := client.repeated["broken"] + client.repeated["timeout"]) > max(count / 100, 1):
             progress.note(
                 f"{broken:,} calls for {count:,} generations broke off and were repeated. If long ones break "
@@ -110,7 +121,7 @@ class Drawing:
             raise Failure(
                 "refused",
                 f"it cut a generation off at {written:,} of {limit:,} tokens, after a prefix of "
-                f"{len(before):,}: give it a longer context, or lower max-tokens",
+                f"{len(before):,}",
             )
         # A trace is cut by its tokens, so it must be their text even where the tokenizer normalizes.
         return Generation(codec.text(before, tokens) if request.purpose == "trace" else text, finish, tokens)

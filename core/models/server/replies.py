@@ -1,6 +1,7 @@
 """Reading a completions reply. What is not a finished generation is a failure, never a wrong answer."""
 
 import json
+import re
 from typing import Any, Literal, NamedTuple
 
 _FINISHES: dict[str, Literal["stop", "length"]] = {
@@ -33,6 +34,12 @@ class Failure(Exception):
     ) -> None:
         super().__init__(reason)
         self.kind, self.status, self.retry_after = kind, status, retry_after
+
+    @property
+    def is_of_prompt(self) -> bool:
+        """Whether this prompt will always be refused, though others may not be."""
+        flagged = self.status == 403 and re.search("moderat|flagged|filter|policy", str(self), re.IGNORECASE)
+        return self.kind == "refused" and (self.status in (None, 400, 413, 422, 451) or bool(flagged))
 
 
 def read_reply(status: int, content: bytes, retry_after: str | None) -> Reply:

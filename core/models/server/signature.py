@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...errors import AnchorlabError
 from ...progress import Progress
 from ...traces import Trunk
 from ..local.tokens import Tokens
@@ -24,6 +25,10 @@ GREEDY = Sampling(temperature=0, top_p=1, max_tokens=12)
 _FEWEST_MATCHES = 3
 
 
+class OtherWeights(AnchorlabError):
+    """The server no longer writes as it did."""
+
+
 def local_signature(subject: MemoizedSubject, codec: Tokens, progress: Progress) -> list[str]:
     texts: list[str] = []
     for opening in OPENINGS:
@@ -33,5 +38,9 @@ def local_signature(subject: MemoizedSubject, codec: Tokens, progress: Progress)
     return texts
 
 
+def matches(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(a.strip() == b.strip() for a, b in zip(first, second, strict=False))
+
+
 def same_model(first: Sequence[str], second: Sequence[str]) -> bool:
-    return sum(a.strip() == b.strip() for a, b in zip(first, second, strict=False)) >= _FEWEST_MATCHES
+    return matches(first, second) >= _FEWEST_MATCHES

@@ -11,17 +11,18 @@ from ...address import Address
 from ...errors import AnchorlabError, Unavailable
 from ...memo import Memo, digest, memo_key
 from ...progress import Progress
-from ...study import Server
+from ...study import Server, StudiedModel
 from ...traces import Encoding, Trunk
 from ..local.subject import LocalSubject
 from ..subject import ModelRecord, OnDone, Query, Request
 from ..weights import tokenizer_fingerprint, tokenizer_folder
 from .checks import Findings, Inspection, Unreachable
-from .client import Client, Patience
+from .client import RESUMES, Client, Patience
+from .custody import Custody
 from .drawing import Drawing, Prompts
 from .likelihood import Echo
 from .replies import Failure, Reply
-from .signature import same_model
+from .signature import OtherWeights, matches, same_model
 from .vocabulary import Vocabulary
 
 CONCURRENCY = 64
@@ -50,13 +51,12 @@ class ServerSubject:
         if not name.strip() or "://" in name:  # not quoted: a URL may hold a key
             raise AnchorlabError("the model must be the name that the server knows it by, without a URL")
         folder = tokenizer_folder(tokenizer, trust_remote_code)
-        fingerprint = digest([address.url, name, tokenizer_fingerprint(folder, memo, trust_remote_code)])[:32]
-        self.url, self.record = address.url, ModelRecord(name, None, fingerprint, dtype="")
+        self._identity = [name, tokenizer_fingerprint(folder, memo, trust_remote_code)]
+        self.url, self.record = address.url, ModelRecord(name, None, self._fingerprint(address.url), dtype="")
         self._address, self._memo, self._concurrency = address, memo, int(concurrency)
         self._tokenizer = str(folder) if Path(tokenizer).expanduser().is_dir() else tokenizer
         self._vocabulary = Vocabulary(folder, self.record, trust_remote_code)
         self._text = LocalSubject(self._vocabulary)
-        self._key = partial(memo_key, model=fingerprint)
         self._expected: dict[str, Sequence[str]] = {}
         self._findings: Findings | None = None
         self._echoes = False
@@ -76,7 +76,7 @@ class ServerSubject:
     def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
         drawing = Drawing(trunk, self._vocabulary, self._checked(progress), done)
         with self._client() as client:
-            drawing.run(requests, client, progress)
+            drawing.run(requests, client, Custody(client, partial(self._verify, progress)), progress)
 
     def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
         dialect, prompts = self._checked(progress).dialect, Prompts(trunk, self._vocabulary)
@@ -85,9 +85,12 @@ class ServerSubject:
         keys = {echo: self._key("echo", body=echo.body) for echo in echoes}
         waiting = deque(echo for echo in echoes if self._memo.get(keys[echo]) is None)
 
-        def arrived(echo: Echo, reply: Reply) -> None:
+        def read(echo: Echo, reply: Reply) -> float:
             if (score := echo.read(reply)) is None:
                 raise self._without_log_probabilities("does not echo those of a prompt")
+            return score
+
+        def keep(echo: Echo, score: float) -> None:
             self._memo.set(keys[echo], score)
 
         with self._client() as client:
@@ -97,9 +100,11 @@ class ServerSubject:
                     raise self._without_log_probabilities(f"refused them ({client.reason(first)})")
                 if isinstance(first, Failure):
                     raise client.error(first)
-                arrived(waiting.popleft(), first)
+                read(waiting[0], first)
                 self._echoes = True
-            client.serve(waiting, lambda echo: echo.body, arrived, progress)
+            custody = Custody(client, partial(self._verify, progress))
+            custody.serve(waiting, lambda echo: echo.body, read, keep, progress)
+            client.raise_failure()
         return [self._memo.get(keys[echo]) for echo in echoes]
 
     def describe(self, progress: Progress) -> Server:
@@ -115,6 +120,42 @@ class ServerSubject:
     def expect(self, signature: Sequence[str], when: str) -> None:
         self._expected = {when: signature} if signature else {}
 
+    def stand_in_for(self, held: StudiedModel | None) -> bool:
+        """The address is part of the fingerprint, so a model that has moved takes on its study's."""
+        first = held.server.url if held and held.server and held.server.signature else self.url
+        if held is None or self._fingerprint(first) != held.fingerprint:
+            first = self.url
+        self.record = self.record._replace(fingerprint=self._fingerprint(first))
+        self._expected = {}
+        return first != self.url
+
+    def _fingerprint(self, url: str) -> str:
+        return digest([url, *self._identity])[:32]
+
+    def _key(self, kind: str, **inputs: Any) -> str:
+        return memo_key(kind, self.record.fingerprint, **inputs)
+
+    def _verify(self, progress: Progress) -> None:
+        findings = self._checked(progress)
+        with self._client() as client:
+            inspection = Inspection(client, self._vocabulary, progress)
+            for _ in range(2):  # among a long run's many checks, rounding alone may spoil one
+                try:
+                    now = inspection.signature(findings.dialect)
+                except AnchorlabError as error:
+                    raise AnchorlabError(f"{error}{RESUMES}") from error
+                if same_model(findings.signature, now):
+                    return
+                if not matches(findings.signature, now):
+                    break
+        raise self._other_weights("earlier in this run, and nothing that it wrote since is kept")
+
+    def _other_weights(self, when: str) -> OtherWeights:
+        return OtherWeights(
+            f"{self.record.name} at {self.url} no longer writes as it did {when}. It has other weights: "
+            "serve the old ones, or give the new ones another name and a new study"
+        )
+
     def _checked(self, progress: Progress) -> Findings:
         findings = self._findings
         if findings is None:
@@ -125,11 +166,8 @@ class ServerSubject:
             expected["when the cache was filled"] = stored["signature"]
         for when, signature in expected.items():
             if not same_model(signature, findings.signature):
-                raise AnchorlabError(
-                    f"{self.record.name} at {self.url} no longer writes as it did {when}, so it has other "
-                    "weights: serve the old ones, or give the new ones another name and a new study"
-                )
-        if self._findings is None:
+                raise self._other_weights(when)
+        if self._findings is None or not stored:
             for caveat in findings.caveats:
                 progress.note(f"About {self.url}: {caveat}.")
             # The first signature stands, so that small changes cannot add up unseen. So do old caveats,

@@ -100,7 +100,7 @@ def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
 
 
 def test_a_studys_address_is_used_only_once_the_user_names_it(serve, tmp_path, monkeypatch):
-    server, other = serve(), serve()
+    server = serve()
     study, _ = server.run(tmp_path / "study", rollouts=1)
 
     def top_up():
@@ -110,11 +110,9 @@ def test_a_studys_address_is_used_only_once_the_user_names_it(serve, tmp_path, m
     models._named.clear()  # as in another process
     server.calls.clear()
     anchorlab.scores(study.path)
-    for named in ("", other.url):
-        monkeypatch.setenv("ANCHORLAB_BASE_URL", named)
-        with pytest.raises(AnchorlabError, match="if you trust that address"):
-            top_up()
-    assert server.calls == other.calls == []
+    with pytest.raises(AnchorlabError, match="if you trust that address"):
+        top_up()
+    assert server.calls == []
     monkeypatch.setenv("ANCHORLAB_BASE_URL", server.url)
     top_up()
     assert (study.table("rollouts")["cut"] == 0).sum() == 2

@@ -41,7 +41,7 @@ def test_the_planted_anchor_is_found_and_no_seed_repeats(server, tmp_path):
     assert (forced["text"].str.removesuffix(".") == forced["answer"] + "}").all()
 
 
-def test_prefixes_are_slices_of_one_sequence_sent_in_order_with_every_setting(server, tmp_path):
+def test_prefixes_are_slices_of_one_sequence_sent_in_sweeps_with_every_setting(server, tmp_path):
     study, _ = server.run(tmp_path / "study", trace=planted.TRACE, concurrency=1, temperature=0.7, top_p=0.9)
     trace = study.manifest.trace
     expected = []
@@ -50,9 +50,9 @@ def test_prefixes_are_slices_of_one_sequence_sent_in_order_with_every_setting(se
         cue = server.tokenizer.encode(
             "\n" * (0 < cut < CUTS - 1) + "</think>\n\nThe final answer is \\boxed{"
         )
-        expected += [prefix] * 3 + [prefix + cue] * 3
+        expected += [prefix, prefix + cue]
     sent = [call.body["prompt"] for call in server.spent]
-    assert sent == expected
+    assert sent == expected * 3
     neutral = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "skip_special_tokens": False}
     for call in server.spent:
         assert (neutral | {"temperature": 0.7, "top_p": 0.9}).items() <= call.body.items()
