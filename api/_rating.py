@@ -46,6 +46,7 @@ def label(
     if name and not callable(rater):
         raise AnchorlabError("name is for a labelling function; a rater's labels are stored under its own")
     who = _name(rater, name, "labels")
+    foreign = callable(rater) and taxonomy == PAPER_TAXONOMY  # its categories make a taxonomy of its name
 
     def one(study: Study) -> pd.DataFrame:
         manifest = study.manifest
@@ -58,8 +59,6 @@ def label(
                 memo=memo,
                 progress=reporter,
             )
-            # A function may have categories of its own, which then make a taxonomy of its name.
-            foreign = callable(rater) and not set(rows["category"].dropna()) <= set(scheme.names)
             label_set = LabelSet(llm.name if llm else who, who if foreign else scheme.name)
             descriptions = {} if foreign else {each.name: each.description for each in scheme.categories}
             store_labels(study, writer, label_set, rows, descriptions)

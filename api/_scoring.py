@@ -1,6 +1,5 @@
 """`scores`, `links` and `audit`."""
 
-from functools import partial
 from os import PathLike
 
 import pandas as pd
@@ -8,13 +7,13 @@ import pandas as pd
 from ._study import Study, over
 from ._terminal import reporting
 from .core.defaults import THRESHOLD
-from .core.errors import AnchorlabError, Unavailable
+from .core.errors import AnchorlabError, Unavailable, warn
 from .core.importance import link_table, read_matches, store_matches
 from .core.labels import Audit, audit_labels
 from .core.limits import check_threshold
 from .core.memo import Memo
 from .core.models import Embedder
-from .core.outcomes import ROLLOUTS
+from .core.outcomes import ROLLOUTS, outcome_in_force
 from .core.progress import Progress
 from .core.published import PUBLISHED_LINKS
 from .core.study import Studies, Writer
@@ -30,8 +29,19 @@ def scores(
     published: bool = False,
 ) -> pd.DataFrame:
     """`Study.scores` of a study, or of each in a folder or a list."""
-    score = partial(Study.scores, threshold=threshold, rollouts=rollouts, outcome=outcome)
-    return over(study, partial(score, published=published))
+    counted = {}
+
+    def score(one: Study) -> pd.DataFrame:
+        table = one.scores(threshold=threshold, rollouts=rollouts, outcome=outcome, published=published)
+        counted[str(one.path)] = outcome_in_force(one, outcome)
+        return table
+
+    table = over(study, score)
+    if len(set(counted.values())) > 1:
+        warn(
+            "These studies are scored on different outcomes, as the column outcome says; null is the answer."
+        )
+    return table.assign(outcome=table["study"].map(counted)) if "study" in table else table
 
 
 def links(

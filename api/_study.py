@@ -30,6 +30,7 @@ from .core.outcomes import (
     read_outcomes,
 )
 from .core.published import PUBLISHED_TABLES, published_scores
+from .core.resampling import misread_notices
 from .core.study import CORRECTIONS, MANIFEST, Studies
 from .core.unlearning import UNLEARNING, UNLEARNING_TABLES
 from .raters.labels import label_notice
@@ -104,12 +105,15 @@ class Study(folders.Study):
             whole_number("the cut", cut, 0, len(self.manifest.trace.sentences))
         columns = ["cut", "index", "text", "finish", "num_tokens", "answer", "replacement", "similarity"]
         rows = self.read(ROLLOUTS, columns, cut=cut)
+        warn(*misread_notices(self))
         found = read_outcomes(self, ROLLOUTS, outcome_in_force(self, outcome), cut=cut)
         return rows.merge(found[["cut", "index", "group", "hit", *UNANSWERED]], how="left")
 
     def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:
         evidence = read_evidence(self, outcome).first(rollouts)
         warn(*notices(self, evidence))
+        if evidence.rollouts.empty and not only_published(self, evidence):
+            warn("There are no rollouts with an outcome, so nothing is measured.")
         return evidence
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ _OMITTED = ["problem_setup", "self_checking", "final_answer_emission", "unknown"
 _SETTLED = (0.05, 0.95)
 _SETTLED_RUN = 5
 _ESTIMATE = ["low", "high", "n", "problems"]
-_EXCESS = ["excess", "excess_low", "excess_high"]
+_EXCESS = ("excess", "excess_low", "excess_high")
 
 
 class Corpus(Results):
@@ -72,7 +72,13 @@ class Corpus(Results):
 
     def controlled(self) -> pd.DataFrame:
         """Per score and category, the mean size, raw and at average position and prior entropy."""
-        return self._fitted(adjusted_means, ["category", "unadjusted", "adjusted"])
+        table = self._fitted(adjusted_means, ["category", "unadjusted", "adjusted"])
+        most = np.inf if self._published else 1
+        # An interval is cut to what a size can be. A fit may lie beyond that, and stays inside its interval.
+        for name, low, high, least in [("adjusted", "low", "high", 0), (*_EXCESS, -1)]:
+            table[low] = table[low].clip(lower=table[name].clip(upper=least))
+            table[high] = table[high].clip(upper=table[name].clip(lower=most))
+        return table
 
     def explained(self) -> pd.DataFrame:
         """The share of variance in a score's size that position, prior entropy and category explain."""
@@ -116,6 +122,9 @@ class Corpus(Results):
             name: sentence_rows(self.studies[name], self._published, self._rater, self._outcome)
             for name in rated or self.studies
         }
+
+    def _like(self, studies: Studies) -> Self:
+        return type(self)(studies, published=self._published, rater=self._rater, outcome=self._outcome)
 
     @cached_property
     def _taxonomy(self) -> str | None:
@@ -193,7 +202,7 @@ class Corpus(Results):
                 table = fit(rows).assign(score=score)
                 if len(beyond := rows.assign(value=rows["excess"]).dropna(subset="value")):
                     excess = fit(beyond).set_index(columns[0])[[columns[-1], "low", "high"]]
-                    table = table.join(excess.set_axis(_EXCESS, axis=1), on=columns[0])
+                    table = table.join(excess.set_axis(list(_EXCESS), axis=1), on=columns[0])
                 parts.append(table)
             return pd.concat(parts).reindex(columns=["score", *columns, *_ESTIMATE, *_EXCESS])
 

@@ -25,7 +25,6 @@ def setup(manifest: Manifest) -> Traits:
         "model": model.name,
         "weights": model.fingerprint and model.fingerprint[:8],
         "dtype": model.dtype,
-        "adapter": model.adapter,
         "hooks": model.hooks,
         "template options": settings.template_options or None,
         "splitter": settings.splitter,
@@ -59,9 +58,10 @@ class Results:
         """The results of each group on their own."""
         if len(self.groups) < 2:
             return {next(iter(self.groups), ""): self}
-        return {
-            label: type(self)([self.studies[name] for name in names]) for label, names in self.groups.items()
-        }
+        return {label: self._like([self.studies[n] for n in names]) for label, names in self.groups.items()}
+
+    def _like(self, studies: Studies) -> Self:
+        return type(self)(studies)
 
     def traits(self, name: str) -> Traits | None:
         """What else keeps the study's results apart from others. None if it has none."""
@@ -125,8 +125,10 @@ class Results:
             ]
         return groups, group_of, lines
 
-    def _size(self, name: str) -> int:
-        return sum(file.stat().st_size for file in self.studies[name].path.glob("*.parquet") if file.exists())
+    def _size(self, name: str) -> tuple[int, int]:
+        """Of several copies, the one that holds the most counts."""
+        files = [file for file in self.studies[name].path.glob("*.parquet") if file.exists()]
+        return len(files), sum(file.stat().st_size for file in files)
 
 
 def _described(traits: Traits) -> Iterator[str]:

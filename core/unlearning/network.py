@@ -37,7 +37,7 @@ def down_projections(model: PreTrainedModel, name: str = "the model") -> dict[st
         reason = "not every layer has one MLP down-projection, as in a mixture of experts"
     layers = [*found.values(), model.get_output_embeddings()]
     if reason is None and any(type(layer) not in (nn.Linear, Conv1D) for layer in layers):
-        reason = "its layers are quantized or wrapped"
+        reason = "its layers are quantized or wrapped, as an adapter's are unless the dtype is float32"
     if reason is None and any(map(hooks_on, layers)):
         reason = "a hook on a down-projection or on the output layer would be lost"
     if reason:

@@ -53,7 +53,7 @@ def test_a_folder_gives_each_studys_own_rows(verb, options, folder):
     call = partial(getattr(anchorlab, verb), **options)
     table = call(folder)
     assert table["study"].nunique() == (2 if verb in ("links", "rate") else 3)
-    for path, rows in table.groupby("study"):
+    for path, rows in table.drop(columns=["outcome"] * (verb == "scores")).groupby("study"):
         pd.testing.assert_frame_equal(
             rows.drop(columns="study").reset_index(drop=True), call(path), check_dtype=False
         )

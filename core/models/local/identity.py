@@ -80,17 +80,3 @@ def _foreign(functions: list[Any]) -> Iterator[str]:
         home = getattr(function, "__globals__", {}).get("__name__") or getattr(function, "__module__", None)
         if str(home).partition(".")[0] not in _STOCK:
             yield getattr(function, "__qualname__", type(function).__qualname__)
-
-
-@torch.inference_mode()
-def treats_tokens_alike(model: Any) -> bool:
-    """The trunk sampler lays the rows of a batch end to end, which a hook on, say, the last one would see."""
-    first = torch.ones(1, 1, dtype=torch.long, device=model.device)
-    greedy = {"do_sample": False, "min_new_tokens": 12, "max_new_tokens": 12, "pad_token_id": 0}
-    try:
-        stepwise = model.generate(first, output_logits=True, return_dict_in_generate=True, **greedy)
-        whole = model(input_ids=stepwise.sequences[:, :-1], use_cache=False).logits.float()
-    except IndexError:  # it reaches for a position
-        return False
-    rounding = 1e-3 if model.dtype == torch.float32 else 0.2
-    return bool((torch.stack(stepwise.logits, 1) - whole).abs().max() <= rounding * whole.std())

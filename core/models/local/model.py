@@ -14,7 +14,7 @@ from ...errors import AnchorlabError, first_line
 from ...memo import Memo, digest
 from ..subject import UNNAMED, ModelRecord
 from ..weights import adapter_folder, folder_fingerprint, hub_revision, model_folder
-from .identity import foreign_code, loaded_fingerprint, treats_tokens_alike, with_adapter_state
+from .identity import foreign_code, loaded_fingerprint, with_adapter_state
 from .machine import DTYPES, choose_device, choose_dtype
 from .tokens import Tokens
 
@@ -76,7 +76,7 @@ class LocalModel:
         revision = hub_revision(self._folder) if self._folder else None
         hooks_name = hooks_name or UNNAMED if self.hooked_at else None
         self.record = ModelRecord(
-            name, revision, fingerprint, dtype, None if adapter is None else os.fspath(adapter), hooks_name
+            name, revision, fingerprint, dtype, str(self._adapter) if self._adapter else None, hooks_name
         )
 
     @cached_property
@@ -101,11 +101,12 @@ class LocalModel:
     @cached_property
     def unsupported(self) -> str | None:
         """Why its attention cannot be replaced exactly, if it cannot."""
-        from .architectures import twin, unsupported
+        from .architectures import unsupported
+        from .positions import treats_positions_alike
 
         if (reason := unsupported(self.weights)) or not self.hooked_at:
             return reason
-        return None if treats_tokens_alike(twin(self.weights)) else "a hook treats some positions otherwise"
+        return None if treats_positions_alike(self.weights) else "a hook treats some positions otherwise"
 
     @property
     def context_length(self) -> int:

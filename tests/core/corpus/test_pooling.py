@@ -117,3 +117,22 @@ def test_it_carries_the_users_own_problem_id(tmp_path):
         progress=False,
     )
     assert set(anchorlab.Corpus(tmp_path / "out").sentences()["problem_id"]) == {"test/7.json"}
+
+
+def test_a_group_on_its_own_keeps_the_outcome_and_a_function_has_one_taxonomy(tmp_path):
+    for number in range(4):
+        trace = planted.TRACE.replace("think.", "think?" if number else "think.")
+        subject, system = planted.PlantedSubject(trace), [None, "Be brief."][number // 2]
+        planted.run(tmp_path / str(number), subject, question=f"{number}?", rollouts=6, system=system)
+
+    def doubts(texts):
+        return ["doubt" if "?" in text else "fact_retrieval" for text in texts]
+
+    anchorlab.label(tmp_path, rater=doubts, progress=False)
+    anchorlab.rate(tmp_path, lambda response: "36" in response, name="low", progress=False)
+    corpus = anchorlab.Corpus(tmp_path, outcome="low")
+    assert [len(names) for names in corpus.groups.values()] == [2, 2]
+    for label, rows in corpus.importance().groupby("group"):
+        assert corpus.apart()[label].importance()["value"].tolist() == rows["value"].tolist()
+    controlled = corpus.controlled().dropna(subset="low").query("0 <= adjusted <= 1")
+    assert len(controlled) and controlled["low"].min() == 0 and controlled["high"].max() == 1

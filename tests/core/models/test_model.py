@@ -10,6 +10,7 @@ from peft import LoraConfig, get_peft_model
 import anchorlab
 from anchorlab import AnchorlabError, AnchorlabWarning
 from anchorlab.core.models.local.model import LocalModel
+from anchorlab.core.models.local.positions import treats_positions_alike
 from anchorlab.core.models.subject import Query
 from anchorlab.core.progress import Progress
 from anchorlab.core.traces.trunk import Trunk
@@ -228,3 +229,19 @@ def test_a_hook_that_a_method_would_pass_by_is_refused(weights, tiny_model, draw
                 model=anchorlab.Model(tiny_model, hooks={path: lambda *call: 2 * call[2]}),
                 progress=False,
             )
+
+
+@pytest.mark.parametrize("kind", tiny.VARIANTS)
+def test_a_hook_is_noticed_wherever_it_begins(kind):
+    def alike(positions):
+        def hook(module, inputs, output):
+            output = output.clone()
+            output[:, positions] += torch.linspace(-3, 3, 32)
+            return output
+
+        model = tiny.model(kind)
+        model.get_input_embeddings().register_forward_hook(hook)
+        return treats_positions_alike(model)
+
+    assert alike(slice(None))
+    assert not any(map(alike, [slice(68, None), slice(3000, None), slice(-1, None), slice(1), 700]))
