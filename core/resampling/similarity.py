@@ -6,12 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models import Embed
-from ..traces import CLOSE, Splitter, first_sentence
+from ..traces import CLOSE, Splitter, Trace, first_sentence, split_sentences
+from ..traces.repeats import Repeats
 
 
 def replacement(rollout: str, splitter: Splitter | None = None) -> str:
     """A rollout's first sentence; empty if it stops reasoning at once."""
     return first_sentence(rollout.partition(CLOSE)[0], splitter)
+
+
+class RolloutSentences:
+    """Cuts rollouts so that they can be compared with a trace, which earlier rules may have cut."""
+
+    def __init__(self, trace: Trace, splitter: Splitter | None = None) -> None:
+        self._splitter, self._repeats = splitter, None if splitter else Repeats(trace)
+
+    def replacement(self, rollout: str, cut: int) -> str:
+        """What stands in the place of the sentence after the cut."""
+        if self._repeats is None:
+            return replacement(rollout, self._splitter)
+        return self._repeats.opening(rollout.partition(CLOSE)[0], cut)
+
+    def split(self, rollout: str) -> list[str]:
+        """The sentences of its reasoning, then those of the trace that it repeats across their cuts."""
+        reasoning = rollout.partition(CLOSE)[0]
+        if self._repeats is None:
+            return split_sentences(reasoning, self._splitter)
+        return self._repeats.sentences(reasoning)
 
 
 def similarities(

@@ -1,56 +1,43 @@
 """Cutting reasoning into sentences that tile it.
 
 Line breaks stay with the sentence before a cut and spaces go to the one after, which is where
-tokenizers put them.
+tokenizers put them. Stops, closing marks and what continues a sentence are known by their Unicode
+properties (SB is Sentence_Break), so they hold for every script.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
+import regex
+
 from ..errors import AnchorlabError
+from .abbreviations import LIST_NUMBER, is_abbreviation
+from .protected import MOST_PROTECTED, protected
 
 Splitter = Callable[[str], Iterable[str]]  # the user's own: from a text to its pieces, in order
 
-_MOST_PROTECTED = 2000  # characters: a delimiter that is never closed must not swallow the trace
-_ANY = rf"[\s\S]{{0,{_MOST_PROTECTED}}}?"
-_PROTECTED = re.compile(
-    "|".join(
-        [
-            r"```[\s\S]*?```",
-            r"`[^`\n]{1,300}`",
-            rf"\$\${_ANY}\$\$",
-            rf"\\\[{_ANY}\\\]",
-            rf"\\\({_ANY}\\\)",
-            rf"\\begin\{{(?P<environment>[a-zA-Z]+\*?)\}}{_ANY}\\end\{{(?P=environment)\}}",
-            r"\\[a-zA-Z]+\{(?:[^{}\n]|\{[^{}\n]{0,200}\}){0,200}\}",
-            r"\\\$",
-            # Between two prices ("$5. Then $6") the second sign follows a space or precedes a digit.
-            r"\$(?=\S)[^$\n]{1,300}(?<=[^\s\\])\$(?!\d)",
-            r"\$ (?!\d+[.,]? )[^$\n]{1,300} \$(?! ?\d)",
-        ]
-    )
-)
-_CLOSERS = r"""["'”’)\]*_」』）】》]*"""
-_ENDING = re.compile(
-    rf"(?:(?<![.!?…])(?P<latin>[.!?…]++){_CLOSERS}(?=\s)|[。！？｡]+{_CLOSERS}|(?=\n))"
-    r"(?P<breaks>(?:[ \t\r]*+\n)*+)"
-)
-_NEVER_LAST = re.compile(
-    r"\b(?:mr|mrs|ms|dr|prof|st|mt|vs|cf|viz|e\.g|i\.e|approx|resp|w\.r\.t|s\.t)$", re.IGNORECASE
-)
-_BEFORE_NUMBER = re.compile(
-    r"\b(?:no|nos|fig|figs|eq|eqs|eqn|sec|ch|thm|vol|pp|p|ca|jan|feb|aug|sept|oct|nov|dec)$", re.I
-)
-_SELDOM_LAST = re.compile(
-    r"(?:\b(?:etc|al|inc|ltd|jr|sr|oz|lbs?|ft|in|min|hrs?|sq)|\b(?:[a-z]+\.)+[a-z])$", re.I
-)
-_INITIAL = re.compile(r"(?:\b[A-Z]\. |\b[A-Z][a-z]+ )[A-Z]$")
-_NOT_A_NAME = re.compile(r"\b(?:Option|Choice|Answer|Point|Case|Plan|Vitamin|Then|So|And|But|Is|Not) [A-Z]$")
-_LIST_NUMBER = re.compile(
-    r"[\s>#*_-]*(?:step\s+)?\(?(?:\d{1,3}(?:\.\d+)*|[a-z]|[ivx]{1,4})\)?", re.IGNORECASE
-)
-_INLINE_NUMBER = re.compile(r"[a-z]:\s+1$")
+REACH = 2 * MOST_PROTECTED  # characters: enough of a text to see where a sentence ends
+
+_STOP = r"[\p{Sentence_Terminal}…]"
+# Braces are TeX's, and stars and underscores Markdown's. French sets a space before a closing quote.
+_CLOSER = r"[[\p{SB=Close}\p{SB=Extend}\p{SB=Format}*_]--[{}]]"
+_CLOSERS = rf"(?:{_CLOSER}|\p{{SB=Sp}}[»›](?![\w„‚]))*+"
+_END_OF_MATHS = r"\$\$?|\\[\])]|\\end\{[a-zA-Z]{1,20}\*?\}"
+_TEX_SPACE = r"[\s}~]|\\[\\,;:! ]|\\q?quad|\\end\{[a-zA-Z]{1,20}\*?\}"
+_STOP_IN_MATHS = rf"(?<!\\(?:right|left|[bB]igg?[lr]?)\s?)[.?。](?:{_TEX_SPACE}){{0,20}}"
+_ENDINGS = [
+    rf"(?<!{_STOP})(?P<spaced>[.!?…]++){_CLOSERS}(?:(?=\s)|(?<=[!?])(?=\p{{SB=OLetter}}))",
+    # Other scripts' stops need no space after them, so an opening quote may come next.
+    rf"(?<!{_STOP})[.!?…]*+(?P<unspaced>{_STOP}++)(?:{_CLOSERS}(?=\s)|[{_CLOSER}--[\p{{Ps}}\p{{Pi}}]]*+)",
+    rf"(?=[$\\])(?<={_STOP_IN_MATHS})(?P<maths>{_END_OF_MATHS}){_CLOSERS}(?=\s|\p{{SB=Upper}}|\p{{SB=OLetter}})",
+    r"(?=\n)",
+]
+_ENDING = regex.compile(rf"(?:{'|'.join(_ENDINGS)})(?P<breaks>(?:[ \t\r]*+\n)*+)", regex.VERSION1)
+_CANDIDATE = regex.compile(rf"[{_STOP}$\\\n]", regex.VERSION1)
+_CONTINUES = regex.compile(r"\p{SB=SContinue}")
+_FULL_STOP = regex.compile(r"\p{SB=ATerm}")
+_FOLLOWING = regex.compile(r"[\s\p{Quotation_Mark}¿¡]*+(.?)")
 _FACTORIAL = re.compile(r"(?:\d|\)|\b[a-z])$")
 _HEADING = re.compile(r"\s*(?:#{1,6} .*|.*:\**|\*\*[^*]+\*\*)\s*")
 _NUMBERED_ITEM = re.compile(r"\s*(?:[-*•]|\(?\d{1,3}[.)])\s")
@@ -63,50 +50,54 @@ def sentence_spans(text: str, splitter: Splitter | None = None) -> list[tuple[in
         return []
     if splitter:
         return list(pairwise([0, *_located(text, splitter(text)), len(text)]))
-    protected = bytearray(len(text) + 1)
-    for span in _PROTECTED.finditer(text):
-        protected[span.start() + 1 : span.end()] = b"\1" * (len(span[0]) - 1)
+    inside = protected(text)
 
     # What has no word in it, such as a closing rule or trailing space, is no sentence.
     cuts, word = [0], _WORD.search(text)
-    for ending in _ENDING.finditer(text):
+    for ending in _endings(text):
         has_word = word and word.start() < ending.start()
-        if has_word and not protected[ending.start("breaks")] and _ends_sentence(text, cuts[-1], ending):
+        if has_word and not inside[ending.start("breaks")] and _ends_sentence(text, cuts[-1], ending):
             if not (word := _WORD.search(text, ending.end())):
                 break
             cuts.append(ending.end())
     return list(pairwise([*cuts, len(text)]))
 
 
-def _ends_sentence(text: str, start: int, ending: re.Match[str]) -> bool:
+def _endings(text: str) -> Iterator[regex.Match]:
+    """Searching for one character is several times faster than searching for a whole ending."""
+    done = 0
+    for candidate in _CANDIDATE.finditer(text):
+        if candidate.start() >= done and (ending := _ENDING.match(text, candidate.start())):
+            done = ending.end()
+            yield ending
+
+
+def _ends_sentence(text: str, start: int, ending: regex.Match) -> bool:
     mark = ending.start()
-    before = text[max(start, mark - 200) : mark]
-    after = text[ending.end() : ending.end() + 40]
-    following = after.lstrip(" \t")[:1]
-    line = before.rpartition("\n")[2]
+    line = text[max(start, mark - 200) : mark].rpartition("\n")[2]
+    after = text[ending.end() : ending.end() + 200]
     if ending["breaks"]:
         return _ends_at_line_break(line, ending, after)
-    if ending["latin"] == ".":
-        tail = line[-30:]
-        return not (
-            _LIST_NUMBER.fullmatch(line)
-            or _INLINE_NUMBER.search(tail)
-            or _NEVER_LAST.search(tail)
-            or (_BEFORE_NUMBER.search(tail) and (following.isdigit() or following == "("))
-            or (_SELDOM_LAST.search(tail) and not following.isupper())
-            or (_INITIAL.search(tail) and not _NOT_A_NAME.search(tail))
-            or (re.search(r"\b[A-Z]$", tail) and re.match(r" [A-Z]\.", after))
-        )
-    if ending["latin"] == "!" and _FACTORIAL.search(line[-2:]):
+    if stop := ending["unspaced"]:
+        if _FULL_STOP.fullmatch(stop):  # "３．１４", or a list number
+            return not (LIST_NUMBER.fullmatch(line) or (line[-1:].isdigit() and after[:1].isdigit()))
+        return not _CONTINUES.match(after)
+    following = _FOLLOWING.match(after)[1]
+    if ending["maths"]:
+        if line.endswith(".."):
+            return following.isupper()
+        return not (following.islower() or re.fullmatch(r"\s*\$\d\d?\.", line))
+    stop, is_closed = ending["spaced"], ending.end("spaced") < ending.end()
+    if stop == ".":
+        is_quoted = is_closed and ending[0][-1] not in "*_"
+        return not ((is_quoted and following.islower()) or is_abbreviation(line, after.lstrip()))
+    if stop == "!" and _FACTORIAL.search(line[-2:]):
         return following.isupper()
-    if ending["latin"]:
-        # "1, 2, ... 9" and '"why?" she asked' go on.
-        interrupted = ending["latin"][-1] in ".…" or ending.end("latin") < ending.end()
-        return following.isupper() or not interrupted
-    return True
+    # "1, 2, ... 9" and '"why?" she asked' go on.
+    return following.isupper() or not (stop[-1] in ".…" or is_closed)
 
 
-def _ends_at_line_break(line: str, ending: re.Match[str], after: str) -> bool:
+def _ends_at_line_break(line: str, ending: regex.Match, after: str) -> bool:
     if ending.start() < ending.start("breaks"):  # the line ends in a stop
         return True
     if _HEADING.fullmatch(line):  # a heading or a lead-in means little without what it introduces
@@ -124,11 +115,11 @@ def split_sentences(text: str, splitter: Splitter | None = None) -> list[str]:
 
 def first_sentence(text: str, splitter: Splitter | None = None) -> str:
     """Ours looks at the opening only: a rollout may be thousands of sentences long."""
-    return next(iter(split_sentences(text if splitter else text[: 2 * _MOST_PROTECTED], splitter)), "")
+    return next(iter(split_sentences(text if splitter else text[:REACH], splitter)), "")
 
 
 def last_sentence(text: str) -> str:
-    return next(reversed(split_sentences(text[-2 * _MOST_PROTECTED :])), "")
+    return next(reversed(split_sentences(text[-REACH:])), "")
 
 
 def _located(text: str, pieces: Iterable[str]) -> list[int]:
