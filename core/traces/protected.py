@@ -57,10 +57,10 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
     opening = None
     for fence in _FENCE.finditer(text):
         before = text[max(fence.start() - 80, 0) : fence.start()].rpartition("\n")[2]
-        after = text[fence.end() : fence.end() + 80].partition("\n")[0]
+        after, _, below = text[fence.end() : fence.end() + 80].partition("\n")
         starts_line, names_language = _MARGIN.fullmatch(before), _LANGUAGE.fullmatch(after)
         if opening is None:
-            is_introduced = before.rstrip().endswith(":") and not after.strip()
+            is_introduced = not after.strip() and (before.rstrip().endswith(":") or below[:1].islower())
             if (starts_line and fence[0] not in after) or names_language or is_introduced:
                 opening = fence
         elif fence[0].startswith(opening[0]):

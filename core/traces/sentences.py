@@ -89,7 +89,7 @@ def _ends_sentence(text: str, start: int, ending: regex.Match) -> bool:
         return not (following.islower() or re.fullmatch(r"\s*\$\d\d?\.", line))
     stop, is_closed = ending["spaced"], ending.end("spaced") < ending.end()
     if stop == ".":
-        is_quoted = is_closed and ending[0][-1] not in "*_"
+        is_quoted = is_closed and ending[0][-1] not in ")]*_"
         return not ((is_quoted and following.islower()) or is_abbreviation(line, after.lstrip()))
     if stop == "!" and _FACTORIAL.search(line[-2:]):
         return following.isupper()

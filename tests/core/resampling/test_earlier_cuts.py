@@ -13,7 +13,7 @@ from anchorlab.core.traces import Sentence, Trace
 PIECES = [
     "We need $x = 6.$ Then we multiply.",
     " It takes 5 min.",
-    " Try this:\n~~~\nx = 6\n",
+    " Try this:\n~~~\n",
     "y = 7 * x\n",
     "~~~\nIt gives 42.\n",
 ]
@@ -41,7 +41,7 @@ def test_a_repeated_sentence_is_its_own_replacement(cut):
         (0, "We want $x = 6.$ Then we multiply. Go on.", "We want $x = 6.$ Then we multiply."),
         (0, "Guess.", "Guess."),
         (1, " It takes 5 min. per lap. Go on.", "It takes 5 min. per lap."),
-        (2, " Try this:\n~~~\nx = 60\n~~~\nGo on.", "Try this:\n~~~\nx = 60\n~~~"),
+        (2, " Try this:\n~~~py\nx = 6\n~~~\nGo on.", "Try this:\n~~~py\nx = 6\n~~~"),
         (3, "y = 7 * x + 1\nz = 2\n", "y = 7 * x + 1"),
         (3, "\n", ""),
         (5, "Done. Go on.", "Done."),

@@ -97,6 +97,7 @@ def test_cuts_fall_between_sentences(expected):
         "„Wer da?“ fragt er.| ‚Ich.‘| Gut.",
         "Il dit : « Je pars. »| Elle dit : «\u202fNon\u202f!\u202f»| Bien.",
         "« Où ? », dit-il.| « Où ? » demande-t-il.",
+        'He said "stop." and left.| (So it goes.)| x is 5.',
         # Other scripts.
         "এখানে তিনটি বই আছে।| আরও দুটি এল।| মোট কত?| পাঁচ॥| শেষ",
         "ما المجموع؟\u200f| یہ پانچ ہے۔| ٹھیک",
@@ -108,6 +109,7 @@ def test_cuts_fall_between_sentences(expected):
         "Run:\n````\n```\nOne. Two.\n```\n````\n|It nests.",
         "Run:\n~~~\n```\nOne. Two.\n~~~\n|It nests.",
         "Run this: ```python\na = 1\nb = 2```\n|It ends.",
+        "Run this ```\na = 1\nb = 2\n```\n|It works.| Fence it with ```\n|That is all.",
         "1. Run:\n   ```\n   a = 1\n   b = 2\n   ```\n|2. Look.",
         "Open with ``` first.| Use `a. b` inside.| Close with ``` too.| Or ```a. b``` inline.",
         "Use ~~~ here.\n|Add them.\n|Run:\n~~~\na = 1\nb = 2\n~~~\n|Done.",
