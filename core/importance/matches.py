@@ -1,7 +1,6 @@
 """Where the trace's sentences turn up again in its rollouts. This embeds every sentence of every rollout."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,9 @@ from ..models import Embed
 from ..outcomes import MATCHES, ROLLOUTS, checksum
 from ..progress import Progress
 from ..published import split as published_split
-from ..resampling import check_splitter
+from ..resampling import RolloutSentences, check_splitter
 from ..study import Study, Writer
-from ..traces import CLOSE, Splitter, split_sentences
+from ..traces import CLOSE, Splitter
 
 
 def store_matches(
@@ -20,13 +19,13 @@ def store_matches(
 ) -> None:
     """Per rollout, the best cosine of any of its sentences with sentence j, for each j from its cut on."""
     trace = study.manifest.trace
-    # Sentences are only comparable when the same splitter cut them.
-    split = published_split if trace.origin == "imported" else partial(split_sentences, splitter=splitter)
     wanted, held = (study.read(table, ["cut"])["cut"].value_counts() for table in (ROLLOUTS, MATCHES))
     wanted = wanted[wanted.index < len(trace.sentences)].sort_index()
     if all(held.get(cut) == count for cut, count in wanted.items()):
         return
     check_splitter(study, splitter)
+    # Sentences are only comparable when the same splitter cut them.
+    split = published_split if trace.origin == "imported" else RolloutSentences(trace, splitter).split
 
     def parts() -> Iterator[pd.DataFrame]:
         originals = embed(trace.texts)  # [sentences, dimensions]

@@ -10,5 +10,5 @@ from .rereading import Subjects, misread, misread_notice, misread_notices, read_
 from .running import Spent, run_study
 from .screening import attempt, problem_table
 from .session import CHECKING, Each, Session, check_subject
-from .similarity import similarities
+from .similarity import RolloutSentences, similarities
 from .tracing import check_splitter

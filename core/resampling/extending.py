@@ -16,7 +16,7 @@ from .drawing import Draw, Drawer, sampling_of
 from .redrawn import forget_replaced
 from .rereading import misread_notices, read_again
 from .session import Session, check_subject
-from .similarity import replacement, similarities
+from .similarity import RolloutSentences, similarities
 from .tracing import check_splitter
 
 Place = tuple[int, int]  # cut, rollout index
@@ -102,7 +102,8 @@ class Extension:
             for table, each in draws.items()
         }
         rollouts, texts = new[ROLLOUTS], self.study.manifest.trace.texts
-        rollouts["replacement"] = firsts = [replacement(text, self._splitter) for text in rollouts["text"]]
+        replacement = RolloutSentences(self.study.manifest.trace, self._splitter).replacement
+        rollouts["replacement"] = firsts = list(map(replacement, rollouts["text"], rollouts["cut"]))
         rollouts["similarity"] = similarities(texts, list(rollouts["cut"]), firsts, embed)
         self._add(new)
 

@@ -125,7 +125,7 @@ def last_sentence(text: str) -> str:
 def _located(text: str, pieces: Iterable[str]) -> list[int]:
     """Where each piece after the first begins. What a splitter drops stays with the piece before."""
     starts, end = [], 0
-    for piece in [None] if isinstance(pieces, str) else pieces:
+    for piece in [None] if isinstance(pieces, str) or not isinstance(pieces, Iterable) else pieces:
         if not isinstance(piece, str):
             raise AnchorlabError("a splitter must return a list of strings")
         if (start := text.find(piece.strip(), end)) < 0:

@@ -118,7 +118,12 @@ def test_a_splitter_of_ones_own_cuts_the_trace_and_its_rollouts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("splitter", "cause"), [(str.upper, "a list of strings"), (lambda _: ["No such."], "does not come next")]
+    ("splitter", "cause"),
+    [
+        (str.upper, "a list of strings"),
+        (print, "a list of strings"),
+        (lambda _: ["No such."], "does not come next"),
+    ],
 )
 def test_a_bad_splitter_is_named(splitter, cause, tmp_path):
     with pytest.raises(AnchorlabError, match=cause):

@@ -91,3 +91,11 @@ def test_it_keeps_its_cuts_and_tops_up(topped_up):
     assert study.sentences()["text"].tolist() == STORED
     assert spent.new_rollouts == 2 * 6 and len(study.table("rollouts")) == 3 * 6
     assert len(links) == 10
+
+
+def test_its_new_rollouts_repeat_its_sentences(topped_up):
+    study = topped_up[0]
+    for cut, sentence in enumerate(STORED):
+        assert set(study.rollouts(cut)["replacement"]) == {sentence}
+        assert set(study.rollouts(cut)["similarity"]) == {1}
+        assert all(min(best) == 1 for best in study.table("matches", cut=cut)["similarities"])
