@@ -60,6 +60,8 @@ def import_studies(
         importer = Importer(EMBEDDER, Embedder(memo), answer_judge(memo, llm), reporter, scores_only)
         reporter.start("Importing", len(traces))
         rows = [_import(trace, importer, folder) for trace in traces]
+        if importer.unread:
+            reporter.tell(f"Fields of the rollouts that were not imported: {sorted(importer.unread)[:20]}")
     table = pd.DataFrame(rows, columns=["trace", "study", *_COUNTS, "error"])
     return table.astype(dict.fromkeys(_COUNTS, "Int64"))
 
@@ -68,7 +70,7 @@ def _import(trace: Found, importer: Importer, folder: Path) -> dict[str, Any]:
     name = str(trace.place.name)
     try:
         with trace.files() as read:
-            study = importer(TraceFiles(trace.place, read), folder / name)
+            study = importer(TraceFiles(trace.place, read, trace.names), folder / name)
     except (AnchorlabError, OSError, pa.ArrowException) as error:
         importer.progress.note(f"Skipped {name}: {first_line(error)}")
         return {"trace": name, "error": first_line(error)}

@@ -12,6 +12,11 @@ from .tasks import Done, Setup, Task
 from .transfer import stamps
 
 _SAMPLER = ("tokenizer", "dtype", "base_url", "concurrency")
+# Any other field of a job, such as a new one, joins a key only where it differs from its default.
+_ALWAYS_KEYED = (
+    *("rollouts", "max_tokens", "temperature", "top_p", "seed"),
+    *("system", "template", "open_ended", "embedder"),
+)
 # Keys name each kind of work and its options as release 385e0cf did, so that what it finished still counts.
 _RELEASED = {
     "attempt": ("anchorlab._problems._attempt", (*_SAMPLER, "rater")),
@@ -66,9 +71,7 @@ class Ledger:
                 "screen": arguments.pop("attempts"),
             }
             options |= {
-                key: value
-                for key, value in job.items()
-                if value is not None or key not in ("trace", "budget", "splitter")
+                key: value for key, value in job.items() if key in _ALWAYS_KEYED or value != usual[key]
             }
             usual["rollouts"] = None if job["budget"] else usual["rollouts"]
         for chosen in (

@@ -3,8 +3,10 @@
 import numpy as np
 
 from ..outcomes import NO_ANSWER, ROLLOUTS, TRUNCATED, Evidence, read_ratings, unanswered_notices
+from ..published import source_notices
 from ..resampling import misread_notices
 from ..study import Study
+from ..traces import caveat_notices
 from .methods import sides
 
 
@@ -12,7 +14,8 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     rollouts = study.read(ROLLOUTS, ["cut", "prefix_damaged"])
     damaged = rollouts["prefix_damaged"].fillna(False)
     seen = (evidence.rollouts["cut_off"] & (evidence.rollouts["group"] != NO_ANSWER)).any()
-    lines = unanswered_notices(
+    lines = caveat_notices(study.manifest.trace.caveats) + source_notices(study.manifest)
+    lines += unanswered_notices(
         evidence.rollouts, "were rated as they stand" if seen else "count as no answer"
     )
     if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():

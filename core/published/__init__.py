@@ -2,9 +2,10 @@
 
 from .files import TraceFiles
 from .importing import Importer
-from .layout import Choice
+from .layout import Choice, Found
+from .problem import source_notices
 from .scores import ALPHA, published_scores, stored_scores
-from .sources import Found, find_traces
+from .sources import find_traces
 from .stand_in import stand_in
 from .tables import PUBLISHED_LINKS, PUBLISHED_SCORES, PUBLISHED_TABLES
 from .text import split

@@ -6,38 +6,42 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
 from ..traces import Sentence, reasoning_span
-from .layout import Place
-from .sources import Read
+from .layout import Place, Read
 from .text import split
 
 T = TypeVar("T")
 _MOST_SKIPPED = 2000  # characters of the solution that the chunks may leave out at one place
+
+# Forks with yes/no questions store booleans.
+Answer = Annotated[str | None, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 
 
 class _Record(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Task(_Record):
-    """problem.json, or a safety trace's scenario.json."""
-
-    problem: str | None = None
-    gt_answer: str | None = None
-    user_prompt: str | None = None
-    nickname: str | None = None
-
-
 class Solution(_Record):
+    model_config = ConfigDict(extra="allow")  # a fork's own fields
+
     prompt: str
     solution: str
-    answer: str | None = None
+    answer: Answer = None
     is_correct: bool | None = None
     contains_blackmail: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_whole_text(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and "solution" not in fields:
+            prompt, whole = fields.get("prompt"), fields.get("full_cot")
+            if isinstance(prompt, str) and isinstance(whole, str) and whole.startswith(prompt):
+                return fields | {"solution": whole.removeprefix(prompt)}
+        return fields
 
 
 class Chunks(_Record):
@@ -57,11 +61,13 @@ class Labelled(_Record):
 class Rollout(_Record):
     """A failed call has `error` and no `rollout`."""
 
+    model_config = ConfigDict(extra="allow")  # so that what goes unread can be named
+
     error: Any = None
     rollout: str | None = None
     prefix_without_chunk: str | None = None
     chunk_resampled: str | None = None
-    answer: str | None = None
+    answer: Answer = None
     is_correct: bool | None = None
 
 
@@ -80,8 +86,9 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class TraceFiles:
-    def __init__(self, place: Place, read: Read) -> None:
-        self.place, self._read = place, read
+    def __init__(self, place: Place, read: Read, names: Sequence[str] = ()) -> None:
+        """`names` are those of the files in the trace's folder."""
+        self.place, self._read, self.names = place, read, names
 
     def load(self, name: str, shape: type[T], folder: PurePosixPath | None = None) -> T | None:
         content = self._read((folder or self.place.folder) / name)
@@ -101,12 +108,6 @@ class TraceFiles:
         if found := self.load("base_solution.json", Solution):
             return found
         raise AnchorlabError("base_solution.json is missing")
-
-    @cached_property
-    def task(self) -> Task:
-        if found := self.load("problem.json", Task) or self.load("scenario.json", Task):
-            return found
-        raise AnchorlabError("problem.json is missing")
 
     @cached_property
     def labelled(self) -> list[Labelled]:

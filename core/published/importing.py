@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -17,6 +17,9 @@ from ..resampling import similarities
 from ..study import MANIFEST, Manifest, Study, Table, Writer, check_destination
 from . import records
 from .files import TraceFiles
+from .problem import source_notices
+
+_REDUNDANT = {"chunk_removed", "full_cot"}
 
 
 @dataclass
@@ -27,11 +30,14 @@ class Importer:
     progress: Progress
     scores_only: bool = False
     failed_calls: int = 0  # of the trace imported last
+    unread: set[str] = field(default_factory=set)  # forks' own fields of rollouts, in any trace
 
     def __call__(self, files: TraceFiles, out: Path) -> Study:
         """A new study appears whole or not at all. One that is there gains what it lacks."""
         manifest, self.failed_calls = records.manifest(files, self.embedder), 0
         check_destination(out)
+        for notice in source_notices(manifest):
+            self.progress.note(f"{files.place.name}: {notice}")
         if (out / MANIFEST).exists():
             with Writer.open(out) as writer:
                 self._fill(_same(Study(out), manifest), writer, files)
@@ -89,6 +95,7 @@ class Importer:
             self.progress.check()
             if rollouts := files.rollouts(cut, forced):
                 rows = records.rollout_rows(rollouts, cut, forced, trace, chunks)
+                self.unread |= {name for each in rollouts for name in each.model_extra or ()} - _REDUNDANT
                 self.failed_calls += len(rollouts) - len(rows)
                 if len(rows) and not forced and not study.manifest.settings.open_ended:
                     replacements = rows["replacement"].tolist()

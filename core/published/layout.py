@@ -1,9 +1,11 @@
 """Where a trace lies in the authors' folders: MODEL/[temperature_T_top_p_P/]SOLUTION/PROBLEM."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 TRACE_FILES = {"base_solution.json", "problem.json", "scenario.json", "chunks.json", "chunks_labeled.json"}
 USUAL_SAMPLING = "temperature_0.6_top_p_0.95"
@@ -52,6 +54,15 @@ class Place:
             self.solution and self.folder.parent.name,
         ]
         return PurePosixPath(*(part for part in parts if part), self.folder.name or "trace")
+
+
+Read = Callable[[PurePosixPath], bytes | None]  # a file's content, or None if there is no such file
+
+
+class Found(NamedTuple):
+    place: Place
+    files: Callable[[], AbstractContextManager[Read]]
+    names: Sequence[str] = ()  # of the files in its folder
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from ..outcomes import RULES, marked_answer, rollout_answer, source_answer
 from ..study import Manifest, Settings, StudiedModel, Table
 from ..traces import Trace, box_content, is_thinking
 from .files import Impacts, Replacements, Rollout, TraceFiles, align, same_text
+from .problem import read_problem
 from .tables import PUBLISHED_LINKS, PUBLISHED_REPLACEMENTS, PUBLISHED_SCORES, PUBLISHED_SENTENCES
 from .text import split
 
@@ -17,8 +18,8 @@ _LINK_FILES = {"resampling": "step_importance.json", "suppression": "step_import
 
 
 def manifest(files: TraceFiles, embedder: str) -> Manifest:
-    place, solution, task = files.place, files.solution, files.task
-    open_ended = task.problem is None and task.gt_answer is None
+    place, solution, problem = files.place, files.solution, read_problem(files)
+    open_ended = problem.open_ended
     thinking = is_thinking(solution.prompt, solution.solution)
     trace = Trace(
         prompt=solution.prompt,
@@ -33,17 +34,16 @@ def manifest(files: TraceFiles, embedder: str) -> Manifest:
     said = {
         "folder": place.name,
         "solution": place.solution,
-        "nickname": task.nickname,
         "is_correct": solution.is_correct,
         "contains_blackmail": solution.contains_blackmail,
     }
     return Manifest(
-        question=task.problem or task.user_prompt or solution.prompt,
-        reference=task.gt_answer or None,
+        question=problem.question,
+        reference=problem.key,
         model=StudiedModel(name=place.model or "unknown"),
         settings=Settings(temperature=temperature, top_p=top_p, embedder=embedder, open_ended=open_ended),
         trace=trace,
-        source={name: str(value) for name, value in said.items() if value is not None},
+        source={name: str(value) for name, value in said.items() if value is not None} | problem.source,
     )
 
 

@@ -6,36 +6,28 @@ import os
 import re
 import tarfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import product
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import AnchorlabError, first_line
-from .layout import SOLUTION, TRACE_FILES, USUAL_SAMPLING, Choice, Place
+from .hub import on_hub
+from .layout import TRACE_FILES, Choice, Found, Place, Read
 
 HUB = "hf://"
-_HUB_MODELS = ("deepseek-r1-distill-qwen-14b", "deepseek-r1-distill-llama-8b")
-
-Read = Callable[[PurePosixPath], bytes | None]  # a file's content, or None if there is no such file
-
-
-class Found(NamedTuple):
-    place: Place
-    files: Callable[[], AbstractContextManager[Read]]
 
 
 @contextmanager
 def find_traces(source: str, choice: Choice, revision: str | None = None) -> Iterator[list[Found]]:
     path = Path(source).expanduser().resolve()
     if source.startswith(HUB):
-        yield _on_hub(source.removeprefix(HUB).removeprefix("datasets/").strip("/"), choice, revision)
+        yield on_hub(source.removeprefix(HUB).removeprefix("datasets/").strip("/"), choice, revision)
     elif revision:
         raise AnchorlabError(f"a revision applies only to a source that starts with {HUB}")
     elif path.is_dir():
@@ -56,10 +48,11 @@ def find_traces(source: str, choice: Choice, revision: str | None = None) -> Ite
             yield _in_folder(Path(unpacked), choice, root=Path(unpacked))
 
 
-def _chosen(files: Iterable[PurePosixPath], choice: Choice) -> list[Place]:
+def _chosen(files: Iterable[PurePosixPath], choice: Choice) -> list[tuple[Place, list[str]]]:
     """Any one of a trace's files marks it, so that one that lacks others is named rather than missed."""
-    folders = set()
+    folders, names = set(), defaultdict(list)
     for file in files:
+        names[file.parent].append(file.name)
         if file.name in TRACE_FILES:
             folders.add(file.parent)
         elif file.name == "solutions.json" and file.parent.name.startswith("chunk_"):
@@ -67,7 +60,7 @@ def _chosen(files: Iterable[PurePosixPath], choice: Choice) -> list[Place]:
     ordered = sorted(
         folders, key=lambda folder: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(folder))
     )
-    return [place for place in map(Place, ordered) if choice.admits(place)]
+    return [(place, names[place.folder]) for place in map(Place, ordered) if choice.admits(place)]
 
 
 def _in_folder(folder: Path, choice: Choice, root: Path | None = None) -> list[Found]:
@@ -78,7 +71,7 @@ def _in_folder(folder: Path, choice: Choice, root: Path | None = None) -> list[F
         for parent, _, names in os.walk(folder)
         for name in names
     )
-    return [Found(place, lambda: nullcontext(partial(_read, root))) for place in _chosen(files, choice)]
+    return [Found(place, lambda: nullcontext(partial(_read, root)), names) for place, names in _chosen(files, choice)]
 
 
 def _read(root: Path, file: PurePosixPath) -> bytes | None:
@@ -103,7 +96,7 @@ def _in_shards(shards: list[Path], choice: Choice) -> list[Found]:
         except (pa.ArrowException, OSError) as error:
             raise AnchorlabError(f"cannot read {shard}: {first_line(error)}") from error
     rows = {file: where for file, where in rows.items() if ".." not in file.parts}
-    return [Found(place, partial(_spooled, place, rows)) for place in _chosen(rows, choice)]
+    return [Found(place, partial(_spooled, place, rows), names) for place, names in _chosen(rows, choice)]
 
 
 @contextmanager
@@ -124,41 +117,3 @@ def _spooled(place: Place, rows: dict[PurePosixPath, tuple[Path, int, int]]) -> 
                         copies[files[row]].write_bytes(batch[0][0].as_buffer() or b"")
         pa.default_memory_pool().release_unused()
         yield lambda file: copies[file].read_bytes() if file in copies else None
-
-
-def _on_hub(repository: str, choice: Choice, revision: str | None) -> list[Found]:
-    """Asks for files by name: listing the dataset's 28,000 would take longer than fetching a trace."""
-    from huggingface_hub import HfApi, hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    if not choice.problems:
-        raise AnchorlabError(f"name the problems to fetch from {repository}: all of it is tens of gigabytes")
-    try:
-        # One commit for every file, even if the dataset changes meanwhile.
-        commit = HfApi().dataset_info(repository, revision=revision, expand=["sha"]).sha
-    except Exception as error:  # the hub's client raises its own, httpx's and the system's
-        raise AnchorlabError(f"cannot reach the dataset {repository}: {first_line(error)}") from error
-
-    def read(file: PurePosixPath) -> bytes | None:
-        try:
-            return Path(
-                hf_hub_download(repository, str(file), repo_type="dataset", revision=commit)
-            ).read_bytes()
-        except RemoteEntryNotFoundError:
-            return None
-        except Exception as error:
-            raise AnchorlabError(f"cannot fetch {file}: {first_line(error)}") from error
-
-    found = []
-    for problem in choice.problems:
-        name = problem if "_" in problem else f"problem_{problem}"
-        places = [
-            Place(PurePosixPath(model, USUAL_SAMPLING, solution + SOLUTION, name))
-            for model, solution in product(
-                choice.models or _HUB_MODELS, choice.solutions or ("correct", "incorrect")
-            )
-        ]
-        # A problem that is nowhere keeps one place, to be named as broken while the others arrive.
-        places = [place for place in places if read(place.folder / "base_solution.json")] or places[:1]
-        found += [Found(place, lambda: nullcontext(read)) for place in places]
-    return found

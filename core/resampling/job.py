@@ -7,12 +7,12 @@ from numbers import Integral
 from typing import Any
 
 from .. import defaults
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, warn
 from ..limits import MAX_CHARS, MAX_ROLLOUTS
 from ..models import MemoizedSubject, Sampling
 from ..problems import default_template, fill, question_and_template
 from ..study import Settings
-from ..traces import Splitter, read_chat
+from ..traces import Splitter, caveat_notices, read_chat
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Job:
     embedder: str = defaults.EMBEDDER
     splitter: Splitter | None = None
     problem_id: str | None = None
+    trace_caveats: tuple[str, ...] = ()
+    trace_truncated: bool = False
 
     def __post_init__(self) -> None:
         for name, text in [("question", self.question), ("trace", self.trace), ("answer", self.reference)]:
@@ -67,14 +69,22 @@ class Job:
         chosen = {each.name: keywords[each.name] for each in fields(cls) if each.name in keywords}
         if (answer := keywords.get("answer")) is not None:
             chosen["reference"] = str(answer).strip()
-        if not isinstance(trace := chosen.get("trace"), str | None):
+        notices = []
+        if (trace := chosen.get("trace")) is not None:
             chat = read_chat(trace)
             question, template = question_and_template(chat.user, chosen["question"], chosen.get("template"))
             chosen |= {"question": question, "template": template, "trace": chat.response}
             chosen["system"] = chat.system_prompt(chosen.get("system"))
+            chosen |= {"trace_caveats": chat.caveats, "trace_truncated": chat.truncated}
+            notices = caveat_notices(chat.caveats)
+            if chat.unread:
+                named = "; ".join(name[:40] for name in chat.unread[:12]) + "; …" * (len(chat.unread) > 12)
+                notices.append(f"Left out of the trace: {named}.")
         if chosen["question"] is None:
             raise AnchorlabError("give a question: only a trace of chat messages can bring its own")
-        return cls(**chosen)
+        job = cls(**chosen)
+        warn(*notices)
+        return job
 
     @property
     def sampling(self) -> Sampling:

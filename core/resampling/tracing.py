@@ -15,7 +15,7 @@ _TOKEN_CHARS = 8
 
 
 def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trace:
-    prompt, truncated = job.prompt(subject), False
+    prompt, truncated = job.prompt(subject), job.trace_truncated
     response = "" if job.trace is None else fit_tags(prompt, job.trace)
     prompt_tokens, encoding = subject.encode(prompt, response)
     if job.trace is None:
@@ -30,6 +30,7 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         sentences=split_trace(prompt, response, encoding, job.splitter),
         origin="sampled" if job.trace is None else "brought",
         truncated=truncated,
+        caveats=job.trace_caveats,
         prompt_tokens=tuple(prompt_tokens),
         response_tokens=tuple(encoding.tokens),
     )

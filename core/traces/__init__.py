@@ -2,6 +2,7 @@
 
 from .alignment import retokenized, token_bounds
 from .boxes import box_content, last_boxes
+from .caveats import caveat_notices
 from .chats import Messages, read_chat
 from .files import read_trace
 from .sentences import Splitter, first_sentence, last_sentence, split_sentences

@@ -1,23 +1,30 @@
-"""A trace given as chat messages, as OpenAI-compatible servers and their clients write them."""
+"""A brought trace, as text or as any provider's messages, reduced to one question and one response."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import AnchorlabError
-from ..text_files import column_key
+from .caveats import REDACTED, SUMMARY, WITHHELD
+from .envelopes import Envelope, Turn
+from .markers import harmony_messages, in_think_tags, separated, tagged
+from .parts import REASONING, Part, joined
 from .thinking import CLOSE, OPEN
 
-# A list of messages, one message, a request with "messages", or a completion with "choices".
+# A list of messages, one message, or a request, reply or row that holds them.
 Messages = Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
-_REASONING = ("reasoningcontent", "reasoning", "thinking")
-_ROLES = {"developer": "system", "system": "system", "user": "user", "assistant": "assistant"}
+# These models' APIs give a summary in the field where others give the reasoning.
+_SUMMARISING = re.compile(r"(?:^|[/.])(?:claude-(?!3)|gemini-)")
 
 
 class Chat(NamedTuple):
     system: str | None
     user: str | None
     response: str  # with any reasoning in think tags
+    caveats: tuple[str, ...] = ()
+    truncated: bool = False
+    unread: tuple[str, ...] = ()  # what it held besides, by name
 
     def system_prompt(self, given: str | None) -> str | None:
         if given is not None and self.system is not None and given.strip() != self.system:
@@ -26,67 +33,92 @@ class Chat(NamedTuple):
 
 
 def read_chat(given: object) -> Chat:
-    turns: dict[str, dict[str, Any]] = {}
-    for number, message in enumerate(_messages(given), 1):
-        role = _ROLES.get(name := str(message.get("role")).strip().lower())
-        if role is None:
-            raise AnchorlabError(
-                f"message {number} of the trace has the role {name[:30]!r}, not system, user or assistant"
-            )
-        if role in turns or "assistant" in turns:
+    if isinstance(given, str):
+        if not (messages := harmony_messages(given)):
+            return Chat(None, None, in_think_tags(given))
+        given = messages
+    envelope = Envelope()
+    try:
+        turns = _one_exchange(envelope.turns(given))
+    except RecursionError as error:
+        raise AnchorlabError("the trace is nested too deeply to hold messages") from error
+    unread = envelope.unread
+    for turn in turns.values():
+        unread += [part.text for part in turn.parts if part.kind == "unread"]
+        if turn.role != "assistant" and any(part.kind not in ("text", "unread") for part in turn.parts):
+            unread.append(f"reasoning in the {turn.role} message")
+    system, user = (turns[role].text or None if role in turns else None for role in ("system", "user"))
+    reasoning, is_summary, unused = _reasoning(turns["assistant"].parts)
+    response = _response(reasoning, turns["assistant"].text)
+    redacted = any(part.kind == "redacted" for part in turns["assistant"].parts)
+    if reasoning and _SUMMARISING.search(envelope.model):
+        is_summary = True
+    if response.startswith(OPEN) or CLOSE in response:
+        caveats = [SUMMARY] * is_summary + [REDACTED] * redacted
+    else:
+        caveats = [WITHHELD] * (redacted or envelope.reasoned)
+    left_out = tuple(dict.fromkeys(unread + unused))
+    return Chat(system, user, response, tuple(caveats), envelope.truncated, left_out)
+
+
+def _one_exchange(turns: list[Turn]) -> dict[str, Turn]:
+    held: dict[str, Turn] = {}
+    for number, turn in enumerate(turns, 1):
+        earlier = held.get(turn.role)
+        if earlier and (earlier.goes_on or set(held) == {"system"}):
+            earlier.parts += turn.parts
+            earlier.goes_on = turn.goes_on
+        elif earlier or "assistant" in held:
             raise AnchorlabError(
                 f"message {number} of the trace begins another turn; a study is of one question and "
                 "one response, so keep only those"
             )
-        turns[role] = message
-    if "assistant" not in turns:
+        else:
+            held[turn.role] = turn
+    if "assistant" not in held:
         raise AnchorlabError("the trace has no message with the role assistant")
-    system, user = (_text(turns.get(role, {}).get("content")) or None for role in ("system", "user"))
-    return Chat(system, user, _response(turns["assistant"]))
+    return held
 
 
-def _messages(given: object) -> Iterator[dict[str, Any]]:
-    if isinstance(given, list | tuple):
-        for item in given:
-            yield from _messages(item)
-        return
-    fields = _fields(given)
-    if "role" in fields:
-        yield fields
-        return
-    choices = fields.get("choices")
-    if isinstance(choices, list) and len(choices) > 1:
-        raise AnchorlabError(f"the trace holds {len(choices)} choices; keep the one to study")
-    if not (held := [fields[key] for key in ("messages", "choices", "message") if fields.get(key)]):
-        raise AnchorlabError('the trace must hold messages such as {"role": "assistant", "content": ...}')
-    yield from _messages(held)
+def _reasoning(parts: list[Part]) -> tuple[str, bool, list[str]]:
+    """The fullest account that the message gives, whether it is a summary, and the others that differ."""
+    accounts: dict[tuple[str, str], str] = {}
+    for kind in ("reasoning", "summary"):
+        for field in (*REASONING, "content", "row"):
+            if text := joined([part for part in parts if (part.kind, part.field) == (kind, field)]):
+                accounts[kind, field] = text
+    summaries = [text for (kind, _), text in accounts.items() if kind == "summary"]
+    # OpenRouter copies a summary into `reasoning`. Only the field that holds both can tell them apart.
+    own = [
+        text
+        for (kind, field), text in accounts.items()
+        if kind == "reasoning" and (("summary", field) in accounts or not any(_within(text, s) for s in summaries))
+    ]
+    if not (candidates := own or summaries):
+        return "", False, []
+    chosen = candidates[0]
+    for text in candidates[1:]:
+        if _within(chosen, text) and not _within(text, chosen):
+            chosen = text
+    unused = [
+        "a summary of the reasoning" if kind == "summary" else f"other reasoning in {field}"
+        for (kind, field), text in accounts.items()
+        if not _within(text, chosen)
+    ]
+    return chosen, not own, unused
 
 
-def _fields(value: object) -> dict[str, Any]:
-    if hasattr(value, "model_dump"):  # as the OpenAI client returns them
-        value = value.model_dump()
-    return {column_key(str(key)): item for key, item in value.items()} if isinstance(value, Mapping) else {}
+def _response(reasoning: str, content: str) -> str:
+    if not reasoning:
+        return in_think_tags(content)
+    reasoning = "\n\n".join(filter(None, separated(reasoning)))
+    inline, answer = separated(content)
+    if inline and _within(reasoning, inline):  # some servers give the reasoning in both places
+        return in_think_tags(content)
+    if not _within(inline, reasoning):
+        reasoning = f"{reasoning}\n\n{inline}".strip()
+    return tagged(reasoning, answer)
 
 
-def _response(message: dict[str, Any]) -> str:
-    content, thoughts = message.get("content"), [message.get(key) for key in _REASONING]
-    if isinstance(content, list):
-        parts = [(part, _fields(part).get("type") in _REASONING) for part in content]
-        content = [part for part, is_thought in parts if not is_thought]
-        thoughts.append([part for part, is_thought in parts if is_thought])
-    reasoning, answer = next(filter(None, map(_text, thoughts)), ""), _text(content)
-    if not reasoning or CLOSE in answer:  # some servers give the reasoning in both places
-        return answer
-    reasoning = reasoning.removeprefix(OPEN).removesuffix(CLOSE).strip()
-    return f"{OPEN}\n{reasoning}\n{CLOSE}\n\n{answer}" if answer else f"{OPEN}\n{reasoning}"
-
-
-def _text(content: object) -> str:
-    if isinstance(content, list):
-        return "\n\n".join(filter(None, map(_text, content)))
-    if not isinstance(content, str | None):
-        part = _fields(content)
-        content = part.get("text", part.get("thinking"))
-        if not isinstance(content, str):
-            raise AnchorlabError("a message of the trace holds something other than text")
-    return (content or "").replace("\r\n", "\n").strip()
+def _within(part: str, whole: str) -> bool:
+    return "".join(part.split()) in "".join(whole.split())

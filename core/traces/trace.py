@@ -34,6 +34,7 @@ class Trace(BaseModel):
     answer: str | None = None
     answer_cued: bool = False  # the response marks no answer, so the model was asked for it
     truncated: bool = False
+    caveats: tuple[str, ...] = ()  # how a brought trace differs from what its model thought
     prompt_tokens: tuple[int, ...] | None = None
     response_tokens: tuple[int, ...] | None = None
 
