@@ -61,7 +61,8 @@ def import_studies(
         reporter.start("Importing", len(traces))
         rows = [_import(trace, importer, folder) for trace in traces]
         if importer.unread:
-            reporter.tell(f"Fields of the rollouts that were not imported: {sorted(importer.unread)[:20]}")
+            named = ", ".join(repr(name[:40]) for name in sorted(importer.unread)[:20])
+            reporter.note(f"These fields of the rollouts or labels were not imported: {named}.")
     table = pd.DataFrame(rows, columns=["trace", "study", *_COUNTS, "error"])
     return table.astype(dict.fromkeys(_COUNTS, "Int64"))
 

@@ -71,6 +71,18 @@ def files(problem="problem_1", solution="correct", model=MODEL):
     return {path: json.dumps(value) for path, value in found.items()}
 
 
+def fork(name, task, problem="problem_1", **solution):
+    """With `task` in a file of this name, if any, for problem.json, and more in base_solution.json."""
+    found = files(problem)
+    usual = next(path for path in found if path.endswith("/problem.json"))
+    del found[usual]
+    if name:
+        found[usual.replace("problem.json", name)] = json.dumps(task)
+    base = usual.replace("problem.json", "base_solution.json")
+    found[base] = json.dumps(json.loads(found[base]) | solution)
+    return found
+
+
 def write(root, content):
     for path, text in content.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)

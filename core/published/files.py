@@ -6,7 +6,15 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
@@ -18,7 +26,9 @@ T = TypeVar("T")
 _MOST_SKIPPED = 2000  # characters of the solution that the chunks may leave out at one place
 
 # Forks with yes/no questions store booleans.
-Answer = Annotated[str | None, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+Answer = Annotated[
+    str | None, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)
+]
 
 
 class _Record(BaseModel):

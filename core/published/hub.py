@@ -75,7 +75,9 @@ def on_hub(repository: str, choice: Choice, revision: str | None) -> list[Found]
     for problem in choice.problems:
         own = [trace for trace in listed if replace(choice, problems=[problem]).admits(trace.place)]
         # A problem that is nowhere keeps one place, to be named as broken while the others arrive.
-        found |= {trace.place: trace for trace in own or [dataset.found(_usual_places(problem, choice)[0], [])]}
+        found |= {
+            trace.place: trace for trace in own or [dataset.found(_usual_places(problem, choice)[0], [])]
+        }
     return list(found.values())
 
 
@@ -86,7 +88,9 @@ def _traces(dataset: _Dataset, folder: PurePosixPath, choice: Choice) -> Iterato
             if replace(choice, problems=()).admits(Place(inner / "any")):
                 for place in filter(choice.admits, map(Place, dataset.listed(inner)[0])):
                     yield dataset.found(place, dataset.listed(place.folder)[1])
-        elif len(inner.parts) < _DEEPEST and SOLUTION not in inner.name and not _NUMBERED.fullmatch(inner.name):
+        elif (
+            len(inner.parts) < _DEEPEST and SOLUTION not in inner.name and not _NUMBERED.fullmatch(inner.name)
+        ):
             yield from _traces(dataset, inner, choice)
 
 

@@ -30,7 +30,7 @@ class Importer:
     progress: Progress
     scores_only: bool = False
     failed_calls: int = 0  # of the trace imported last
-    unread: set[str] = field(default_factory=set)  # forks' own fields of rollouts, in any trace
+    unread: set[str] = field(default_factory=set)  # forks' own fields of rollouts and labels, in any trace
 
     def __call__(self, files: TraceFiles, out: Path) -> Study:
         """A new study appears whole or not at all. One that is there gains what it lacks."""
@@ -59,6 +59,9 @@ class Importer:
         for table, rows in records.published_tables(files).items():
             if len(rows) and table not in study:
                 writer.write(table, rows)
+        for row in files.labelled:
+            extra = row.model_extra or {}
+            self.unread |= {name for name in extra if not isinstance(extra[name], int | float | None)}
         labels = records.label_rows(files)
         if len(labels) and not any(held.rater == PUBLISHED for held in label_sets(study)):
             known = set(labels["category"].dropna()) <= {*PAPER_CATEGORIES, "unknown"}

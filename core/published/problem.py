@@ -36,10 +36,11 @@ def read_problem(files: TraceFiles) -> Problem:
     extra = solution.model_extra or {}
     question = _first(task, _QUESTION) or _first(extra, _QUESTION) or solution.prompt
     judged = solution.is_correct is not None or source_answer(solution.answer) is not None
+    is_scenario = "problem" not in task and ("user_prompt" in task or solution.contains_blackmail is not None)
     key, origin = _first(task, _KEY[:1]), None
-    if key is None:
+    if key is None and not is_scenario:
         key, origin = _key(files, task, name)
-    open_ended = key is None and "problem" not in task and ("user_prompt" in task or not judged)
+    open_ended = key is None and (is_scenario or not (judged or "problem" in task))
     source = {
         f"{file}: {field}": value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for file, fields in [(name, task), ("base_solution.json", extra)]
@@ -75,7 +76,9 @@ def _problem_file(files: TraceFiles) -> tuple[str, Fields]:
             if isinstance(content, dict) and _first(content, (*_QUESTION, *_KEY)):
                 found[name] = content
     if len({(_first(each, _QUESTION), _first(each, _KEY)) for each in found.values()}) > 1:
-        raise AnchorlabError(f"{' and '.join(found)} may each hold the problem; name the right one problem.json")
+        raise AnchorlabError(
+            f"{' and '.join(found)} may each hold the problem; name the right one problem.json"
+        )
     return next(iter(found.items()), ("", {}))
 
 

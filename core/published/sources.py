@@ -71,7 +71,10 @@ def _in_folder(folder: Path, choice: Choice, root: Path | None = None) -> list[F
         for parent, _, names in os.walk(folder)
         for name in names
     )
-    return [Found(place, lambda: nullcontext(partial(_read, root)), names) for place, names in _chosen(files, choice)]
+    return [
+        Found(place, lambda: nullcontext(partial(_read, root)), names)
+        for place, names in _chosen(files, choice)
+    ]
 
 
 def _read(root: Path, file: PurePosixPath) -> bytes | None:

@@ -53,7 +53,7 @@ def read_chat(given: object) -> Chat:
     redacted = any(part.kind == "redacted" for part in turns["assistant"].parts)
     if reasoning and _SUMMARISING.search(envelope.model):
         is_summary = True
-    if response.startswith(OPEN) or CLOSE in response:
+    if _has_think_tags(response):
         caveats = [SUMMARY] * is_summary + [REDACTED] * redacted
     else:
         caveats = [WITHHELD] * (redacted or envelope.reasoned)
@@ -63,8 +63,13 @@ def read_chat(given: object) -> Chat:
 
 def _one_exchange(turns: list[Turn]) -> dict[str, Turn]:
     held: dict[str, Turn] = {}
+    instructions: set[str] = set()
     for number, turn in enumerate(turns, 1):
         earlier = held.get(turn.role)
+        if turn.role == "system" and turn.text in instructions:
+            continue  # a reply repeats its request's
+        if turn.role == "system":
+            instructions.add(turn.text)
         if earlier and (earlier.goes_on or set(held) == {"system"}):
             earlier.parts += turn.parts
             earlier.goes_on = turn.goes_on
@@ -92,7 +97,8 @@ def _reasoning(parts: list[Part]) -> tuple[str, bool, list[str]]:
     own = [
         text
         for (kind, field), text in accounts.items()
-        if kind == "reasoning" and (("summary", field) in accounts or not any(_within(text, s) for s in summaries))
+        if kind == "reasoning"
+        and (("summary", field) in accounts or not any(_within(text, s) for s in summaries))
     ]
     if not (candidates := own or summaries):
         return "", False, []
@@ -113,11 +119,17 @@ def _response(reasoning: str, content: str) -> str:
         return in_think_tags(content)
     reasoning = "\n\n".join(filter(None, separated(reasoning)))
     inline, answer = separated(content)
+    if not (_has_think_tags(content) or _within(reasoning, inline)):
+        return tagged(reasoning, content)  # any other markers are the reply's own layout
     if inline and _within(reasoning, inline):  # some servers give the reasoning in both places
         return in_think_tags(content)
     if not _within(inline, reasoning):
         reasoning = f"{reasoning}\n\n{inline}".strip()
     return tagged(reasoning, answer)
+
+
+def _has_think_tags(text: str) -> bool:
+    return text.startswith(OPEN) or CLOSE in text
 
 
 def _within(part: str, whole: str) -> bool:

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 
 from ..errors import AnchorlabError
 from .markers import harmony_messages
-from .parts import REASONING, Fields, Part, content_parts, fields_of, joined, kind_of, message_parts, refuse_tools
+from .parts import (
+    REASONING,
+    Fields,
+    Part,
+    content_parts,
+    fields_of,
+    joined,
+    kind_of,
+    message_parts,
+    refuse_tools,
+)
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -50,8 +60,11 @@ class Envelope:
         fields = fields_of(given)
         self._note(fields)
         kind = kind_of(fields)
-        if wrapped := fields.get("kwargs") if "lc" in fields else kind in _ROLES and fields.get("data"):
-            return self.turns(wrapped, _ROLES.get(kind))  # as LangChain saves messages
+        # LangChain saves a message in either of these wrappings.
+        if "lc" in fields:
+            return self.turns(fields.get("kwargs"))
+        if kind in _ROLES and "data" in fields:
+            return self._message(fields_of(fields["data"]), kind)
         if name := fields.get("role") or fields.get("from") or (kind in (*_ROLES, "tool") and kind):
             return self._message(fields, str(name).strip().lower())
         if kind == "reasoning":
@@ -91,6 +104,8 @@ class Envelope:
         answered = [turn.text for turn in turns if turn.role == "assistant"]
         for value in self._replies(fields, bool(answered)):
             replies = self.turns(value, "assistant")
+            if isinstance(prompt := fields.get("prompt"), str):
+                _drop_echo(replies, prompt)
             if [turn.text for turn in replies] != answered:  # a log has the reply in both places
                 turns += replies
         if turns and turns[-1].role == "assistant":
@@ -106,10 +121,9 @@ class Envelope:
                 self.unread.append("prompt, which is in a chat template")
             else:
                 turns += self.turns(fields[key], "user" if key in (*_ASKED, "contents") else None)
-        for system in self._system(fields):
-            if not any((turn.role, turn.text) == ("system", system.text) for turn in turns):
-                turns.insert(0, system)
-        return turns
+        if isinstance(fields.get("instruction"), str) and held[:1] in ([], ["input"]):  # Alpaca's
+            turns = [Turn("user", list(content_parts([fields["instruction"], fields.get("input")])))]
+        return [*self._system(fields), *turns]
 
     def _system(self, fields: Fields) -> Iterator[Turn]:
         config = fields_of(fields.get("config"))  # where Gemini's client takes it
@@ -145,6 +159,13 @@ class Envelope:
             self.reasoned |= bool(counts.get("reasoningtokens") or counts.get("thoughtstokencount"))
         if "tools" in fields or "toolconfig" in fields:
             self.unread.append("tools")
+
+
+def _drop_echo(replies: list[Turn], prompt: str) -> None:
+    """A completion may begin with its prompt. Without a template, the model may have restated it."""
+    if replies and replies[0].parts and _is_rendered(prompt):
+        first = replies[0].parts[0]
+        replies[0].parts[0] = first._replace(text=first.text.removeprefix(prompt))
 
 
 def _is_rendered(prompt: object) -> bool:

@@ -16,7 +16,9 @@ _OF_A_CHAT = re.compile(r'"(?:role|conversations|finish_reason|text_completion|f
 def read_trace(path: Path) -> str | Messages:
     source = f"the trace {path}"
     text = read_text(path, source, MAX_TRACE_BYTES)
-    if path.suffix.lower() in _JSON_SUFFIXES or (_OPENS_WITH_A_KEY.match(text.lstrip()) and _OF_A_CHAT.search(text)):
+    if path.suffix.lower() in _JSON_SUFFIXES or (
+        _OPENS_WITH_A_KEY.match(text.lstrip()) and _OF_A_CHAT.search(text)
+    ):
         return [value for _, value in json_values(text, source)]
     # Blank lines at either end are the editor's, not the model's.
     return re.sub(r"\A\s*\n", "", text.rstrip())

@@ -80,8 +80,8 @@ def harmony_messages(text: str) -> list[dict[str, Any]]:
     messages = []
     for piece in filter(str.strip, _HARMONY_BREAK.split(text)):
         header, found, content = piece.partition("<|message|>")
-        if not found and piece.strip().startswith(("assistant", "<|channel|>")):
-            continue  # cut off inside a header
+        if not found and piece.strip().startswith(("assistant", "<|channel|>", *_TURN_ENDS)):
+            continue  # cut off inside a header, or padding
         role, _, channel = header.partition("<|channel|>") if found else ("", "", "")
         messages.append(
             {
@@ -105,10 +105,11 @@ def _marked(response: str) -> Marked | None:
             reasoning, _, answer = text.partition(closing)
             return Marked(reasoning.strip(), _unwrapped(answer))
     tags = [tag for tag in _REASONING.finditer(text) if _stands_alone(tag)]
-    if not tags or tags[0][0] in (OPEN, CLOSE) or (tags[0].start() > 0 and CLOSE in text):
+    if not tags:
         return None
     first = tags[0]
-    if text.count("```", 0, first.start()) % 2:
+    inside_think_tags = CLOSE in text and first[0] != OPEN and (first.start() > 0 or first[0] == CLOSE)
+    if inside_think_tags or text.count("```", 0, first.start()) % 2:
         return None
     pieces, end = _blocks(text, [tag for tag in tags if tag["name"].lower() == first["name"].lower()])
     if not pieces:  # it was cut off, or went straight on to its answer
@@ -127,15 +128,15 @@ def _closes(tag: re.Match[str]) -> bool:
 
 def _stands_alone(tag: re.Match[str]) -> bool:
     """Not a tag that a sentence talks about, as in "put it in `<thinking>` tags"."""
-    before = tag.string[max(tag.start() - 20, 0) : tag.start()].rstrip(" \t")
+    before = tag.string[max(tag.start() - 20, 0) : tag.start()]
     if _closes(tag):
         after = tag.string[tag.end() : tag.end() + 2]
-        return not (before.endswith("`") and after.startswith("`")) and not re.match(r" [a-z]|[,.]", after)
-    return not before or before[-1] in "\n.!:>]▷"
+        return not (re.search(r"(?:[a-z] |`)\Z", before) and re.match(r" [a-z]|[,.`]", after))
+    return before.rstrip(" \t")[-1:] in ("", *"\n.!:>]▷")
 
 
 def _blocks(text: str, tags: list[re.Match[str]]) -> tuple[list[str], int]:
-    """All that was written up to the last closed block, in order and without the tags, and where that ends."""
+    """All that was written up to the last closed block, without the tags, and where that ends."""
     pieces: list[str] = []
     end, opening = 0, None
     for tag in tags:

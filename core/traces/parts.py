@@ -23,7 +23,7 @@ _CITED = ("citations", "annotations")
 _BOOKKEEPING = re.compile(
     r"role|from|type|object|name|author|status|source|channel|phase|recipient|index|weight|lossweight|prefix"
     r"|created(at)?|timestamp|container|cachecontrol|contenttype|stop(sequence|details)|(stop|finish)reason"
-    r"|model.*|usage.*|.*id|.*metadata|.*signatures?"
+    r"|contextmanagement|diagnostics|model.*|usage.*|.*id|.*metadata|.*signatures?"
 )
 
 
@@ -40,7 +40,9 @@ def fields_of(value: object) -> Fields:
         value = value.model_dump()
     if not isinstance(value, Mapping):
         return {}
-    return {column_key(str(key)): item for key, item in value.items() if item not in (None, "", [], {})}
+    # pandas gives a row's lists as arrays.
+    items = ((key, item.tolist() if hasattr(item, "tolist") else item) for key, item in value.items())
+    return {column_key(str(key)): item for key, item in items if item not in (None, "", [], {})}
 
 
 def kind_of(fields: Fields) -> str:
@@ -51,19 +53,24 @@ def refuse_tools(fields: Fields) -> None:
     names = [kind_of(fields), *(name for name, value in fields.items() if value)]
     if any(map(_TOOL.search, names)) or fields.get("recipient") not in (None, False, "all"):
         raise AnchorlabError(
-            "the trace holds a tool call or its result, which cannot be resampled; bring a reply without tools"
+            "the trace holds a tool call or its result, which cannot be resampled; bring one without tools"
         )
 
 
 def message_parts(message: Fields) -> Iterator[Part]:
     refuse_tools(message)
+    written = set()
     for name, value in message.items():
         if name in _MEDIA:
             raise _not_text(name)
         if name in CONTENT and message.get("channel") == "analysis":
             yield from _thoughts(value, "content")
         elif name in CONTENT:
-            yield from content_parts(value)
+            parts = list(content_parts(value))
+            text = joined([part for part in parts if part.kind == "text"])
+            # Some clients keep the text both whole and in parts.
+            yield from (part for part in parts if part.kind != "text" or text not in written)
+            written.add(text)
         elif name in REASONING:
             yield from _thoughts(value, name)
         elif name in ("encryptedcontent", "reasoningopaque"):
@@ -118,12 +125,14 @@ def _thought(part: Fields, field: str, kind: Kind, index: object) -> Iterator[Pa
     refuse_tools(part)
     if isinstance(part.get("thinking"), list):  # Mistral's chunks run on
         index = "chunks"
+    if "summary" in name or "gemini" in str(part.get("format")):
+        kind = "summary"
     # inspect_ai keeps the ciphertext where the reasoning would be.
     sealed = part.get("redacted") is True or "redacted" in name or "encrypted" in name
     found = list(_thoughts(part.get("summary"), field, "summary", index))
     for key in () if sealed else ("text", "content", *REASONING):
-        found += _thoughts(part.get(key), field, "summary" if "summary" in name else kind, index)
-    if any(each.text.strip() or each.kind == "redacted" for each in found):
+        found += _thoughts(part.get(key), field, kind, index)
+    if any(each.text or each.kind == "redacted" for each in found):
         yield from found
     elif name == "reference":
         yield Part("unread", "citations")

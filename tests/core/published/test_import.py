@@ -20,6 +20,7 @@ from anchorlab import AnchorlabError, Study
 
 NAME = f"{MODEL}/correct_base_solution/problem_1"
 FOLDER = f"{MODEL}/temperature_0.6_top_p_0.95/correct_base_solution"
+OTHER = "qwen3/temperature_1.0_top_p_0.9"
 
 
 @pytest.fixture(autouse=True)
@@ -162,12 +163,25 @@ def test_a_source_without_traces_is_an_error(tmp_path):
 
 
 def test_the_hub_is_asked_only_for_the_files_needed(tmp_path):
-    content, commit, fetched = math_rollouts.files() | math_rollouts.files("problem_2"), "c" * 40, []
+    other = math_rollouts.fork("question.json", {"question": "Six sevens?", "answer": 42}, "problem_1")
+    other = {path.replace(f"{MODEL}/temperature_0.6_top_p_0.95", OTHER): text for path, text in other.items()}
+    other = {path: text for path, text in other.items() if "/chunk_" not in path}
+    content, commit, fetched = math_rollouts.files() | math_rollouts.files("problem_2") | other, "c" * 40, []
+    listed, lists = [], True
+
+    def tree(folder):
+        listed.append(folder)
+        inside = [path.removeprefix(folder) for path in content if path.startswith(folder)]
+        kinds = {folder + path.split("/")[0]: "directory" if "/" in path else "file" for path in inside}
+        return [{"type": kind, "path": path, "oid": "0", "size": 0} for path, kind in kinds.items()]
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
             path = unquote(self.path).partition(f"/resolve/{commit}/")[2]
             text = content.get(path) if path else json.dumps({"id": "some/rollouts", "sha": commit})
+            if f"/tree/{commit}" in self.path:
+                folder = unquote(self.path).partition(commit)[2].partition("?")[0].strip("/")
+                text = lists and json.dumps(tree(folder and f"{folder}/"))
             self.send_response(200 if text else 404)
             body = (text or "").encode()
             headers = (
@@ -214,11 +228,17 @@ def test_the_hub_is_asked_only_for_the_files_needed(tmp_path):
             "--problem",
         ]
         brief = subprocess.run([*command, "1", "--scores-only"], env=env, capture_output=True, text=True)
-        assert brief.returncode == 0 and len(fetched) == 4, brief.stderr
+        assert brief.returncode == 0 and len(fetched) == 8, brief.stderr
+        lists = False
         whole = subprocess.run([*command, "1", "77"], env=env, capture_output=True, text=True)
         hub.shutdown()
     assert whole.returncode == 1 and "problem_77: base_solution.json is missing" in whole.stderr
-    assert sorted(fetched) == sorted(path for path in math_rollouts.files() if "sanity" not in path)
+    assert "Cannot list some/rollouts" in whole.stderr
+    assert sorted(fetched) == sorted(path for path in math_rollouts.files() | other if "sanity" not in path)
+    assert not [path for path in listed if any(name in path for name in ("chunk", "problem_2", "forced"))]
+    manifest = Study(tmp_path / "out" / OTHER / "correct_base_solution/problem_1").manifest
+    assert (manifest.settings.temperature, manifest.settings.top_p) == (1.0, 0.9)
+    assert (manifest.model.name, manifest.question, manifest.reference) == ("qwen3", "Six sevens?", "42")
     assert len(Study(tmp_path / "out" / NAME).table("forced")) == 132
 
 

@@ -119,3 +119,12 @@ def test_input_past_a_limit_is_refused(cli, bring, tiny_model, tmp_path):
     (tmp_path / "long.txt").write_text("Go.\n" * 250 + "\\boxed{1}")
     many = cli("run", QUESTION, "--trace", tmp_path / "long.txt", "--rollouts", 10_000, *where)
     assert "a study's limit is 2,000,000" in many[2] and not (tmp_path / "study/study.json").exists()
+
+
+def test_a_summary_is_recorded_and_said_at_the_start_and_with_the_scores(bring, cli, tmp_path):
+    summary = [{"type": "reasoning.summary", "summary": REASONING}]
+    chat = [USER, {"role": "assistant", "content": ANSWER, "reasoning_details": summary}]
+    with pytest.warns(match="provider's summary"), pytest.raises(anchorlab.AnchorlabError):
+        anchorlab.run(None, tmp_path / "no model", out=tmp_path / "other", trace=chat, progress=False)
+    assert bring(chat).trace.caveats == ("summary",)
+    assert "provider's summary" in cli("scores", tmp_path / "study")[2]
