@@ -90,7 +90,11 @@ class Envelope:
             )
         goes_on = fields.get("channel", fields.get("phase")) in ("analysis", "commentary")
         turn = Turn(_ROLES[name], list(message_parts(fields)), goes_on)
-        if turn.role == "assistant" and (channels := harmony_messages(turn.text)):
+        if (
+            turn.role == "assistant"
+            and "recipient" not in fields
+            and (channels := harmony_messages(turn.text))
+        ):
             rest = [part for part in turn.parts if part.kind != "text"]
             return [Turn("assistant", rest, goes_on=True), *self.turns(channels)]
         return [turn]

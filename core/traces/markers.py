@@ -76,21 +76,24 @@ def harmony_messages(text: str) -> list[dict[str, Any]]:
         reasoning, end, rest = text.partition("<|end|>")
         if not (end and _HARMONY_START.match(rest)):
             return []
-        text = f"<|channel|>analysis<|message|>{reasoning}{end}{rest}"
-    messages = []
+        if "<|message|>" not in reasoning:
+            text = f"<|channel|>analysis<|message|>{text}"
+    messages: list[dict[str, Any]] = []
     for piece in filter(str.strip, _HARMONY_BREAK.split(text)):
         header, found, content = piece.partition("<|message|>")
-        if not found and piece.strip().startswith(("assistant", "<|channel|>", *_TURN_ENDS)):
-            continue  # cut off inside a header, or padding
-        role, _, channel = header.partition("<|channel|>") if found else ("", "", "")
-        messages.append(
-            {
-                "role": next(iter(role.split()), "assistant"),
-                "channel": channel.strip(),
-                "recipient": bool(found) and " to=" in header,
-                "content": content if found else piece,
-            }
-        )
+        if found or not messages:
+            speaker, _, channel = header.partition("<|channel|>")
+            role = next(iter(speaker.split()), "assistant")
+            messages.append(
+                {
+                    "role": role,
+                    "channel": channel.strip(),
+                    "recipient": " to=" in header,
+                    "content": [content],
+                }
+            )
+        elif not piece.strip().startswith(("assistant", "<|channel|>", *_TURN_ENDS)):  # no cut-off header
+            messages[-1]["content"].append(piece)
     return messages
 
 

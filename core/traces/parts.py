@@ -31,7 +31,7 @@ class Part(NamedTuple):
     kind: Kind
     text: str = ""  # of an unread part, its name
     field: str = ""  # servers repeat the reasoning in several
-    index: object = None  # fragments of one streamed block share it
+    block: object = None  # its index, which the fragments of a stream share
 
 
 def fields_of(value: object) -> Fields:
@@ -110,28 +110,28 @@ def _part(part: Fields) -> Iterator[Part]:
         raise _not_text(str(part.get("type") or next(iter(part), "an empty or unknown part")))
 
 
-def _thoughts(value: object, field: str, kind: Kind = "reasoning", index: object = None) -> Iterator[Part]:
+def _thoughts(value: object, field: str, kind: Kind = "reasoning", block: object = None) -> Iterator[Part]:
     if isinstance(value, str):
-        yield Part(kind, value, field, index)
+        yield Part(kind, value, field, block)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _thoughts(item, field, kind, index)
+            yield from _thoughts(item, field, kind, block)
     elif not isinstance(value, bool | None):
-        yield from _thought(fields_of(value), field, kind, index)
+        yield from _thought(fields_of(value), field, kind, block)
 
 
-def _thought(part: Fields, field: str, kind: Kind, index: object) -> Iterator[Part]:
-    name, index = kind_of(part), part.get("index", index)
+def _thought(part: Fields, field: str, kind: Kind, block: object) -> Iterator[Part]:
+    name, block = kind_of(part), part.get("index", block)
     refuse_tools(part)
     if isinstance(part.get("thinking"), list):  # Mistral's chunks run on
-        index = "chunks"
+        block = "chunks"
     if "summary" in name or "gemini" in str(part.get("format")):
         kind = "summary"
     # inspect_ai keeps the ciphertext where the reasoning would be.
     sealed = part.get("redacted") is True or "redacted" in name or "encrypted" in name
-    found = list(_thoughts(part.get("summary"), field, "summary", index))
+    found = list(_thoughts(part.get("summary"), field, "summary", block))
     for key in () if sealed else ("text", "content", *REASONING):
-        found += _thoughts(part.get(key), field, kind, index)
+        found += _thoughts(part.get(key), field, kind, block)
     if any(each.text or each.kind == "redacted" for each in found):
         yield from found
     elif name == "reference":
@@ -139,16 +139,16 @@ def _thought(part: Fields, field: str, kind: Kind, index: object) -> Iterator[Pa
     elif sealed or name == "reasoning" or part.keys() & {"encryptedcontent", "redactedcontent"}:
         yield Part("redacted")
     elif "signature" in part:  # it may only close a streamed block
-        yield Part("reasoning", "", field, index) if index is not None else Part("redacted")
+        yield Part("reasoning", "", field, block) if block is not None else Part("redacted")
     elif unknown := [key for key in part if key != "format" and not _BOOKKEEPING.fullmatch(key)]:
         yield from (Part("unread", key) for key in unknown if not isinstance(part[key], bool))
 
 
 def joined(parts: list[Part]) -> str:
     blocks = []
-    for index, run in groupby(parts, lambda part: part.index):
+    for block, run in groupby(parts, lambda part: part.block):
         texts = [part.text for part in run]
-        blocks += texts if index is None else [_run_on(texts)]
+        blocks += texts if block is None else [_run_on(texts)]
     return "\n\n".join(filter(None, (block.replace("\r\n", "\n").strip() for block in blocks)))
 
 

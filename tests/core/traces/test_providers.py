@@ -181,6 +181,8 @@ def test_other_markers_become_think_tags_whatever_they_hold(form):
     ("text", "reasoning", "answer"),
     [
         (f"[THINK]{THOUGHT}", THOUGHT, ""),
+        (f"{ANALYSIS}{FINAL} Done.", THOUGHT, f"{ANSWER}\n\nDone."),
+        (f"{ANALYSIS}<|start|>assistant<|channel|>fin", THOUGHT, ""),
         (ANALYSIS.removesuffix("<|end|>"), THOUGHT, ""),
         (f"<reasoning>{THOUGHT}<answer>5</answer>", THOUGHT, "<answer>5</answer>"),
         (f"<thinking>{THOUGHT}</thinking> yes", THOUGHT, "yes"),
