@@ -1,13 +1,12 @@
 """Outcomes other than a correct answer: a yes/no question about each response, or a function of it."""
 
 from collections.abc import Callable, Sequence
-from types import CodeType
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
 from ..core.errors import AnchorlabError, first_line
-from ..core.memo import digest
+from ..core.functions import described, name_of
 from ..core.progress import Cancelled
 from .service import Failure, Prompt, Rater
 
@@ -82,7 +81,7 @@ def _prompts(outcome: str, question: str, responses: Sequence[str]) -> list[Prom
 def _call(function: Callable[[str], bool], response: str) -> OutcomeRating:
     import numpy as np
 
-    name = f"function {getattr(function, '__name__', type(function).__name__)}"
+    name = f"function {name_of(function)}"
     try:
         value: object = function(response)
     except Cancelled:
@@ -96,14 +95,5 @@ def _call(function: Callable[[str], bool], response: str) -> OutcomeRating:
 
 
 def definition_of(outcome: Outcome) -> str:
-    """What tells an outcome from another of its name. Of a function that is its code, which is not stored."""
-    if isinstance(outcome, str):
-        return outcome.strip()
-    name = getattr(outcome, "__name__", type(outcome).__name__)
-    return f"function {name} {digest(_plain(getattr(outcome, '__code__', None)))[:8]}"
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, CodeType):
-        return [value.co_code.hex(), value.co_names, list(map(_plain, value.co_consts))]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+    """What tells an outcome from another of its name."""
+    return outcome.strip() if isinstance(outcome, str) else f"function {described(outcome)}"

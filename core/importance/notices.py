@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from ..outcomes import NO_ANSWER, ROLLOUTS, TRUNCATED, Evidence, read_ratings, unanswered_notices
+from ..errors import enumerated
+from ..outcomes import (
+    MATCHES,
+    NO_ANSWER,
+    ROLLOUTS,
+    TRUNCATED,
+    Evidence,
+    unanswered_notices,
+    unrated,
+)
 from ..published import source_notices
 from ..resampling import misread_notices
 from ..study import Study
@@ -20,7 +29,7 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     )
     if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():
         lines += [
-            f"The verdict on {_listed('sentence', marked)} rests on rollouts that were cut off or gave no "
+            f"The verdict on {enumerated('sentence', marked)} rests on rollouts that were cut off or gave no "
             "answer: counted otherwise, they could change it."
         ]
     if study.manifest.budget is not None:
@@ -28,19 +37,13 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     if study.manifest.trace.truncated:
         lines += [TRUNCATED]
     if cuts := rollouts["cut"][damaged].unique().tolist():
-        lines += [f"Rollouts at {_listed('cut', cuts)} are left out: the source damaged their prefixes."]
+        lines += [f"Rollouts at {enumerated('cut', cuts)} are left out: the source damaged their prefixes."]
     if len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
         lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
-    if evidence.outcome:
-        rated = read_ratings(study, evidence.outcome).query("table == 'rollouts'")
-        if unrated := len(rollouts) - int((rated["value"].notna() | ~rated["answered"]).sum()):
-            lines += [
-                f"{unrated} of {len(rollouts)} rollouts have no rating and are left out; "
-                "rate again to add them."
-            ]
+    if count := unrated(study, evidence.outcome):
+        lines += [f"{count} of {len(rollouts)} rollouts have no rating and are left out: rate again."]
+    if MATCHES in study:
+        matchable = (rollouts["cut"] < evidence.num_sentences).sum()
+        if (count := matchable - len(study.read(MATCHES, ["cut"]))) > 0:
+            lines += [f"Links and resilience leave out {count} newer rollouts: run `anchorlab links` again."]
     return lines + misread_notices(study)
-
-
-def _listed(noun: str, numbers: list[int]) -> str:
-    more = f" and {len(numbers) - 12} more" if len(numbers) > 12 else ""
-    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:12]))}{more}"

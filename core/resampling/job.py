@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import defaults
 from ..errors import AnchorlabError, warn
+from ..functions import described, name_of
 from ..limits import MAX_CHARS, MAX_ROLLOUTS
 from ..models import MemoizedSubject, Sampling
 from ..problems import default_template, fill, question_and_template
@@ -92,7 +93,9 @@ class Job:
 
     def settings(self, subject: MemoizedSubject) -> Settings:
         own = {name: getattr(self, name) for name in Settings.model_fields if hasattr(self, name)}
-        own["splitter"] = self.splitter and getattr(self.splitter, "__name__", type(self.splitter).__name__)
+        if self.splitter:
+            name = name_of(self.splitter)
+            own["splitter"] = described(self.splitter) if name == "<lambda>" else name
         own |= {"template": self._template, "template_options": subject.template_options}
         return Settings(**own)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..errors import AnchorlabError
+from ..errors import Unavailable
 from ..models import MemoizedSubject, Request
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
@@ -55,6 +55,6 @@ def check_splitter(study: Study, splitter: Splitter | None) -> None:
         gaps = np.abs(np.subtract.outer(cuts, [sentence.start for sentence in trace.sentences]))
         if max(gaps.min(0).max(), gaps.min(1).max()) <= _TOKEN_CHARS:
             return
-    raise AnchorlabError(
+    raise Unavailable(
         f"{study.path} was cut by {name or 'the usual splitter'}: pass that one as splitter=, in Python"
     )

@@ -135,3 +135,10 @@ def test_a_damaged_study_does_not_stop_the_others(study, cli, file):
 def test_no_text_can_reorder_the_terminal():
     controls = "".join(map(chr, [0x61C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]))
     assert printable(f"a{controls}b שלום") == "ab שלום"
+
+
+def test_links_that_a_top_up_has_outgrown_are_named(study):
+    anchorlab.links(study, **QUIET)
+    planted.run(study.path, rollouts=5)
+    with pytest.warns(AnchorlabWarning, match="leave out 6 newer rollouts"):
+        study.scores()
