@@ -15,11 +15,16 @@ from .core.cluster import Done, Task, spreading
 from .core.errors import AnchorlabError, warn
 from .core.limits import MAX_ROLLOUTS
 from .core.models import Model
-from .core.problems import read_problems
+from .core.problems import Source, default_template, fill, read
 from .core.progress import Progress
 from .core.resampling import Job, Spent, attempt, problem_table, run_study
 from .core.study import MANIFEST, Location, check_destination
 from .core.traces import Messages, Splitter
+
+_READING = (
+    *("question_column", "question_format", "answer_column", "options_columns", "id_column"),
+    *("ignore_columns", "shuffle_seed", "keep_order", "limit"),
+)
 
 
 def run(
@@ -73,7 +78,7 @@ def run_given(given: Keywords) -> tuple[Study, Spent]:
 
 
 def run_problems(
-    file: Location,
+    file: Source,
     model: AnyModel,
     *,
     out: Location,
@@ -83,6 +88,10 @@ def run_problems(
     answer_column: str | None = None,
     options_columns: Sequence[str] | str | None = None,
     id_column: str | None = None,
+    question_format: str | None = None,
+    ignore_columns: Sequence[str] | str | None = None,
+    shuffle_seed: int = 0,
+    keep_order: bool = False,
     rollouts: int | None = None,
     budget: int | None = None,
     max_tokens: int = defaults.MAX_TOKENS,
@@ -109,6 +118,11 @@ def run_problems(
 ) -> pd.DataFrame:
     """Calls `run` for the first `limit` problems of a file, saving each study in `out`/its id.
 
+    `file` may also be a DataFrame, a `datasets.Dataset` or a list of dicts. `question_format` builds the
+    question from any fields, as in "{passage}\\n\\n{question}". A likely key or passage that goes unused stops
+    the run, unless it is among `ignore_columns`. Where the right option always comes first, options are
+    shuffled by `shuffle_seed`, unless `keep_order` is set.
+
     With `screen`, the model first tries each problem that many times, and only those that it solves 25 to
     75% of the time are studied. Returns one row per problem; `status` is "done", "screened out" or "failed".
     `ray` spreads the problems over a Ray cluster: True for this machine, or an address. `workers` is how
@@ -120,11 +134,10 @@ def run_problems(
         raise AnchorlabError(f"{folder} is a file or a study; problems need a folder to hold their studies")
     if screen is not None and not 2 <= screen <= MAX_ROLLOUTS:
         raise AnchorlabError(f"screening takes between 2 and {MAX_ROLLOUTS:,} attempts, not {screen}")
-    problems = read_problems(
-        file, limit=limit, **{name: value for name, value in given.items() if "_column" in name}
-    )
+    reading = read(file, needs_keys=not open_ended, **{name: given[name] for name in _READING})
+    problems = reading.problems
     if screen and (open_ended or all(problem.answer is None for problem in problems)):
-        raise AnchorlabError(f"screening needs answers, and this run reads none from {file}")
+        raise AnchorlabError(f"screening needs answers, and this run reads none from {reading.source}")
 
     arguments, done = {}, {}
     for number, problem in enumerate(problems, 1):
@@ -142,11 +155,13 @@ def run_problems(
         arguments,
         is_final=lambda row: row["status"] != "failed" and not (rater or splitter),
     )
-    with (
-        reporting(progress) as reporter,
-        spreading(setup_of(Model.given(model, given), given), ray, workers, reporter) as spread,
-    ):
-        done |= spread(task)
+    setup, first = setup_of(Model.given(model, given), given), problems[0].question
+    with reporting(progress) as reporter:
+        reporter.tell(reading.preview(fill(template or default_template(first, open_ended), first)))
+        for doubt in reading.doubts:
+            reporter.note(doubt)
+        with spreading(setup, ray, workers, reporter) as spread:
+            done |= spread(task)
     return problem_table([_row(path := folder / problem.id, done[path]) for problem in problems])
 
 

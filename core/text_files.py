@@ -4,7 +4,6 @@ Cells stay text, so that `007`, `1,000` and `NA` arrive as typed.
 """
 
 import csv
-import io
 import json
 import re
 from collections.abc import Collection, Iterator
@@ -18,6 +17,8 @@ from .limits import check_size
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
+_DECLARED = re.compile(r'"?sep=(.)"?(?=\r?\n)')  # Excel's own hint
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 
 class Row(NamedTuple):
@@ -46,27 +47,35 @@ def read_text(path: Path, source: str, most_bytes: int) -> str:
 
 
 def read_rows(text: str, source: str, names: Collection[str] = ()) -> list[Row]:
-    """The rows that hold anything. Expected column `names` help to tell which separator is in use."""
-    if declared := re.match(r'"?sep=(.)"?\r?\n', text):  # Excel's own hint
-        return list(_rows("\n" + text[declared.end() :], declared[1], source))
+    return list(split_rows(text, find_separator(text, names), source))
+
+
+def find_separator(text: str, names: Collection[str] = ()) -> str:
+    """Expected column `names` help to tell which separator is in use."""
+    if declared := _DECLARED.match(text):
+        return declared[1]
     keys = set(map(column_key, names))
 
     def fit(separator: str) -> tuple[int, int, bool]:
         rows: list[Row] = []
         with suppress(AnchorlabError):  # the rows before a broken one still count
-            rows.extend(islice(_rows(text, separator, source), 100))
+            rows.extend(islice(split_rows(text, separator, ""), 100))
         if (at := find_header(rows, keys)) is None:
             widths = [len(row.cells) for row in rows if len(row.cells) > 1]
-            return 0, max(map(widths.count, widths), default=0), True
+            # Prose is full of commas, but has no tabs.
+            return 0, max(map(widths.count, widths), default=0), separator == "\t" and bool(widths)
         header = rows[at].cells
         return _known(header, keys), len(header), all(len(row.cells) <= len(header) for row in rows[at:])
 
-    return list(_rows(text, max(_SEPARATORS, key=fit), source))
+    return max(_SEPARATORS, key=fit)
 
 
-def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
+def split_rows(text: str, separator: str, source: str) -> Iterator[Row]:
+    """The rows that hold anything, each split only when it is asked for."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    start = declared.end() if (declared := _DECLARED.match(text)) else 0
+    lines = (found[0] for found in _LINE.finditer(text, start))
     # Only a strict reader notices the unclosed quote that would swallow every row after it.
-    lines = io.StringIO(text, newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -75,8 +84,7 @@ def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
                 yield Row(line, stripped)
             line = reader.line_num + 1
     except csv.Error as error:
-        cause = "a quoted cell does not close where it should" if "limit" not in str(error) else error
-        raise AnchorlabError(f"{source}, line {line}: {cause}") from error
+        raise AnchorlabError(f"{source}, line {line}: a quoted cell does not close where it should") from error
 
 
 def _known(cells: list[str], keys: Collection[str]) -> int:

@@ -17,8 +17,8 @@ from .flags import (
     call,
 )
 
-_COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column")
-_FILE_FLAGS = ("limit", "screen", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
+_COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column", "ignore_columns")
+_FILE_FLAGS = ("limit", "screen", "question_format", "shuffle_seed", "keep_order", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,9 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--limit", type=int, metavar="N", help="only the first N")
     add("--screen", type=int, metavar="N", help="try each N times; keep those solved 25 to 75%% of the time")
     add("--question-column", metavar="NAME")
+    add("--question-format", metavar="TEXT", help=r"builds the question, as in '{passage}\n\n{question}'")
     add("--answer-column", metavar="NAME")
     add("--options-columns", nargs="*", metavar="NAME")
     add("--id-column", metavar="NAME")
+    add("--ignore-columns", nargs="+", metavar="NAME", help="fields that really are to be left out")
+    add("--shuffle-seed", type=int, metavar="N", help="where the right option is always first (default: 0)")
+    add("--keep-order", action="store_true", help="never shuffle options")
     add_cluster_arguments(parser)
 
 
@@ -87,7 +91,7 @@ def _one(args: argparse.Namespace) -> int:
 def _many(args: argparse.Namespace) -> int:
     from ..._running import run_problems
 
-    table = call(run_problems, args, file=args.problems)
+    table = call(run_problems, args, file=args.problems, shuffle_seed=args.shuffle_seed or 0)
     if args.json:
         totals = table[["new_rollouts", "cached_rollouts", "generated_tokens"]].sum().to_dict()
         print(json.dumps({"study": args.out, **totals, "problems": records(table)}))

@@ -29,6 +29,12 @@ def with_options(stem: str, texts: Sequence[str]) -> str:
     return f"{stem}\n\n" + "\n".join(lines)
 
 
+def without_options(question: str) -> str:
+    """The stem that `with_options` was given."""
+    stem, found, _ = question.rpartition("\n\n(A) ")
+    return stem if found else question
+
+
 def options(question: str) -> dict[str, str]:
     """Option text by capital letter, or nothing if the question is not multiple choice."""
     lines = _last_run(_OPENS_LINE.finditer(question))

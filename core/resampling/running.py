@@ -10,6 +10,7 @@ from ..errors import AnchorlabError
 from ..limits import MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
 from ..models import UNNAMED, MemoizedSubject, Served
 from ..outcomes import ROLLOUTS, TRUNCATED, read_outcomes, store_groups, unanswered, unanswered_notices
+from ..problems import without_options
 from ..progress import Progress
 from ..study import MANIFEST, Manifest, StudiedModel, Study, Writer, check_destination
 from ..traces import OPEN, fit_tags
@@ -88,6 +89,29 @@ def _describe(subject: MemoizedSubject, progress: Progress) -> StudiedModel:
         name, fingerprint = subject.record.name, subject.record.fingerprint
         return StudiedModel(name=name, fingerprint=fingerprint, server=served.describe(progress))
     return StudiedModel(**subject.record._asdict())
+
+
+def check_read_alike(out: Path, job: Job) -> None:
+    """Names a study that was made from the same problem of a file, read in another way."""
+    if not (out / MANIFEST).exists():
+        return
+    held = Study(out).manifest
+    old, new = without_options(held.question), without_options(job.question)
+    if old not in new or held.settings.open_ended != job.open_ended:
+        return  # another study altogether, which `_check_same` reports
+    if old != new:
+        fault = "its question lacks part of the problem's text"
+    elif held.question != job.question:
+        fault = "its options are missing, differ or are in another order"
+    elif held.reference != job.reference:
+        key = "it has no key" if held.reference is None else f"its key is {held.reference[:30]!r}"
+        fault = f"{key}, where the problem has {repr(job.reference[:30]) if job.reference else 'none'}"
+    else:
+        return
+    raise AnchorlabError(
+        f"{out} was made from a misread problem, unless the file or flags have changed: {fault}. It is left "
+        "as it is, but do not rely on its scores; move it away and run again, or choose another folder"
+    )
 
 
 def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:

@@ -14,7 +14,7 @@ from ..stats import named, pooled_rate
 from .conditions import Condition, Prefixes
 from .drawing import Drawer
 from .job import Job
-from .running import Spent, run_study
+from .running import Spent, check_read_alike, run_study
 from .session import Session
 
 KEPT = (0.25, 0.75)  # a problem that is always or never solved has no anchors to find
@@ -42,6 +42,7 @@ def attempt(session: Session, out: Path, title: str, job: Job, attempts: int | N
     session.progress.start(title)
     tokens_before, row = session.subject.generated_tokens, dict[str, Any]()
     try:
+        check_read_alike(out, job)  # before screening, which could pass over such a study in silence
         row |= screen(session, job, attempts) if attempts else {}
         if attempts and not KEPT[0] <= row["solve_rate"] <= KEPT[1]:
             row["status"] = "screened out"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import AnchorlabError
 from ..memo import digest
-from ..problems import Problem, read_problems, with_options
+from ..problems import Problem, UnusedField, read_problems, with_options
 from ..study import Location
 from .words import DATA, content_words
 
@@ -54,7 +54,11 @@ def questions_of(
     """One more than needed, as a study's own question is left out of its sample."""
     if file is None:
         return None
-    problems = [problem for problem in read_problems(file) if problem.answer is not None or not graded]
+    try:
+        problems = read_problems(file, needs_keys=graded)
+    except UnusedField as error:  # the flags that it names are those of `run`
+        raise AnchorlabError(f"{error.cause}; rename it {error.usual_name!r}, or remove it") from error
+    problems = [problem for problem in problems if problem.answer is not None or not graded]
     if not problems:
         raise AnchorlabError(f"{file} gives no answers, which measuring capability needs")
     return drawn(problems, count + 1, seed)
