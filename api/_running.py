@@ -119,7 +119,7 @@ def run_problems(
     """Calls `run` for the first `limit` problems of a file, saving each study in `out`/its id.
 
     `file` may also be a DataFrame, a `datasets.Dataset` or a list of dicts. `question_format` builds the
-    question from any fields, as in "{passage}\\n\\n{question}". A likely key or passage that goes unused stops
+    question from any fields, as in "{passage} {question}". A likely key or passage that goes unused stops
     the run, unless it is among `ignore_columns`. Where the right option always comes first, options are
     shuffled by `shuffle_seed`, unless `keep_order` is set.
 

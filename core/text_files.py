@@ -18,6 +18,7 @@ from .limits import check_size
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
 _DECLARED = re.compile(r'"?sep=(.)"?(?=\r?\n)')  # Excel's own hint
+_COMMA = re.compile(r"\s*,\s*")
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 
@@ -84,7 +85,9 @@ def split_rows(text: str, separator: str, source: str) -> Iterator[Row]:
                 yield Row(line, stripped)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise AnchorlabError(f"{source}, line {line}: a quoted cell does not close where it should") from error
+        raise AnchorlabError(
+            f"{source}, line {line}: a quoted cell does not close where it should"
+        ) from error
 
 
 def _known(cells: list[str], keys: Collection[str]) -> int:
@@ -112,6 +115,17 @@ def records(header: Row, rows: list[Row], source: str) -> Iterator[tuple[int, di
             raise AnchorlabError(f"{source}, line {line}: expected {width} cells, found {len(cells)}{hint}")
         if column_key("".join(cells)) != "".join(keys):  # files joined end to end repeat their header
             yield line, {name: cell for name, cell in zip(header.cells, cells, strict=False) if name}
+
+
+def is_longer_list(text: str, most: int) -> bool:
+    """Whether the text opens with a JSON list of more than `most` objects, none of which is kept."""
+    decoder, count = json.JSONDecoder(), 0
+    before = re.match(r"\s*\[\s*", text) if text.count("{") > most else None
+    with suppress(ValueError, RecursionError):  # `json_values` will say where
+        while before and count <= most:
+            _, end = decoder.raw_decode(text, before.end())
+            before, count = _COMMA.match(text, end), count + 1
+    return count > most
 
 
 def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:

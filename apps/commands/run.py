@@ -18,7 +18,15 @@ from .flags import (
 )
 
 _COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column", "ignore_columns")
-_FILE_FLAGS = ("limit", "screen", "question_format", "shuffle_seed", "keep_order", *_COLUMN_FLAGS, *CLUSTER_FLAGS)
+_FILE_FLAGS = (
+    "limit",
+    "screen",
+    "question_format",
+    "shuffle_seed",
+    "keep_order",
+    *_COLUMN_FLAGS,
+    *CLUSTER_FLAGS,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

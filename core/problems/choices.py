@@ -14,7 +14,9 @@ from .table import Table, is_empty, text_of, unpacked
 
 _BY_CHANCE = 0.001  # below this, a file whose keys are all A was written that way
 _MARKS = ("correct", "is_correct", "isCorrect")
-_OF_THE_REST = re.compile(r"(?i)\b(?:all|none|both|neither|any) of (?:the (?:above|other|preceding)|these|them)\b")
+_OF_THE_REST = re.compile(
+    r"(?i)\b(?:all|none|both|neither|any) of (?:the (?:above|other|preceding)|these|them)\b"
+)
 _NAMES_OPTIONS = re.compile(r"\b[A-E]\)? ?(?:and|or|&) \(?[B-E]\b|\b(?i:option|choice|answer)s? \(?[A-E]\b")
 
 
@@ -82,7 +84,11 @@ def _listed(value: Any, are_scored: bool, place: str) -> tuple[list[Any], list[A
     if not all("text" in item for item in value):
         raise AnchorlabError(f'{place}: an option has no "text"')
     scores = [any(item.get(mark) in (True, "true") for mark in _MARKS) for item in value]
-    return [item["text"] for item in value], [item.get("label") for item in value], scores if any(scores) else []
+    return (
+        [item["text"] for item in value],
+        [item.get("label") for item in value],
+        scores if any(scores) else [],
+    )
 
 
 def _spaced_letters(text: str) -> list[str]:

@@ -15,6 +15,7 @@ from ..text_files import (
     column_key,
     find_header,
     find_separator,
+    is_longer_list,
     json_values,
     read_text,
     records,
@@ -124,6 +125,8 @@ def _parquet(path: Path) -> Iterator[Record]:
 
 def _json(text: str, source: str, names: Collection[str]) -> Iterator[Record]:
     keys = set(map(column_key, names))
+    if is_longer_list(text, MAX_PROBLEMS):
+        _check_count(source, MAX_PROBLEMS + 1)
     for line, value in json_values(text, source):
         if isinstance(value, dict):
             value = unwrapped(value, keys)
@@ -157,7 +160,7 @@ def _table(text: str, source: str, names: Collection[str], numbered: bool) -> It
         header = Row(0, ["question", *ascii_uppercase[: len(body[0].cells) - 2], "answer"])
     elif at is not None:
         header, body = rows[at], rows[at + 1 :]
-    elif _is_question_and_key(body[0]):
+    elif all(map(_is_question_and_key, body[:5])):
         blank = next(n for n, cell in enumerate(body[0].cells) if cell)
         header = Row(0, [""] * blank + ["question", "answer"])
     else:
@@ -182,6 +185,8 @@ def _is_question_and_key(row: Row) -> bool:
     if len(cells := _trimmed(row.cells)) != 2:
         return False
     question, key = cells
-    is_sentence = question.endswith(("?", "\uff1f")) or len(question) > 20
+    is_sentence = question.endswith(("?", "？", "؟", ".", "。")) or len(question) > 20
     is_split_number = re.search(r"[;|] ?-?\d+$", question)  # "How far?;2,5" cut at its comma
-    return is_sentence and not is_split_number and bool(re.match(r"(?i)\W{0,2}\d|(?:yes|no|true|false)$", key))
+    return (
+        is_sentence and not is_split_number and bool(re.match(r"(?i)\W{0,2}\d|(?:yes|no|true|false)$", key))
+    )

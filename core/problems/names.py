@@ -36,8 +36,7 @@ OPTIONS = _keys(
     "multiple_choice_targets"
 )
 SCORED_OPTIONS = _keys("target_scores mc1_targets")
-OPTION_PREFIXES = ("option", "choice", "")
-OTHER_OPTION_PREFIXES = _keys("op opt answer ans sol ending mc_answer alternative")  # only beside a key
+OPTION_PREFIXES = ("option", "choice", "", *_keys("op opt answer ans sol ending mc_answer alternative"))
 WRONG_OPTION = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)?|distractor)(?:s|\d+|[a-e])?")
 
 ID = _keys("id qid problem_id question_id unique_id")

@@ -41,8 +41,9 @@ class Question:
     def _text(self, value: Any, key: str, place: str, table: Table) -> str:
         if key == self.required:
             return text_of(value, place, "question")
-        paragraphs = value if isinstance(value, list) else [value]
-        return "\n".join(text_of(each, place, f"field {table.names[key]!r}") for each in paragraphs)
+        if isinstance(value, list):  # of paragraphs
+            return "\n".join(self._text(each, key, place, table) for each in value)
+        return text_of(value, place, f"field {table.names[key]!r}")
 
 
 def parse_format(text: str, table: Table) -> Question:

@@ -10,7 +10,8 @@ from ..errors import AnchorlabError, warn
 from ..memo import digest
 from .choices import Choices, choices_of, is_always_first, shuffled
 from .files import Source, name_of, read_records
-from .keys import free_keys, right_options
+from .keys import free_keys
+from .option_keys import right_options
 from .options import with_options
 from .roles import Columns, Roles, find_roles
 from .table import Table
@@ -94,8 +95,10 @@ def read(
     remarks: list[str] = []
     doubts: list[str] = []
     keys = free_keys(table, roles, stems, choices, remarks, doubts)
-    rights = right_options(table, roles, choices, keys)
-    check_unused(table, roles, stems, keys, needs_keys and not any(each.right is not None for each in choices))
+    rights = right_options(table, roles, choices, keys, doubts)
+    check_unused(
+        table, roles, stems, keys, needs_keys and not any(each.right is not None for each in choices)
+    )
 
     is_shuffled = not keep_order and is_always_first(choices, rights)
     if is_shuffled:
@@ -106,7 +109,9 @@ def read(
     own = table.texts(roles.id, "id")
     problems = []
     for name, given, stem, each, right, key in zip(_ids(own), own, stems, choices, rights, keys, strict=True):
-        asked = _lettered(stem, each, right, shuffle_seed if is_shuffled else None) if each.texts else (stem, key)
+        asked = (
+            _lettered(stem, each, right, shuffle_seed if is_shuffled else None) if each.texts else (stem, key)
+        )
         problems.append(Problem(name, *asked, given or None))
     problems = problems[:limit]
     if needs_keys and (keyless := sum(problem.answer is None for problem in problems)):

@@ -38,7 +38,9 @@ class Columns:
 
     def are_numbered(self) -> bool:
         if self.question_format is not None:
-            return (self.answer or "").isdecimal() or bool(re.fullmatch(r"(?:[^{]|\{\d+\})*+", self.question_format))
+            return (self.answer or "").isdecimal() or bool(
+                re.fullmatch(r"(?:[^{]|\{\d+\})*+", self.question_format)
+            )
         return (self.question or "").isdecimal()
 
 
@@ -61,7 +63,9 @@ def find_roles(table: Table, chosen: Columns) -> Roles:
     free = [key for key in table.names if key in table.filled and not is_within(key, ignored)]
     answer = table.find(chosen.answer, "--answer-column") if chosen.answer else ""
     given = [table.find(name, "--options-columns") for name in chosen.options or ()]
-    identity = table.find(chosen.id, "--id-column") if chosen.id else _first(names.ID, table.names.keys() - ignored)
+    identity = (
+        table.find(chosen.id, "--id-column") if chosen.id else _first(names.ID, table.names.keys() - ignored)
+    )
     free = [key for key in free if key not in (answer, *given)]
 
     if chosen.question_format is not None:
@@ -72,7 +76,7 @@ def find_roles(table: Table, chosen: Columns) -> Roles:
     options, operands = given, list[str]()
     if chosen.options is None:
         options = _options(table, free, candidates)
-        if options[:1] == ["a"] and _are_operands(table, options, question, candidates):
+        if options[:1] in (["a"], ["op1"]) and _are_operands(table, options, question, candidates):
             options, operands = [], options
     candidates = [key for key in candidates if not is_within(key, options)]
 
@@ -80,11 +84,20 @@ def find_roles(table: Table, chosen: Columns) -> Roles:
     are_wrong = bool(options) and all(map(names.WRONG_OPTION.fullmatch, options))
     _check_no_key(table, question, candidates, options, answer)
     keys = [] if are_scored and not answer else _keys(table, candidates, bool(options))
-    second = [key for key in candidates if key not in keys and key in names.SURE_KEY + ("label",)]
+    second = [key for key in candidates if key not in keys and key in (*names.SURE_KEY, "label")]
     if not options or are_scored or are_wrong:
         second = []
     return Roles(
-        question, options, keys, second, identity, ignored, operands, are_scored, are_wrong, chosen.options is not None
+        question,
+        options,
+        keys,
+        second,
+        identity,
+        ignored,
+        operands,
+        are_scored,
+        are_wrong,
+        chosen.options is not None,
     )
 
 
@@ -108,7 +121,9 @@ def _question(table: Table, chosen: str | None, free: list[str]) -> Question:
         asked, after = "instruction", ["input"]
     ending = [key for key in free if "." not in key and key.endswith(names.PASSAGE_ENDINGS)]
     ending = [key for key in ending if not names.words(table.names[key]).isdisjoint(names.PASSAGE_ENDINGS)]
-    ending = [key for key in ending if names.words(table.names[key]).isdisjoint(("answer", "gold", "solution"))]
+    ending = [
+        key for key in ending if names.words(table.names[key]).isdisjoint(("answer", "gold", "solution"))
+    ]
     before: list[str] = []
     for key in dict.fromkeys([*names.INSTRUCTION, *names.PASSAGE, *ending]):
         if key in free and key != asked and _adds_text(table, key, [asked, *after, *before]):
@@ -124,7 +139,9 @@ def _adds_text(table: Table, key: str, others: list[str]) -> bool:
         return False
     for other in others:
         pairs = [(loose_text(value), loose_text(table.rows[at].get(other))) for at, value in sample.items()]
-        if all(theirs and (ours in theirs or (theirs in ours and is_phrase(theirs))) for ours, theirs in pairs):
+        if all(
+            theirs and (ours in theirs or (theirs in ours and is_phrase(theirs))) for ours, theirs in pairs
+        ):
             return False
     return True
 
@@ -166,7 +183,8 @@ def _keys(table: Table, candidates: list[str], has_options: bool) -> list[str]:
         """A column that ever differs from the key is something else, such as a tag."""
         beside = [(row.get(first), row[key]) for row in table.rows if not is_empty(row.get(key))]
         both = [(ours, theirs) for ours, theirs in beside if not is_empty(ours)]
-        return len(both) < len(beside) and all(loose_text(a) == loose_text(b) for a, b in both)
+        is_key = bool(both) or has_options or key in names.SURE_KEY
+        return is_key and len(both) < len(beside) and all(loose_text(a) == loose_text(b) for a, b in both)
 
     return [first, *(key for key in candidates if key != first and fills_gaps(key))]
 
@@ -174,8 +192,7 @@ def _keys(table: Table, candidates: list[str], has_options: bool) -> list[str]:
 def _options(table: Table, free: list[str], keys: list[str]) -> list[str]:
     if listed := _first((*names.OPTIONS, *names.SCORED_OPTIONS), free):
         return [listed]
-    prefixes = names.OPTION_PREFIXES + (names.OTHER_OPTION_PREFIXES if keys else ())
-    for prefix in prefixes:
+    for prefix in names.OPTION_PREFIXES:
         if run := column_run(prefix, table.names.keys() - (table.filled - set(free))):
             return run
     if "answers" in free and any(key != "answers" for key in keys) and keys[0] == "answers":
@@ -204,7 +221,7 @@ def _are_operands(table: Table, columns: list[str], question: Question, keys: li
     stems = [" ".join(loose_text(row.get(key)) for key in question.fields) for row in rows]
     answers = [loose_text(row.get(keys[0])) if keys else "" for row in rows]
     keyed = [(answer, texts) for answer, texts in zip(answers, cells, strict=True) if answer]
-    if any(answer.strip("().").lower() in columns for answer, _ in keyed):
+    if any(answer.strip("().").lower() in list(ascii_lowercase[: len(columns)]) for answer, _ in keyed):
         return False
     are_numbers = all(NUMBER.fullmatch(text) for texts in cells for text in texts)
     are_asked = all(stands_in(text, stem) for texts, stem in zip(cells, stems, strict=True) for text in texts)

@@ -20,20 +20,20 @@ _KEY = _set(
     "completion reference verdict decision ideal antwort lösung ergebnis réponse respuesta resposta risposta "
     "ответ 答案 正解 정답"
 )
-_PASSAGE = _set("passage context story narrative paragraph para article premise scenario table code")
+_PASSAGE = _set("passage context story narrative paragraph para article premise scenario table")
 _OPTION = _set("option choice candidate alternative ending distractor")
 _TAG = _set(
-    "id uid uuid idx index no nr number num row unnamed url link source category subject topic type kind level "
-    "difficulty grade split year date language lang tag title name author domain length count version seed "
-    "weight point group set license canary"
+    "id uid uuid idx index no nr number num row unnamed url link source category subject topic type "
+    "kind level difficulty grade split year date language lang tag title name author domain length count "
+    "version seed website weight point group set license canary"
 )
 _COMMENTARY = _set(
     "explanation exp rationale reasoning reason justification solution answer response output completion "
-    "cot thought thinking step proof hint note comment remark feedback support evidence lecture fact "
+    "cot thought thinking step proof hint note comment remark feedback support evidence lecture "
     "equation formula program meta metadata revised revision original translation system "
     "prediction generation attempt rubric criteria erklärung kommentar notiz bemerkung"
 )
-_SENTENCE_ENDS = (".", "?", "!", "。", "\uff1f", "।", '."', ".”")
+_SENTENCE_ENDS = (".", "?", "!", "。", "？", "।", '."', ".”")
 
 
 class UnusedField(AnchorlabError):
@@ -51,15 +51,21 @@ def unused_fields(table: Table, roles: Roles) -> list[str]:
     used = _used(roles)
     opened = {key.partition(".")[0] for key in used if "." in key}
     found = [key for key in table.names if not is_within(key, used) and key not in opened]
-    return [key for key in found if (outer := key.partition(".")[0]) in (key, *opened) or outer not in table.names]
+    return [
+        key for key in found if (outer := key.partition(".")[0]) in (key, *opened) or outer not in table.names
+    ]
 
 
-def check_unused(table: Table, roles: Roles, stems: list[str], keys: list[str | None], needs_keys: bool) -> None:
+def check_unused(
+    table: Table, roles: Roles, stems: list[str], keys: list[str | None], needs_keys: bool
+) -> None:
     settled = {*_used(roles), *roles.ignored}
     fields = [key for key in table.names if key in table.filled and not is_within(key, settled)]
     # Only the parts of an object are looked at, and few of them: some objects have other parts in each row.
     objects = {key.partition(".")[0] for key in table.names if "." in key} - set(names.SCORED_OPTIONS)
-    fields = [key for key in fields if "." not in key and key not in objects] + [k for k in fields if "." in k][:100]
+    fields = [key for key in fields if "." not in key and key not in objects] + [
+        k for k in fields if "." in k
+    ][:100]
 
     def stop(found: list[str], looks_like: str, flag: str, usual_name: str) -> UnusedField:
         shown = " ".join(shlex.quote(table.names[key]) for key in found)
@@ -87,16 +93,23 @@ def _is_passage(table: Table, key: str, stems: list[str], keys: list[str | None]
         return not any(stands_in(loose_text(value), stems[at]) for at, value in sample.items())
     words = names.words(table.names[key].rpartition(".")[2])
     texts = {at: text for at, value in sample.items() if (text := loose_text(value)) not in stems[at]}
-    is_named = key in names.PASSAGE + names.INSTRUCTION + ("input", "facts") or bool(words & _PASSAGE)
-    if not texts or words & _TAG or (words & (_COMMENTARY | _KEY) and key != "facts"):
+    is_named = key in (*names.PASSAGE, *names.INSTRUCTION, "input") or bool(words & _PASSAGE)
+    outer = key.partition(".")[0]
+    if outer != key and outer in names.PASSAGE:  # HotpotQA's `context.sentences`
+        is_named = not any(used.startswith(f"{outer}.") for used in roles.question.fields)
+    if not texts or words & _TAG or words & (_COMMENTARY | _KEY):
         return False
     asked = roles.question.required
     around = [at for at, text in texts.items() if asked and loose_text(table.rows[at][asked]) in text]
     if len(around) == len(texts):  # a prompt made from the question, or a worked example, is no loss
-        return is_named and key not in ("input", "text") and not all((keys[at] or "") in texts[at] for at in texts)
-    if is_named and key not in ("facts", "code"):
+        return (
+            is_named
+            and key not in ("input", "text")
+            and not all((keys[at] or "") in texts[at] for at in texts)
+        )
+    if is_named:
         return any(map(is_phrase, texts.values()))
-    if "." in key or words & {"question", "prompt"}:  # another wording of it
+    if "." in key or "question" in words or key == "fact1":  # another wording; OpenBookQA's source fact
         return False
     prose = sum(isinstance(sample[at], str) and _is_prose(text) for at, text in texts.items())
     return 2 * prose > len(sample)
@@ -104,7 +117,9 @@ def _is_passage(table: Table, key: str, stems: list[str], keys: list[str | None]
 
 def _is_prose(text: str) -> bool:
     is_long = len(text.split(maxsplit=6)) > 5 or (len(text) > 15 and not text.isascii())
-    return is_long and (text.endswith(_SENTENCE_ENDS) or (len(text) > 200 and not text.startswith(("[", "{"))))
+    return is_long and (
+        text.endswith(_SENTENCE_ENDS) or (len(text) > 200 and not text.startswith(("[", "{")))
+    )
 
 
 def _lost_options(table: Table, fields: list[str], stems: list[str], keys: list[str | None]) -> list[str]:
@@ -124,12 +139,16 @@ def _lost_options(table: Table, fields: list[str], stems: list[str], keys: list[
 def _is_key(table: Table, key: str, keys: list[str | None], is_alone: bool, roles: Roles) -> bool:
     words = names.words(table.names[key].rpartition(".")[2])
     if roles.keys:  # a column of keys has gaps, which this one could fill
-        return key in names.SURE_KEY and any(row.get(key) and not keys[at] for at, row in enumerate(table.rows))
+        return key in names.SURE_KEY and any(
+            row.get(key) and not keys[at] for at, row in enumerate(table.rows)
+        )
     if words & _KEY and not words & {"type", "url", "length", "format"}:
         return True
     if words & (_TAG | _COMMENTARY):
         return False
     texts = [loose_text(value) for value in table.sample(key).values()]
     is_short = all(len(text) <= 40 for text in texts)
-    plain = (NUMBER.fullmatch(text) or re.fullmatch(r"(?i)\(?[a-j]\)?|yes|no|true|false", text) for text in texts)
+    plain = (
+        NUMBER.fullmatch(text) or re.fullmatch(r"(?i)\(?[a-j]\)?|yes|no|true|false", text) for text in texts
+    )
     return (is_alone and is_short) or all(plain)

@@ -19,16 +19,6 @@ CHOICE = "Warm?\n\n(A) ice\n(B) tea\n(C) snow"
 DRINKS = ["ice", "tea", "snow"]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def saved_and_read(suffix, content, **flags):
-        path = tmp_path / f"mine.{suffix}"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_problems(path, **flags)
-
-    return saved_and_read
-
-
 def lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
@@ -182,11 +172,31 @@ def test_size_limits(read, monkeypatch):
     monkeypatch.setattr(problem_files, "MAX_PROBLEMS", 1)
     with pytest.raises(AnchorlabError, match="more than 1 problems"):
         read(*SAVED["lines"])
+    monkeypatch.undo()
     monkeypatch.setattr(problem_files, "MAX_PROBLEM_BYTES", 100_000)
     packed = parquet([{"question": "word " * 1000}] * 100)
     assert len(packed) < 100_000
     with pytest.raises(AnchorlabError, match="MB, which is the limit"):
         read("parquet", packed)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("csv", "question\n" + "One?\n" * 2000 + '"Never closed'),
+        ("json", "[" + '{"question": "One?"},' * 2000 + "{"),
+    ],
+    ids=["csv", "json"],
+)
+def test_too_many_rows_are_refused_before_the_rest_is_parsed(read, monkeypatch, suffix, content):
+    monkeypatch.setattr(problem_files, "MAX_PROBLEMS", 5)
+    with pytest.raises(AnchorlabError, match="more than 5 problems"):
+        read(suffix, content)
+
+
+def test_a_long_cell(read):
+    question = "Go on. " * 30_000 + "Well?"
+    assert read("csv", f"question,answer\n{question},1")[0].question == question
 
 
 def _gsm8k(text):
