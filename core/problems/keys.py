@@ -49,6 +49,7 @@ def free_keys(
 
 
 def _yes_or_no(keys: dict[int, str], questions: list[str], is_label: bool) -> dict[int, str]:
+    keys = {at: key for at, key in keys.items() if key.casefold() not in ("n/a", "na", "nan")}
     if all(key.removesuffix(".0") in ("0", "1") for key in keys.values()):
         numeric = sum(bool(_ASKS_A_NUMBER.search(question)) for question in questions)
         polar = sum(bool(_ASKS_YES_OR_NO.search(question)) for question in questions)

@@ -1,4 +1,4 @@
-"""What fields are usually called, in the order in which the names are tried. docs/problems.md lists them."""
+"""What fields are usually called, in the order in which the names are tried."""
 
 import re
 

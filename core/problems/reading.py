@@ -100,8 +100,8 @@ def read(
         table, roles, stems, keys, needs_keys and not any(each.right is not None for each in choices)
     )
 
-    is_shuffled = not keep_order and is_always_first(choices, rights)
-    if is_shuffled:
+    seed = shuffle_seed if not keep_order and is_always_first(choices, rights) else None
+    if seed is not None:
         remarks.append(
             f"The right option always comes first, so options are shuffled (--shuffle-seed {shuffle_seed}); "
             "--keep-order prevents that."
@@ -109,10 +109,8 @@ def read(
     own = table.texts(roles.id, "id")
     problems = []
     for name, given, stem, each, right, key in zip(_ids(own), own, stems, choices, rights, keys, strict=True):
-        asked = (
-            _lettered(stem, each, right, shuffle_seed if is_shuffled else None) if each.texts else (stem, key)
-        )
-        problems.append(Problem(name, *asked, given or None))
+        question, answer = _lettered(stem, each, right, seed) if each.texts else (stem, key)
+        problems.append(Problem(name, question, answer, given or None))
     problems = problems[:limit]
     if needs_keys and (keyless := sum(problem.answer is None for problem in problems)):
         remarks.append(
