@@ -3,7 +3,7 @@
 import re
 
 from .choices import Choices
-from .roles import Roles, final_part
+from .roles import Roles, are_long, final_part
 from .table import Table, is_empty, text_of
 
 _WITH_REASON = re.compile(r"(?i)(yes|no|maybe)(?:[.!]?$|[.,;:!]\s+(?!\d+$)|\s+(?:[-–—(]|because\b|since\b))")
@@ -45,6 +45,11 @@ def free_keys(
         remarks.append("A comma in a key is read as a decimal point, as the file is separated by semicolons.")
     elif "body" in roles.question.fields:  # ASDiv writes "9 (apples)"
         changed = {at: found[1] for at, key in free.items() if (found := _WITH_UNIT.fullmatch(key))}
+    if are_long((free | changed).values()):
+        doubts.append(
+            f"{table.source}: most keys in {table.names[roles.keys[0]]!r} are long texts, which few answers "
+            "will match. Name a column of short ones with --answer-column, or use --rater or --open-ended."
+        )
     return [changed.get(at, key) or None for at, key in enumerate(keys)]
 
 

@@ -163,16 +163,17 @@ def final_part(answer: str) -> str:
     return box.content if answer and (box := last_boxes(answer)) else answer
 
 
+def are_long(keys: Collection[str]) -> bool:
+    """Whether most are prose, such as worked solutions."""
+    return 2 * sum(len(key) > 60 or len(key.split()) > 7 for key in keys) > len(keys)
+
+
 def _keys(table: Table, candidates: list[str], has_options: bool) -> list[str]:
     if len(candidates) < 2:
         return candidates
 
-    def finals(key: str) -> list[str]:
-        return [final_part(loose_text(value)) for value in table.sample(key).values()]
-
     def is_worked(key: str) -> bool:
-        texts = finals(key)
-        return 2 * sum(len(text.split()) > 7 or len(text) > 60 for text in texts) > len(texts)
+        return are_long([final_part(loose_text(value)) for value in table.sample(key).values()])
 
     first = candidates[0]
     if is_worked(first) and (not has_options or first not in names.SURE_KEY):

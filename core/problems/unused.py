@@ -75,7 +75,7 @@ def check_unused(
             usual_name,
         )
 
-    if lost := [key for key in fields if _is_passage(table, key, stems, keys, roles)]:
+    if lost := [key for key in fields if _is_passage(table, key, stems, roles)]:
         parts = [f"{{{table.names[key]}}}" for key in (*lost, *roles.question.fields)]
         built = shlex.quote("\\n\\n".join(parts))
         raise stop(lost, "part of the question", f"--question-format {built}", "passage")
@@ -87,7 +87,7 @@ def check_unused(
             raise stop(lost, "the key", f"--answer-column {shlex.quote(table.names[lost[0]])}", "answer")
 
 
-def _is_passage(table: Table, key: str, stems: list[str], keys: list[str | None], roles: Roles) -> bool:
+def _is_passage(table: Table, key: str, stems: list[str], roles: Roles) -> bool:
     sample = table.sample(key)
     if key in roles.operands:
         return not any(stands_in(loose_text(value), stems[at]) for at, value in sample.items())
@@ -102,11 +102,7 @@ def _is_passage(table: Table, key: str, stems: list[str], keys: list[str | None]
     asked = roles.question.required
     around = [at for at, text in texts.items() if asked and loose_text(table.rows[at][asked]) in text]
     if len(around) == len(texts):  # a prompt made from the question, or a worked example, is no loss
-        return (
-            is_named
-            and key not in ("input", "text")
-            and not all((keys[at] or "") in texts[at] for at in texts)
-        )
+        return is_named and key not in ("input", "text")
     if is_named:
         return any(map(is_phrase, texts.values()))
     if "." in key or "question" in words or key == "fact1":  # another wording; OpenBookQA's source fact

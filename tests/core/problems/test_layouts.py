@@ -241,3 +241,12 @@ def test_a_comma_before_three_digits_follows_the_other_keys(read):
     assert read("csv", "question;answer\nA?;1,250\nB?;2,5")[0].answer == "1.250"
     with pytest.warns(AnchorlabWarning, match="line 2: the key '1,250' is read in thousands"):
         assert read("csv", "question;answer\nA?;1,250")[0].answer == "1,250"
+
+
+def test_keys_that_are_prose_get_a_warning():
+    with pytest.warns(AnchorlabWarning, match="most keys in 'output' are long texts"):
+        read_problems([{"instruction": ASK, "output": STORY}])
+
+
+def test_one_unlabelled_row_does_not_hide_a_yes_no_file():
+    assert keys(*({"question": "Is it?", "label": key} for key in (1, "n/a", 0))) == ["yes", "n/a", "no"]
