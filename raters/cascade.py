@@ -1,11 +1,32 @@
 """The keyless steps that compare two answers: option lookup, normalised match, math-verify."""
 
+import re
 from typing import NamedTuple
 
+from ..core.problems import options
+from .dates import date_key, month_comes_first
 from .math_check import MathCheck, MathTimeout
 from .normal_form import Form, match, normal_form, tidy, units_differ
+from .number_words import CARDINALS
+from .restating import Restatements
+from .yes_no import YesNoQuestion
 
 MATCH, MATH_VERIFY, UNDECIDED, TIMED_OUT = "match", "math-verify", "undecided", "math-verify timed out"
+
+_LABEL = r"(?:(?i:option|choice|answer|letter) )?[(\[]?(?P<label>[A-Za-z])[)\]]?"
+_JOINT = r"(?: ?(?:[-—:,.;=|/、→⇒]{1,2}>?|\\(?:to|[Rr]ightarrow|implies)\b|i\.e\.,?|is) ?| )"
+# These count only if the text beside the letter is that option's, since "C - 5" may be a formula.
+_LAYOUTS = [
+    re.compile(layout)
+    for layout in (
+        rf"{_LABEL} (?P<text>.+)",
+        rf"{_LABEL}{_JOINT}(?P<text>.+)",
+        rf"{_LABEL} ?[(\[](?P<text>.+)[)\]]",
+        rf"(?P<text>.+?){_JOINT}{_LABEL}",
+    )
+]
+_BASES = CARDINALS | {"binary": 2, "ternary": 3, "octal": 8, "decimal": 10, "hexadecimal": 16}
+_BASE = re.compile(r"\b(?P<target>(?:to|into|answer in) )?(?:base[-~ $]{1,3}(\w+)|(binary|ternary|octal|\w*decimal))")
 
 
 class Verdict(NamedTuple):
@@ -16,15 +37,26 @@ class Verdict(NamedTuple):
 class Cascade:
     """Compares the answers to one question."""
 
-    def __init__(self, options: dict[str, str], math: MathCheck) -> None:
+    def __init__(self, question: str, math: MathCheck) -> None:
         self.math = math
+        self._restatements, self._yes_no = Restatements(question), YesNoQuestion(question)
+        self._base, self._month_first = _base_asked_for(question), month_comes_first(question)
         self._timed_out: set[Form] = set()
-        self._written = {letter: tidy(text) for letter, text in options.items()}
-        self._options = {letter: normal_form(text) for letter, text in options.items()}
+        self._written = {letter: tidy(text) for letter, text in options(question).items()}
+        self._options = {letter: self._form(text) for letter, text in options(question).items()}
+
+    def _form(self, answer: str) -> Form:
+        """The normal form, with what only the question can tell."""
+        form = normal_form(answer)
+        if form.kind == "text" and (date := date_key(form.text, self._month_first)):
+            return form._replace(key=date)
+        if form.kind in ("text", "number") and (truth := self._yes_no.read(form.text)):
+            return Form("truth", form.text, truth)
+        return form
 
     def read(self, answer: str) -> Form:
         """The normal form; that of the letter if the answer is one option's text."""
-        form = normal_form(answer)
+        form = self._form(answer)
         label = form.text.upper() if form.kind == "letter" and form.text.upper() in self._options else None
         if label and not form.rest:
             return normal_form(label)
@@ -34,13 +66,22 @@ class Cascade:
                 return normal_form(label)
             return Form("text", tidy(answer), tidy(answer))  # one option's letter with another's text
         named = self._named(answer)
+        named = named or self._laid_out(form.text)
         return normal_form(named[0]) if len(named) == 1 else form
+
+    def _laid_out(self, text: str) -> list[str]:
+        """The option whose letter and text both stand there, as in "C - Marble"."""
+        for found in filter(None, (layout.fullmatch(text) for layout in _LAYOUTS if self._options)):
+            label = found["label"].upper()
+            if label in self._options and label in self._named(found["text"]):
+                return [label]
+        return []
 
     def _named(self, answer: str) -> list[str]:
         if not self._options:
             return []
         # Exact text comes first: options can differ in case (Tt, TT) or only in form (1/2, 2/4).
-        written, form = tidy(answer), normal_form(answer)
+        written, form = tidy(answer), self._form(answer)
         exact = [letter for letter, text in self._written.items() if text == written]
         if exact:
             return exact
@@ -63,6 +104,8 @@ class Cascade:
         return self._compare_values(gold, answer, slow)
 
     def _compare_values(self, gold: Form, answer: Form, slow: bool = True) -> Verdict:
+        if self._restatements.only_repeats(gold, answer) or self._in_other_base(gold, answer):
+            return Verdict(False, MATCH)
         same = match(gold, answer)
         if same is not None:
             return Verdict(same, MATCH)
@@ -77,3 +120,17 @@ class Cascade:
         except MathTimeout:
             return Verdict(None, TIMED_OUT)
         return Verdict(same, UNDECIDED if same is None else MATH_VERIFY)
+
+    def _in_other_base(self, gold: Form, answer: Form) -> bool:
+        """A base may go unwritten where it is ten, or the one that the question asks for."""
+        ours, theirs = (form.quantity.base if form.quantity else None for form in (gold, answer))
+        return gold.kind != "text" and theirs is not None and theirs != (ours or self._base)
+
+
+def _base_asked_for(question: str) -> int:
+    named: dict[bool, set[int]] = {True: set(), False: set()}
+    for target, word, name in _BASE.findall(question.lower()):
+        if base := int(word) if word.isdecimal() and len(word) < 3 else _BASES.get(word or name):
+            named[bool(target)].add(base)
+    bases = named[True] or named[False]
+    return bases.pop() if len(bases) == 1 else 10

@@ -15,7 +15,6 @@ from pydantic import BaseModel, Field
 
 from ..core.memo import Memo
 from ..core.outcomes import AnswerGroup
-from ..core.problems import options
 from .cascade import MATCH, MATH_VERIFY, TIMED_OUT, UNDECIDED, Cascade, Verdict
 from .final_answer import final_answer
 from .math_check import DEADLINE_SECONDS, MathCheck, MathTimeout
@@ -45,7 +44,7 @@ def equivalent(gold: str, response: str, *, question: str = "", seconds: float =
     It needs no key and stores nothing. `question` supplies lettered options. A pair that cannot be
     decided, or that takes math-verify more than `seconds`, is not equivalent.
     """
-    cascade = Cascade(options(question), MathCheck(seconds=seconds))
+    cascade = Cascade(question, MathCheck(seconds=seconds))
     expected = final_answer(gold)
     if not expected or not normal_form(expected).key:
         return False
@@ -96,7 +95,7 @@ class AnswerJudge:
         return self._rater.pending(SameAnswer, list(prompts.values()))
 
     def _keyless(self, question: str, reference: str | None, answers: Sequence[str]) -> list[_Group]:
-        cascade = Cascade(options(question), MathCheck(self._memo, self._seconds))
+        cascade = Cascade(question, MathCheck(self._memo, self._seconds))
         forms = {answer: cascade.read(final_answer(answer) or answer) for answer in set(answers)}
         groups = []
         if reference is not None:

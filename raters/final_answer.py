@@ -6,7 +6,7 @@ A study is stricter (`core.outcomes`): it asks the model for an unmarked answer 
 import re
 
 from ..core.outcomes import marked_answer
-from ..core.traces import CLOSE, OPEN, last_boxes
+from ..core.traces import CLOSE, OPEN, box_content, last_boxes
 from .normal_form import Form, normal_form
 from .quantities import MEASURES, PARTS, QUALIFIER, SCALES
 
@@ -48,6 +48,8 @@ def final_answer(response: str, expected: Form | None = None) -> str | None:
     marked = marked_answer(response)
     if (boxed := last_boxes(response)) and marked == boxed.content:
         return marked
+    if boxed and not marked:  # it was withdrawn
+        response = response[boxed.end :].lstrip("$")
     tail = response[-_TAIL:]
     cues = [cue for cue in _CUE.finditer(tail) if tail[cue.end() :].strip()]
     if marked and (not cues or marked in tail[cues[-1].end() :].partition("\n")[0] or "<answer>" in tail):
@@ -55,10 +57,16 @@ def final_answer(response: str, expected: Form | None = None) -> str | None:
     if cues and not (
         cues[-1].start() == 0 and cues[-1][0] == "A:" and expected and expected.kind == "letter"
     ):
-        stated = _sentences(tail[cues[-1].end() :])[0]
+        stated = _sentences(_without_closing_brace(tail[cues[-1].end() :]))[0]
         claim = _REASON.split(stated)[0]
         return _answer_in(claim if _VALUE.search(claim) else stated, expected)
     return _answer_in(tail, expected) or None
+
+
+def _without_closing_brace(text: str) -> str:
+    """Of a wrapper that the cue stands in, as in \\text{Answer: C}."""
+    inside = box_content(text)
+    return text if inside is None else inside + text.lstrip()[len(inside) :].replace("}", "", 1)
 
 
 def _sentences(text: str) -> list[str]:

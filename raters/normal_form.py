@@ -6,6 +6,10 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ..core.traces import box_content
+from .dates import date_key
+from .logic import formula, with_negations
+from .number_words import CARDINALS
+from .programs import as_latex
 from .quantities import FUNCTIONS, Quantity, is_word, read_quantity, same_quantity
 
 # Past this length an answer is compared as text only.
@@ -22,6 +26,7 @@ _SYMBOLS = str.maketrans(
     | {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
 )
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -36,15 +41,28 @@ _REWRITES = [
         (r"\\frac ?(\d|\{[^{}]*\}) ?(\d)", r"\\frac{\1}{\2}"),
         (r"\\frac ?(\d) ?\{", r"\\frac{\1}{"),
         (r"\\frac ?\{\{([^{}]*)\}\}", r"\\frac{\1}"),
-        (r"√ ?(\d+(?:\.\d+)?|[a-z]|\([^()]*\))|(?<![\\a-z])sqrt ?(\([^()]*\))", r"\\sqrt{\1\2}"),
+        (r"√ ?(\d+(?:\.\d+)?|[a-z]|\([^()]*\))", r"\\sqrt{\1}"),
+        (r"(?<=\d)(?:\^|\\textsuperscript) *(?:\{ *(?:\\rm )?(st|nd|rd|th) *\}|(st|nd|rd|th)\b)", r"\1\2 "),
+        (r"(?<=\d)(?: +|-)(?=(?:st|nd|rd|th)\b)", ""),
+        (r"(?<=\d) ?(?:ˢᵗ|ⁿᵈ|ʳᵈ|ᵗʰ)", "th"),
+        (r"^\((\d+)\)(?=_)", r"\1"),
         (r"(?<![\\A-Za-z])pi\b", r"\\pi "),
-        (r"(?<=[\w)])\*\*(?=[\d(])", "^"),
         (r"\s+", " "),
     )
 ]
 _TRUTH = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_TRUTH |= dict.fromkeys(["oui", "ja", "sí", "да", "是", "是的", "はい"], "yes")
+_TRUTH |= dict.fromkeys(["non", "nein", "não", "нет", "否", "不是", "いいえ"], "no")
+_ANNOUNCED = re.compile(
+    r"^(?:(?:the )?(?:final |correct |best )?(?:answer|option|choice)(?: is:?| ?:) |(?:答案|选项|选)[是为:]? ?)(?=.)",
+    re.IGNORECASE,
+)
+_IN_BASE = re.compile(r"(\d+)(?:_\{? *(?:base )?([a-z]{3,}|\d+) *\}?| \(?(?:in )?base[ -](\w+)\)?)")
 _LETTER = re.compile(r"(?:(?i:option|choice|answer|letter):? )?[(\[]? ?([A-Za-z]) ?[)\]]?")
-_LABELLED = re.compile(r"(?:(?i:option|choice) )?(?:\(([A-Z])\)[.:]? ?|([A-Z]) ?[).:] |\(?([a-z])\) )(.+)")
+_LABELLED = re.compile(
+    r"(?:(?i:option|choice) )?"
+    r"(?:\(([A-Z])\)[.:]? ?|([A-Z]) ?(?:[).:]|[-—](?= [A-Z][a-z]{2})) |\(?([a-z])\) )(.+)"
+)
 _LABEL_LAST = re.compile(r"(.+) \((?:(?i:option|choice) )?([A-Z])\)")
 _CLOCK = re.compile(r"0?(\d{1,2}:[0-5]\d(?::[0-5]\d)?) ?(?:([ap])\.? ?m)?", re.IGNORECASE)
 # math-verify would divide or subtract the parts of a date or a telephone number.
@@ -71,11 +89,14 @@ def tidy(answer: str) -> str:
     if "\\begin" not in text:  # outside a matrix, a doubled backslash is an escaping accident
         text = re.sub(r"\\\\(?=[a-zA-Z]{2}|[$%])", r"\\", text)
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda raised: f"^{{{raised[0].translate(_RAISED)}}}", text)
+    text = re.sub("[₀-₉]+", lambda lowered: f"_{{{lowered[0].translate(_LOWERED)}}}", text)
+    text = re.sub(r"(?<=.\\mathrm\{)~", " ", text)  # the space before a unit
     if len(re.findall(r"(?<!\\)\$", text)) > 1:
         text = re.sub(r"(?<!\\)\$", "", text)
     text = text.replace("\\$", "$")
     for wrapper in reversed(list(_WRAPPER.finditer(text))):
         text = _unwrapped(text, wrapper)
+    text = as_latex(with_negations(text.strip()))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = text.strip()
@@ -108,8 +129,12 @@ def normal_form(answer: str) -> Form:
     text = tidy(answer)
     if len(text) > MAX_LENGTH:
         return _prose(text)
+    if (announced := _ANNOUNCED.match(text)) and not _LETTER.fullmatch(text):
+        text = tidy(text[announced.end() :])
     if truth := _truth(text):
         return Form("truth", text, truth)
+    if logical := formula(text):
+        return Form("text", text, logical)
     if letter := _LETTER.fullmatch(text):
         # Case is notation among variables (R and r), but not among the usual option labels.
         is_label = letter[1] in "abcde" or len(text) > 1
@@ -125,6 +150,8 @@ def normal_form(answer: str) -> Form:
 
 
 def _truth(text: str) -> str | None:
+    if text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
     opening = re.match(r"(yes|no|true|false)(?:!*$|[,.;:!] | [-—(])", text, re.IGNORECASE)
     if not opening or re.match(r"\d", text[opening.end() :]):  # "No. 5"
         return None
@@ -136,8 +163,11 @@ def _truth(text: str) -> str | None:
 def _value(text: str) -> Form:
     if clock := _CLOCK.fullmatch(text):
         return Form("text", text, f"{clock[1]} {clock[2] or ''}".strip().lower())
-    if _CODE.fullmatch(text):
-        return Form("text", text, text)
+    if (date := date_key(text)) or _CODE.fullmatch(text):
+        return Form("text", text, date or text)
+    if in_base := _IN_BASE.fullmatch(text):
+        base = in_base[2] or in_base[3]
+        text = f"{in_base[1]}_{{{CARDINALS.get(base, base)}}}"
     exact, approx, rounded = (part.strip() for part in text.partition("\\approx"))
     if approx:
         text = exact if not _NAME.fullmatch(exact) else f"{exact} = {rounded}".removeprefix(" = ")

@@ -15,7 +15,7 @@ _STATES = re.compile(
 
 
 def states_answer(sentence: str) -> bool:
-    return bool(marked_answer(sentence) or _STATES.search(sentence))
+    return bool(marked_answer(sentence, withdrawn=True) or _STATES.search(sentence))
 
 
 def stated_at(sentences: Sequence[str]) -> int:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..traces import CLOSE, OPEN, last_boxes, last_sentence
+from .withdrawal import withdraws
 
 ANSWER_CUE = "The final answer is \\boxed{"
 
-# Stored with each answer. 1, stored as null, took a box in the prefix for the rollout's own answer.
+# Stored with each answer. 1, stored as null, took a box in the prefix for the rollout's own answer, and
+# let a mark stand that the response withdrew.
 RULES = 2
 
 ANSWER_TOKENS = 48
@@ -26,24 +29,33 @@ _STATED = re.compile(
 )
 
 
-def _marked(text: str) -> Iterator[tuple[int, str]]:
+class _Mark(NamedTuple):
+    rank: int  # a box inside tags or a statement outranks them
+    answer: str
+    end: int
+
+
+def _marked(text: str) -> Iterator[_Mark]:
     if box := last_boxes(text):
-        yield box.end, box.content
+        yield _Mark(box.end, box.content, box.end)
     # An answer in prose that more lines follow may be a draft which they take back.
     last_line = text.rfind("\n", 0, len(text.rstrip(_NO_WORDS))) + 1
     for match in [*_TAG.finditer(text), *_STATED.finditer(text, last_line)]:
-        yield match.start(), match["answer"].strip()
+        yield _Mark(match.start(), match["answer"].strip(), match.end())
 
 
-def marked_answer(response: str, thinking: bool = False) -> str | None:
+def marked_answer(response: str, thinking: bool = False, *, withdrawn: bool = False) -> str | None:
     """The last marked answer, so that a correction beats a first attempt.
 
-    A box inside the think tags is a draft: a thinking model's answer comes after them.
+    A box inside the think tags is a draft: a thinking model's answer comes after them. So is a mark that
+    the response goes on to withdraw, which counts only with `withdrawn`.
     """
     if thinking or response.lstrip().startswith(OPEN):
         response = response.partition(CLOSE)[2]
-    marks = [mark for mark in _marked(response) if mark[1]]
-    return max(marks)[1] if marks else None
+    last = max((mark for mark in _marked(response) if mark.answer), default=None)
+    if last is None or (not withdrawn and withdraws(response[last.end :], last.answer)):
+        return None
+    return last.answer
 
 
 def rollout_answer(prefix: str, text: str, thinking: bool) -> str | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from pathlib import Path
 
 import pandas as pd
 import pyarrow.compute as pc
 
 from ..models import Generation, MemoizedSubject
 from ..outcomes import (
+    ANSWERS,
     BRANCHES,
     ROLLOUTS,
     RULES,
@@ -17,6 +19,7 @@ from ..outcomes import (
     source_answer,
     store_groups,
 )
+from ..outcomes.withdrawal import SIGNS
 from ..progress import Progress
 from ..study import Study, Writer
 from .conditions import Condition, Prefixes
@@ -25,9 +28,14 @@ from .drawing import Drawer, sampling_of
 # The model with a fingerprint, or None if it cannot be had. Asked only if a rollout marks no answer.
 Subjects = Callable[[str | None], MemoizedSubject | None]
 
+# In pyarrow's regular expressions: a closed box that holds something, with braces up to three deep.
+_PLAIN = r"[^{}\\]|\\."
+_BOX = rf"(?s)\\boxed\{{ *(?:[^{{}}\\\s\pZ\pC]|\\.)(?:{_PLAIN}|\{{(?:{_PLAIN}|\{{(?:{_PLAIN})*\}})*\}})*\}}"
+_ENDING = 400  # characters
+
 
 def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
-    """`answer` by today's rules, and `ask` where the stored one was the prefix's, so the model must say.
+    """`answer` by today's rules, and `ask` where the stored one no longer counts, so the model must say.
 
     The rows continue the trace from their `cut`, after their `suffix`.
     """
@@ -39,9 +47,9 @@ def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
             before = prefix(row.cut) + row.suffix
             own = rollout_answer(before, row.text, trace.thinking)
             unmarked = own is None and row.rules != RULES
-            in_prefix = unmarked and marked_answer(before + row.text, trace.thinking)
-            ask = bool(in_prefix) and not imported
-            answer = own or (source_answer(row.source_answer) if in_prefix and imported else answer)
+            void = unmarked and marked_answer(before + row.text, trace.thinking, withdrawn=True)
+            ask = bool(void) and not imported
+            answer = own or (source_answer(row.source_answer) if void and imported else answer)
         found.append((answer, ask))
     return pd.DataFrame(found, rows.index, ["answer", "ask"]).astype({"answer": "str", "ask": bool})
 
@@ -76,6 +84,7 @@ def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, p
     held = {table: _with_suffix(study, study.read(table)) for table in (ROLLOUTS, BRANCHES) if table in study}
     subject = partial(subjects, study.manifest.model.fingerprint)
     new = {table: reread(study, rows, subject, progress) for table, rows in held.items()}
+    groups = study.read(ANSWERS, ["answer", "group"])
     with writer.together():
         answers = [answer for rows in new.values() for answer in rows["answer"].dropna()]
         store_groups(study, writer, judge, answers, again=True)
@@ -86,35 +95,58 @@ def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, p
         progress.note(
             f"{study.path}: read by today's rules, {changed:,} rollouts have another answer than before."
         )
+    both = groups.merge(study.read(ANSWERS, ["answer", "group"]), on="answer")
+    if moved := (both["group_x"] != both["group_y"]).sum():
+        progress.tell(f"{study.path}: {moved:,} distinct answers are in another group than before.")
 
 
 def misread_notice(count: int) -> list[str]:
     said = (
-        f"{count:,} answers were read by earlier rules, which took a box in the prefix for the rollout's "
-        "own. `anchorlab judge` reads them again, with the study's model."
+        f"{count:,} answers were read by earlier rules, which counted a box in the prefix, or one that the "
+        "rollout withdrew. `anchorlab judge` reads them again, with the study's model."
     )
     return [said] * bool(count)
 
 
 def misread_notices(study: Study) -> list[str]:
-    written = [
-        (study.path / table.file).stat().st_mtime_ns for table in (ROLLOUTS, BRANCHES) if table in study
-    ]
-    return misread_notice(_misread(study, tuple(written)))
+    files = [study.path / table.file for table in (ROLLOUTS, BRANCHES) if table in study]
+    written = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+    return misread_notice(_misread(study.path.resolve(), written)) + _trace_notice(study)
 
 
-@lru_cache(maxsize=64)
-def _misread(study: Study, written: tuple[int, ...]) -> int:
-    """Reads as little text as it can. The rules differ only after a marked answer, and outside think tags."""
+def _trace_notice(study: Study) -> list[str]:
+    """The trace's answer is never rewritten: stored trials, hints and probes were made for that one."""
     trace = study.manifest.trace
-    if trace.thinking:
+    read_from_mark = trace.answer is not None and not trace.answer_cued and trace.origin != "imported"
+    if not read_from_mark or marked_answer(trace.response, trace.thinking):
+        return []
+    if trace.answer != marked_answer(trace.response, trace.thinking, withdrawn=True):
+        return []
+    return [
+        "The trace's own answer was read by earlier rules, from a mark that the trace goes on to withdraw. "
+        "`anchorlab judge` cannot change it: run the same command into a new folder, which reuses the cache."
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _misread(path: Path, written: tuple[tuple[int, int], ...]) -> int:
+    """Only the rollouts that the rules could differ on reach Python."""
+    study = Study(path)
+    trace = study.manifest.trace
+    if study.manifest.settings.open_ended:
         return 0
-    first = next((at for at, text in enumerate(trace.texts) if marked_answer(text)), len(trace.texts))
+    ending = pc.utf8_slice_codeunits(pc.field("text"), -_ENDING)
+    after_box = pc.replace_substring_regex(ending, f"(?s)^.*{_BOX}", "")
+    doubtful = ~pc.match_substring_regex(ending, _BOX) | pc.match_substring_regex(after_box, SIGNS)
+    if not trace.thinking:  # the prefix may hold a mark
+        marked = (at for at, text in enumerate(trace.texts) if marked_answer(text, withdrawn=True))
+        doubtful |= pc.field("cut") > next(marked, len(trace.texts))
     earlier = pc.field("rules").is_null() | (pc.field("rules") != RULES)
-    parts = (
-        study.read(ROLLOUTS, filters=earlier & (pc.field("cut") > first)),
-        study.read(BRANCHES, filters=earlier),
-    )
+    from_mark = pc.field("answer_cued").is_null() | ~pc.field("answer_cued")
+    columns = ["cut", "text", "finish", "answer", "source_answer", "rules"]
+    parts = [study.read(BRANCHES, filters=earlier)]
+    if len(study.read(ROLLOUTS, ["cut"], filters=earlier & from_mark)):  # else no text is read at all
+        parts.append(study.read(ROLLOUTS, columns, filters=earlier & from_mark & doubtful))
     return sum(misread(study, _with_suffix(study, rows)) for rows in parts)
 
 

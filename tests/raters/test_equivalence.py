@@ -53,7 +53,34 @@ SAME = r"""
     no ~ false ~ No. ~ No, there is no such thing.
     The Eiffel Tower ~ eiffel tower ~ \text{Eiffel Tower}. ~ "the Eiffel Tower"
     3:30 pm ~ 3:30 P.M. ~ 03:30pm
-    204_5 ~ 204_{5} ~ 204
+    204_5 ~ 204_{5} ~ 204 ~ 204₅ ~ (204)_5 ~ 204_{\text{five}} ~ 204 (base 5)
+    204 ~ 204_{10} ~ 204_{\text{ten}}
+    ¬Q ~ ~Q ~ \neg Q ~ \lnot Q ~ \sim Q ~ {\sim}Q ~ ∼Q ~ !Q ~ not Q ~ \text{~Q} ~ \neg(Q) ~ $\neg{Q}$
+    K ⊃ ~L ~ K \to \neg L ~ K→¬L ~ K -> ~L ~ K \supset \sim L ~ K⊃~L
+    ~(K • L) ∨ M ~ \neg (K \land L) \lor M ~ ~(K & L) v M ~ ¬(K · L) ∨ M
+    (∀x)~Fx ~ (\forall x) \neg Fx
+    7 ~ 7~cm ~ 7 \mathrm{~cm} ~ ~7 ~ \textbf{(B)}~7 ~ \text{Answer: 7} ~ \textbf{Final answer:}\ 7
+    23 ~ 23^{rd} ~ 23^\text{rd} ~ 23^{\mathrm{rd}}\text{ row} ~ 23\text{rd} ~ 23\textsuperscript{rd} ~ 23ʳᵈ
+    23 ~ twenty-third ~ \text{the twenty-third} ~ Twenty-third row ~ the 23rd row ~ 第23 ~ 23º
+    12th ~ twelfth ~ twelve
+    140 ~ one hundred and forty ~ one hundred fortieth
+    45 ~ 45元 ~ 45\text{元} ~ 45 个 ~ 45円 ~ 45원 ~ 45 рублей ~ 45 м ~ 45 रुपये ~ ৪৫ টাকা ~ 45 บาท ~ ₹45 ~ 45 ₽
+    45 km ~ 45千米 ~ 45公里 ~ 45 км
+    450000 ~ 45万 ~ 45万元 ~ 45만 원 ~ 450 тысяч ~ 4.5 लाख ~ 450_000
+    e^{3} - 2 ~ -2 + exp(3) ~ math.exp(3) - 2 ~ E**3 - 2
+    \frac{\sqrt{1+\sqrt{2}}}{2} ~ sqrt(1 + sqrt(2))/2 ~ (1 + 2**0.5)**(1/2)/2 ~ np.sqrt(1 + np.sqrt(2)) / 2
+    \frac{3}{8} ~ Fraction(3, 8) ~ Rational(3, 8) ~ np.float64(0.375) ~ 3.75e-01 ~ 3 * 2**-3
+    4096 ~ 2**12 ~ 2 ** 12 ~ pow(2, 12)
+    2 + 5i ~ 2 + 5*I ~ (2+5j)
+    [1, \infty) ~ [1, oo) ~ Interval.Ropen(1, oo) ~ [1, inf) ~ x >= 1
+    \infty ~ oo ~ inf
+    \frac{\pi}{4} ~ atan(1) ~ math.pi/4
+    |x| + 3\ln 2 ~ Abs(x) + 3*log(2)
+    120 ~ factorial(5) ~ binomial(10, 3)
+    \begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix} ~ Matrix([[1, 2], [3, 4]]) ~ [[1, 2], [3, 4]]
+    04/09/2021 ~ 4/9/2021 ~ 04-09-2021
+    2021-04-19 ~ April 19, 2021 ~ 19th Apr 2021 ~ 04/19/2021 ~ 19.4.2021
+    D ~ D - Copper ~ \text{Answer: D} ~ \text{The answer is (D)}
 """
 DIFFERENT = r"""
     \frac{1}{23} ~ \frac{12}{3}
@@ -101,7 +128,18 @@ DIFFERENT = r"""
     no ~ No. 5 ~ nobody ~ No one knows ~ No, wait, yes
     dog ~ god ~ dogs ~ not a dog ~ It is not a dog.
     AB ~ BA
-    C ~ C++ ~ C#
+    C ~ C++ ~ C# ~ C - 5
+    Q ~ ~Q ~ \neg Q ~ \sim Q ~ ¬Q ~ !Q ~ \overline{Q} ~ \bar{Q} ~ Q' ~ -Q ~ Q^c ~ \text{~}Q ~ Q̄ ~ Q_1
+    K ⊃ L ~ K ⊃ ~L ~ ~K ⊃ L ~ ~(K ⊃ L) ~ L ⊃ K ~ K ≡ L ~ K⊃~L
+    ~K ∨ L ~ ~(K ∨ L) ~ ~K • L ~ ~~K ∨ L
+    (∃x)Fx ~ (∃x)~Fx ~ ~(∃x)Fx
+    K and L ~ K and ~L
+    A + B ~ \overline{A} + B ~ A' + B ~ \overline{A + B}
+    x \in A ~ x \notin A ~ x \not\in A ~ x ∉ A
+    x = 3 ~ x != 3 ~ x \not= 3
+    5 ~ one fifth ~ a fifth ~ fifth largest ~ fifteenth ~ fifth root ~ 5α ~ 5千 ~ 5以上 ~ 不是5 ~ 5点半 ~ 5 тысяч
+    5元 ~ 5美元 ~ 5米
+    04/09/2021 ~ 09/04/2021 ~ 4/9/2012 ~ April 9, 2021
 """
 
 
@@ -144,6 +182,60 @@ def test_different(gold, response):
 def test_whole_solutions(response, right, wrong):
     assert equivalent(right, response)
     assert not equivalent(wrong, response)
+
+
+METALS = "Which conducts best?\n(A) Iron\n(B) Copper wire\n(C) -4\n(D) 4"
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "right", "wrong"),
+    [
+        (METALS, "B", "B - Copper wire | B — copper wire | B Copper wire | B, Copper wire", "B - Iron"),
+        (METALS, "B", "B (Copper wire) | [B] Copper wire | Copper wire - B | B.Copper wire", "A Copper wire"),
+        (METALS, "B", r"B\ \text{Copper wire} | Option B -> Copper wire | Answer: B", "B or Iron | B - A"),
+        (METALS, "D", "D - 4 | D 4 | D = 4", "C -4 | D -4 | C - 4"),
+        ("Is 57 a prime number?", "no", "not prime | 57 is not prime | It isn't | non-prime", "prime | 57"),
+        ("Is 59 prime?", "True", "prime | 59 is prime | It is.", "not prime | 57 is prime | 59 | odd"),
+        ('Is the following sentence plausible? "Ann dunked a puck."', "no", "Implausible", "plausible"),
+        ("Is it impossible to fold it?", "no", "possible | not impossible", "impossible"),
+        ("Is the argument valid or invalid?", "yes", "valid | The argument is valid", "invalid | argument"),
+        ("Cork is light. Does cork float?", "yes", "It floats | Cork floats | It does", "It doesn't float"),
+        ("can an emu fly", "no", "An emu cannot fly | It can't", "An emu can fly | emu"),
+        ("Is Mars larger than Venus?", "yes", "Mars is larger", "Venus | Mars | Venus is larger than Mars"),
+        ("Is it red or green?", "yes", "yes", "green | red"),
+        ("Isn't it red? Is it not red?", "yes", "yes", "red | not red"),
+        ("What is 19 times 4?", "76", r"76 | 19 \times 4 = 76", r"19 \times 4 | 4 \cdot 19 | 19*4"),
+        ("Find the sum of 1,200 and 34.", "1234", "1,234", "1200 + 34"),
+        (r"Compute $\binom{6}{2}$.", "15", r"\frac{30}{2}", r"\dbinom{6}{2}"),
+        ("A jar holds $2^{7}$ beads. How many is that?", "128", "128", "2^7"),
+        (r"Put $\frac{18}{24}$ in lowest terms.", "3/4", r"\frac34 | 0.75", r"\frac{18}{24} | 18/24"),
+        (r"Simplify: \[\sqrt{50}\]", r"5\sqrt2", r"\sqrt{2} \cdot 5", r"\sqrt{50}"),
+        ("Factor $x^2 - 9$ completely.", "(x-3)(x+3)", "(x+3)(x-3)", "x^2-9 | x^{2} - 9"),
+        ("Expand $(x+2)^2$.", "x^2+4x+4", "4+4x+x^2", "(x+2)^2"),
+        ("Write 0.35 as a fraction.", "7/20", r"\frac{7}{20}", "0.35"),
+        ("12 + 30 = ?", "42", "42", "12+30"),
+        (r"What is $6 \times 7$?" + "\n(A) 42\n(B) 48", "A", "42", r"6 \times 7"),
+        ("Which is larger, 3/8 or 1/3?", "0.375", r"3/8 | \frac{3}{8}", "1/3"),
+        ("Which is largest: $2^9$, $3^5$ or $7^3$?", "512", "2^9", "3^5"),
+        ("A coin lands heads with chance 1/2. Find the chance of tails.", "0.5", "1/2", "1/4"),
+        (r"Simplify $\frac{5}{8}$ if you can.", "5/8", r"\frac58 | 0.625", "5/4"),
+        ("Find the derivative of $e^x + 1$.", "exp(x)", "e^x", "e^x + 1"),
+        ("What is $101_3$ in base ten?", "10", "10 | 10_{10}", r"10_3 | 10₃ | 10_{\text{three}} | 10 base 3"),
+        ("Convert 11 from base 10 to base 3.", "102", "102_3 | 102", "102_4"),
+        ("Write 6 in binary.", "110", "110_2", "110_3"),
+        ("Give the date as MM/DD/YYYY.", "04/09/2021", "April 9, 2021 | 2021-04-09", "September 4, 2021"),
+    ],
+)
+def test_what_the_question_settles(question, gold, right, wrong):
+    for answer in right.split(" | "):
+        assert equivalent(gold, f"\\boxed{{{answer}}}", question=question), answer
+    for answer in wrong.split(" | "):
+        assert not equivalent(gold, f"\\boxed{{{answer}}}", question=question), answer
+
+
+def test_a_withdrawn_box_is_not_the_last_value():
+    assert not equivalent("14", r"Perhaps $\boxed{14}$. No, I am lost: $\boxed{}$")
+    assert equivalent("84", "A page holds $\\boxed{14}$.\n\nThe final answer is 84 stamps.")
 
 
 def test_no_answer_matches_nothing():
@@ -191,6 +283,7 @@ def test_numbers_match_exactly_when_equal(a, b, data):
 
 
 PIECES = [*"0159,. /-+^_{}()$%=:xAe\n\\²½٣", r"\frac", r"\text{", r"\boxed{", r"\approx", " cm", "answer is "]
+PIECES += [*"~¬⊃元万₂", "**", "exp(", "Fraction(", "th", "第", " base ", "not "]
 scraps = st.lists(st.sampled_from(PIECES), max_size=14).map("".join) | st.text()
 
 

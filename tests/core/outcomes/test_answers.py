@@ -19,7 +19,7 @@ from anchorlab.core.traces.boxes import box_content
         (r"A stray } and { do no harm: \boxed{7}", "7"),
         (r"\boxed{17}. No, wait: \boxed{18}", "18"),
         (r"\boxed{18}, which goes in \boxed{}", "18"),
-        (r"\boxed{18}. To repeat, \boxed{1", "18"),
+        (r"\boxed{18}. To repeat, \boxed{18", "18"),
         (r"$x = \boxed{2}$ or $x = \boxed{3}$", "2, 3"),
         ("\\boxed{2}\n\n\\[ \\boxed{2} \\]", "2"),
         ("<answer> Yes </answer>", "Yes"),
@@ -59,6 +59,68 @@ def test_the_last_mark_is_the_answer(response, answer):
 )
 def test_nothing_is_guessed(response):
     assert marked_answer(response) is None
+
+
+WITHDRAWING = [
+    "The final answer is 84 stamps.",
+    "**Final answer: 84**\n\nAsk me if a step is unclear.",
+    "### Final Answer\n\nShe has 84 stamps.",
+    "Final answer: eighty-four",
+    "**Answer:** (D) Copper",
+    "Answer: $\\frac{1}{2}$",
+    "So the answer is 84, since there are six pages.",
+    "The correct option is D.\nI hope that helps.",
+    "The final answer is copper.",
+    "The final answer is 14 times 6.",
+    "The final answer is -14 degrees.",
+    "The final answer is $14\\pi$.",
+    "The final answer is 14, 15.",
+    "The answer is not 14.",
+    "#### 84 stamps",
+    "所以答案是84。",
+    "No. The final answer is $\\boxed{}$.",
+    "No: \\boxed{ }",
+    "So it is \\boxed{1",
+    "So it is \\boxed{\\frac{1}{2}",
+    "So it is \\boxed 84",
+    "It results in \\boxed{84",
+    "No. <answer></answer>",
+    "No. <answer>84",
+    "\\boxed{" + "9" * 2000 + "}",
+]
+HARMLESS = [
+    "That is my final answer.",
+    "The final answer is 14 stamps.",
+    "**Answer:** She has $14$ stamps, which fill 2 rows.",
+    "**Final Answer:**\n\n\\[\n14\n\\]",
+    "The answer is 14 because 2 times 7 makes that.",
+    "The final answer is boxed above.",
+    "I hope that this answer is helpful.",
+    "To check the answer: 14 / 2 = 7.",
+    "If the answer is 15, one is left over.",
+    "I put it in $\\boxed{}$ as you asked.",
+    "It need not go in <answer> tags.",
+    "#### 2. A check\nIt holds.",
+]
+
+
+@pytest.mark.parametrize("rest", WITHDRAWING, ids=lambda rest: rest[:40])
+def test_a_later_answer_or_a_failed_mark_withdraws_a_box(rest):
+    response = f"A page holds $\\boxed{{14}}$ stamps.\n\n{rest}"
+    assert marked_answer(response) is None
+    assert marked_answer(response, withdrawn=True) == "14"
+    assert marked_answer(f"{response}\n\nSo \\boxed{{3}}") == "3"
+
+
+@pytest.mark.parametrize("rest", HARMLESS)
+def test_a_remark_or_a_repetition_does_not(rest):
+    assert marked_answer(f"A page holds $\\boxed{{14}}$ stamps.\n\n{rest}") == "14"
+
+
+def test_a_letter_is_repeated_only_by_itself():
+    assert marked_answer("\\boxed{\\text{A}}\nAnswer: (A) Copper") == "\\text{A}"
+    assert marked_answer("\\boxed{A}\nAnswer: a metal") is None
+    assert marked_answer("\\boxed{A}\nAnswer: (B) Vitamin A") is None
 
 
 def test_a_box_inside_the_think_tags_is_a_draft():
