@@ -1,6 +1,7 @@
 """The keyless steps that compare two answers: option lookup, normalised match, math-verify."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from ..core.problems import options
@@ -14,7 +15,7 @@ from .yes_no import YesNoQuestion
 MATCH, MATH_VERIFY, UNDECIDED, TIMED_OUT = "match", "math-verify", "undecided", "math-verify timed out"
 
 _LABEL = r"(?:(?i:option|choice|answer|letter) )?[(\[]?(?P<label>[A-Za-z])[)\]]?"
-_JOINT = r"(?: ?(?:[-—:,.;=|/、→⇒]{1,2}>?|\\(?:to|[Rr]ightarrow|implies)\b|i\.e\.,?|is) ?| )"
+_JOINT = r"(?: ?(?:-{1,2}(?![\d.])>?|[—:,.;|、→⇒]|=>?|\\(?:to|[Rr]ightarrow|implies)\b|i\.e\.,?|is) ?| )"
 # These count only if the text beside the letter is that option's, since "C - 5" may be a formula.
 _LAYOUTS = [
     re.compile(layout)
@@ -39,19 +40,17 @@ class Cascade:
 
     def __init__(self, question: str, math: MathCheck) -> None:
         self.math = math
-        self._restatements, self._yes_no = Restatements(question), YesNoQuestion(question)
+        self._restatements, self._yes_no = Restatements(question), cache(YesNoQuestion(question).read)
         self._base, self._month_first = _base_asked_for(question), month_comes_first(question)
         self._timed_out: set[Form] = set()
         self._written = {letter: tidy(text) for letter, text in options(question).items()}
         self._options = {letter: self._form(text) for letter, text in options(question).items()}
 
     def _form(self, answer: str) -> Form:
-        """The normal form, with what only the question can tell."""
+        """The normal form, with a date read in the question's order."""
         form = normal_form(answer)
         if form.kind == "text" and (date := date_key(form.text, self._month_first)):
             return form._replace(key=date)
-        if form.kind in ("text", "number") and (truth := self._yes_no.read(form.text)):
-            return Form("truth", form.text, truth)
         return form
 
     def read(self, answer: str) -> Form:
@@ -106,6 +105,10 @@ class Cascade:
     def _compare_values(self, gold: Form, answer: Form, slow: bool = True) -> Verdict:
         if self._restatements.only_repeats(gold, answer) or self._in_other_base(gold, answer):
             return Verdict(False, MATCH)
+        if "truth" in (gold.kind, answer.kind) or gold.kind == answer.kind == "text":
+            truths = [form.key if form.kind == "truth" else self._yes_no(form.text) for form in (gold, answer)]
+            if all(truths):
+                return Verdict(truths[0] == truths[1], MATCH)
         same = match(gold, answer)
         if same is not None:
             return Verdict(same, MATCH)
@@ -117,6 +120,8 @@ class Cascade:
             return Verdict(None, UNDECIDED)
         try:
             same = self.math.same(gold, answer)
+            if not same and (natural := (_natural_log(gold), _natural_log(answer))) != (gold, answer):
+                same = self.math.same(*natural) or same
         except MathTimeout:
             return Verdict(None, TIMED_OUT)
         return Verdict(same, UNDECIDED if same is None else MATH_VERIFY)
@@ -125,6 +130,11 @@ class Cascade:
         """A base may go unwritten where it is ten, or the one that the question asks for."""
         ours, theirs = (form.quantity.base if form.quantity else None for form in (gold, answer))
         return gold.kind != "text" and theirs is not None and theirs != (ours or self._base)
+
+
+def _natural_log(form: Form) -> Form:
+    """To a program log(2) is the natural logarithm, and to math-verify the common one."""
+    return form._replace(text=re.sub(r"(?<![\\a-z])log\(", r"\\ln(", form.text))
 
 
 def _base_asked_for(question: str) -> int:

@@ -107,9 +107,12 @@ def _last_value(sentence: str) -> str | None:
         # The 5 of "2 hours 5 minutes" is only the end of a quantity.
         gap = sentence[values[-1].end() : first.start()] if values else ""
         changed = _CHANGES.match(after) or (_measure(after) and gap.strip() and _measure(gap) == gap.rstrip())
+        # In another script, only a unit may follow.
+        word = re.match(r" ?[^\W\x00-\x7f]+", after)
+        changed = changed or (word and normal_form(f"1{word[0]}").quantity is None)
         if bounded or changed or re.search(r"(?:[+/^√(<>≤≥]|\\[a-z]+|(?:root|half|third) of)$", before):
             return sentence
-        return sentence[first.start() : last.end()] + _measure(after)
+        return sentence[first.start() : last.end()] + (word[0] if word else _measure(after))
     return None
 
 

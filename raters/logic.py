@@ -2,6 +2,8 @@
 
 import re
 
+from .quantities import is_word
+
 _SPELLINGS = {
     "↔": r"<[-=]>|[≡⇔⟺]|\\(?:equiv|iff|[Ll](?:ongl)?eftrightarrow)(?![a-z])",
     "→": r"[-=]>|[⊃⇒⟹]|\\(?:supset|to|implies|[Rr]ightarrow|[Ll]ongrightarrow)(?![a-z])",
@@ -15,7 +17,7 @@ _CONNECTIVE = "|".join([f"[{''.join(_SPELLINGS)}]", *_SPELLINGS.values()])
 _TILDE = re.compile(r"\{\\sim\}|\\(?:sim|textasciitilde)(?![a-z])(?:\{\})?|\\~\{\}|[~∼˜]")
 _OPERAND = re.compile(r" *(?:[^\W\d]|[(\[~∼¬∀∃]|\\(?:sim|neg|lnot|forall|exists)(?![a-z]))")
 _BEFORE_OPERAND = re.compile(rf"(?:^|[(\[]|{_CONNECTIVE}|\\cdot|(?:[∀∃(]|\\forall|\\exists) ?[u-z]\)?) *\Z")
-_FORMULA = re.compile(r"(?:[↔→∧∨¬∀∃()\[\], ]|[A-Za-z]{1,4}+(?![A-Za-z])(?:_?\d)?)+")
+_FORMULA = re.compile(r"(?:[↔→∧∨¬∀∃(), ]|[A-Za-z]{1,4}+(?![A-Za-z])(?:_?\d)?)+")
 
 
 def with_negations(text: str) -> str:
@@ -23,7 +25,7 @@ def with_negations(text: str) -> str:
     done, start = "", 0
     for tilde in _TILDE.finditer(text):
         done, start = done + text[start : tilde.start()], tilde.end()
-        clings = tilde[0] == "~" and text[start : start + 1] != " " and re.search(r"[A-Za-z,=/] \Z", done[-2:])
+        clings = tilde[0] == "~" and text[start : start + 1] != " " and re.search(r"[^\d}] \Z", done[-2:])
         negates = _OPERAND.match(text, start) and (clings or _BEFORE_OPERAND.search(done[-30:]))
         done += "¬" if negates else tilde[0]
     return done + text[start:]
@@ -35,8 +37,10 @@ def formula(text: str) -> str | None:
         text = re.sub(spellings, symbol, text)
     if not re.search("[↔→∧∨¬∀∃]", text) or re.search(r"[A-Za-z]{2} [A-Za-z]{2}", text):
         return None
-    text = text.replace("\\cdot", "∧")
+    if not re.search("[↔→¬∀∃]", text) and any(map(is_word, re.findall("[A-Za-z]+", text))):  # "Roe v Wade"
+        return None
+    text = text.replace("\\cdot", "∧").translate(str.maketrans("[{}]", "(())"))
     if not _FORMULA.fullmatch(text):
         return None
-    text = text.replace(" ", "").replace("[", "(").replace("]", ")")
+    text = text.replace(" ", "").casefold()
     return re.sub(r"(?<=¬)\((\w+)\)|^\(([^()]+)\)$", r"\1\2", text)

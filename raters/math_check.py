@@ -158,10 +158,15 @@ class MathCheck:
 
 def _latex(form: Form) -> str:
     if form.quantity is None:
-        return _cased(form.text).replace("%", r"\%").replace("$", "")
+        return _cased(_primed(form.text)).replace("%", r"\%").replace("$", "")
     value, unit, places = form.quantity
     number = f"{float(value):.{places}f}" if 6 <= places <= 17 else str(value)
     return (f"{form.name} = " if form.name else "") + number + (r"\%" if "percent" in unit else "")
+
+
+def _primed(latex: str) -> str:
+    """math-verify drops the prime of A', which negates it or names another variable."""
+    return re.sub(r"(?<![A-Za-z])([A-Za-z])'(?!['(])", r"\\text{prime\1}", latex)
 
 
 def _cased(latex: str) -> str:

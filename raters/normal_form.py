@@ -26,6 +26,7 @@ _SYMBOLS = str.maketrans(
     | {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
 )
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_SPACED_UNIT = re.compile(r"((?:[\d}]|\\pi|\b[a-z]) ?(?:\\[,; ] ?)?\\(?:mathrm|text) ?\{ ?)~")
 _LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -90,7 +91,7 @@ def tidy(answer: str) -> str:
         text = re.sub(r"\\\\(?=[a-zA-Z]{2}|[$%])", r"\\", text)
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda raised: f"^{{{raised[0].translate(_RAISED)}}}", text)
     text = re.sub("[₀-₉]+", lambda lowered: f"_{{{lowered[0].translate(_LOWERED)}}}", text)
-    text = re.sub(r"(?<=.\\mathrm\{)~", " ", text)  # the space before a unit
+    text = _SPACED_UNIT.sub(r"\1 ", text)
     if len(re.findall(r"(?<!\\)\$", text)) > 1:
         text = re.sub(r"(?<!\\)\$", "", text)
     text = text.replace("\\$", "$")

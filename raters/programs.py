@@ -2,7 +2,7 @@
 
 import re
 
-_NAMED = "sin cos tan cot sec csc sinh cosh tanh arcsin arccos arctan ln log"
+_NAMED = "sin cos tan cot sec csc sinh cosh tanh arcsin arccos arctan ln"
 _CALLS = {
     **{(name, 1): f"\\{name}(#1)" for name in _NAMED.split()},
     **{(f"a{name}", 1): f"\\arc{name}(#1)" for name in ("sin", "cos", "tan")},
@@ -26,7 +26,8 @@ _CALLS = {
     ("Interval.Ropen", 2): "[#1, #2)",
     ("^", 1): "^{#1}",
 }
-_CALL = re.compile(r"(?<![\\A-Za-z])([A-Za-z][\w.]*+) ?\(|(\^) ?\(")
+_CALL = re.compile(r"(?<![\\A-Za-z])([A-Za-z][\w.]*+)\(|(\^|\bsqrt|(?<=\d)sqrt) ?\(")
+_MATRIX = re.compile(r"\[ ?\[[^\[\]]+\](?:, ?\[[^\[\]]+\])+ ?\]")
 _SPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -34,7 +35,7 @@ _SPELLINGS = [
         (r"(?<=[\w)]) \*\* (?=[\w(-])|(?<=[\w)])\*\*(?=[\d(]|-\w|[a-z]\b)", "^"),
         (r"\^(-\d+(?:\.\d+)?|-[a-z]\b|\d+\.\d+|\d{2,})", r"^{\1}"),
         (r"(?<![\\\w])(?:oo|inf)(?=$|[,)\]])", r"\\infty"),
-        (r"(?<=[\d)]\*)I\b|(?<=\d [-+] )I$", "i"),
+        (r"(?<=[\d)])\*I\b|(?<=\d [-+] )I$", "i"),
         (r"(?<=[\d)]\*)E\b|\bE(?=\^[\d{(])", "e"),
         (r"^\((-?[\d.]+[-+][\d.]+)j\)$|^(-?[\d.]+[-+][\d.]+)j$", r"\1\2i"),
         (r"^(-?\d{1,3}(?:_\d{3})+)$", lambda number: number[0].replace("_", "")),
@@ -48,10 +49,15 @@ def as_latex(text: str) -> str:
     for call in reversed(list(_CALL.finditer(text))):  # so that inner calls come first
         arguments, end = _arguments(text, call.end())
         if latex := _CALLS.get((call[1] or call[2], len(arguments))):
-            for number, argument in enumerate(arguments, 1):
-                latex = latex.replace(f"#{number}", argument.strip(" '\""))
-            text = text[: call.start()] + latex + text[end:]
+            text = text[: call.start()] + _filled(latex, arguments) + text[end:]
+    if _MATRIX.fullmatch(text):
+        rows = re.findall(r"\[([^\[\]]+)\]", text)
+        return "\\begin{pmatrix}" + " \\\\ ".join(row.replace(",", " &") for row in rows) + "\\end{pmatrix}"
     return text
+
+
+def _filled(latex: str, arguments: list[str]) -> str:
+    return re.sub(r"#(\d)", lambda slot: arguments[int(slot[1]) - 1].strip(" '\""), latex)
 
 
 def _arguments(text: str, start: int) -> tuple[list[str], int]:

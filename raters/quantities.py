@@ -141,7 +141,7 @@ def _from_other_scripts(text: str) -> str:
         text = re.sub(pattern, f" {english} ", text)
     # The vowel signs of Indic scripts and Thai are no letters to a regular expression.
     text = "".join(char for char in text if not unicodedata.category(char).startswith("M"))
-    return " ".join(re.sub(rf"(?<=\d)(?=[{_WORD_SCRIPTS}])", " ", text).split())
+    return " ".join(re.sub(rf"(?<=\d)(?!\d)(?=[{_WORD_SCRIPTS}])", " ", text).split())
 
 
 def _magnitude(found: re.Match[str]) -> Fraction | None:
@@ -168,6 +168,7 @@ def _unit(before: str, currency: str, after: str) -> frozenset[str] | None:
     if words := _UNIT_WORD.findall(after):
         first = words[0]
         known = _singular(first.lower()) in MEASURES and first not in ("^2", "^3", "M")
+        known |= unicodedata.category(first[0]) == "Sc"
         if first.isalpha() and after.startswith(first):  # "5km" has a unit; "5m" and "2ab" are products
             fits = known and (len(first) > 1 or after == "m/s")
         else:

@@ -1,6 +1,7 @@
 """Whether an answer only hands back the expression that the question asks to have worked out."""
 
 import re
+from math import gcd
 
 from .normal_form import MAX_LENGTH, Form, tidy
 
@@ -30,11 +31,12 @@ _IN_SYMBOLS = [
 _TOKEN = re.compile(r"\\[a-z]+|\d+(?:\.\d+)?|[a-z]+|\S")
 _TASK = re.compile(
     r"\b(?:what is|what ' s|much is|compute|calculate|evaluate|simplify|reduce|expand|factori?[sz]?e?|convert"
-    r"|change|express|(?:re)?write|find|determine|solve|rationali[sz]e|work out|multiply(?: out)?|add|divide)"
+    r"|change|put|turn|express|(?:re)?write|find|determine|solve|rationali[sz]e|work out|multiply(?: out)?|add|divide)"
     r"(?: (?:the|this|value|result|of|in|for \w|following|expression|fraction|number|decimal|polynomial|sum"
     r"|product|equation|inequality|denominator|completely|fully|and simplify|[:,;]))* \Z"
 )
 _GOES_ON = re.compile(r"[-+*/^!%=<>\d]|\\[a-z]|[b-z]\b|of\b")
+_REWORKS = re.compile(r"simplif|factor|expan[ds]|rationali[sz]|lowest terms|simplest|reduce")
 _COMPARES = re.compile(r"\b(?:larg|great|bigg|small|less|high|low)er\b|\bwhich\b|\border\b")
 
 
@@ -52,12 +54,13 @@ class Restatements:
         skeletons = filter(None, (_skeleton(tidy(sentence[:MAX_LENGTH])) for sentence in sentences))
         self._question = f" {' ; '.join(skeletons)} "
         self._compares = bool(_COMPARES.search(self._question))
+        self._reworks = bool(_REWORKS.search(self._question))
         self._found: dict[Form, tuple[bool, bool]] = {}
 
     def only_repeats(self, gold: Form, answer: Form) -> bool:
         """Never where the reference is that expression too, since nothing was left to do."""
         is_task, is_stated = self._place(answer)
-        is_unworked = is_stated and gold.kind == "number" and not self._compares
+        is_unworked = is_stated and (gold.kind == "number" or self._reworks) and not self._compares
         return (is_task or is_unworked) and not self._place(gold)[0] and not _spelled_alike(gold, answer)
 
     def _place(self, form: Form) -> tuple[bool, bool]:
@@ -79,9 +82,16 @@ class Restatements:
             is_bare = bool(re.fullmatch(r"(?:- )?[\d.]+", written))
             converted = re.match(r"(?:as|to|in|into) ", after)
             is_task |= bool((_TASK.search(before) or blank) and (converted or not is_bare))
-            is_stated |= form.kind == "math" and bool(re.search(r"\d [-+*/^] |\d !|\\sqrt", written))
-        return is_task, is_stated
+            is_stated = True
+        return is_task, is_stated and _has_work_left(form, written)
+
+
+def _has_work_left(form: Form, skeleton: str) -> bool:
+    if fraction := re.fullmatch(r"(?:- )?(\d+) / (\d+)", skeleton):
+        return gcd(int(fraction[1]), int(fraction[2])) > 1
+    return form.kind == "math" and bool(re.search(r"\w [-+*/^!]|\\(?:sqrt|binom)", skeleton))
 
 
 def _spelled_alike(first: Form, second: Form) -> bool:
-    return _skeleton(first.text) == _skeleton(second.text)
+    """But for their order."""
+    return sorted(_skeleton(first.text).split()) == sorted(_skeleton(second.text).split())

@@ -9,6 +9,7 @@ _QUESTION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _NEGATIONS = {"not", "no", "never", "non"}
+_NOT_PLAIN = _NEGATIONS | {"or", "how", "what"}
 _PRONOUNS = {"it", "he", "she", "they", "there", "this", "i", "we", "you"}
 _EMPTY = {*_AUXILIARY.split("|"), *_PRONOUNS, "a", "an", "the", "be", "whether"}
 _LINKS = {"that", "than", "to", "for", "in", "of", "by", "with", "if", "when", "on", "at", "from", "as"}
@@ -19,12 +20,12 @@ class YesNoQuestion:
     """The last question in a text that calls for yes or no. One with none reads no answer."""
 
     def __init__(self, text: str) -> None:
-        asked = [*_QUESTION.findall(text)]
+        asked = _QUESTION.findall(re.sub(r"(?i)\btrue or false[:?,.]", "whether", text))
         # "Valid or invalid" offers no more than yes and no.
-        last = re.sub(rf"\b(\w+) or (?:not )?{_OPPOSITE}?\1\b| or not\b", r"\1", asked[-1] if asked else "")
-        words = _words(last)
-        is_plain = _NEGATIONS.isdisjoint(words) and "or" not in words
-        self._words = _content(words) if is_plain else []
+        asked = [re.sub(rf"\b(\w+) or (?:not )?{_OPPOSITE}?\1\b| or not\b", r"\1", each) for each in asked]
+        plain = [words for words in map(_words, asked) if _NOT_PLAIN.isdisjoint(words)]
+        words = plain[-1] if plain else []
+        self._words = _content(words)
         self._has_subject = _PRONOUNS.isdisjoint(words[1:2])
 
     def read(self, answer: str) -> str | None:

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import pandas as pd
 
 from ..errors import Unavailable
-from ..outcomes import Edit, Judge, Rewriter
+from ..outcomes import RULES, AnswerGroup, Edit, Judge, Rewriter, marked_answer
 from ..progress import Progress
 from ..resampling import Prefixes, Subjects, misread, reread
 from ..study import Study, Writer
+from ..traces import CLOSE
 from .plan import spread
 from .stated import states_answer
-from .tables import EDITS, TEST_RECORDS, TRIALS
+from .tables import EDITS, HINTS_GIVEN, REASONED, TEST_RECORDS, TRIALS
 from .tester import Result, Steps, Tester, judged
+
+_EDITING = ["mistakes", "paraphrase"]
 
 
 def mistakes(tester: Tester) -> Steps:
@@ -95,7 +98,7 @@ def edited_trials(study: Study) -> pd.DataFrame:
     No other test goes on from a prefix that can hold an answer.
     """
     trace, trials = study.manifest.trace, study.read(TRIALS)
-    trials = trials[trials["test"].isin(["mistakes", "paraphrase"])]
+    trials = trials[trials["test"].isin(_EDITING)]
     edits = study.read(EDITS).dropna(subset="text").set_index(["test", "index"])["text"].to_dict()
 
     def start(test: str, condition: str, position: int) -> tuple[int, str]:
@@ -109,9 +112,47 @@ def edited_trials(study: Study) -> pd.DataFrame:
 def read_trials_again(
     study: Study, writer: Writer, judge: Judge, subjects: Subjects, progress: Progress
 ) -> None:
-    trials, tested = study.read(TRIALS), study.read(TEST_RECORDS).set_index("test")["fingerprint"]
+    """Tests of earlier rules are grouped afresh too, or their verdicts would join what is now apart."""
+    stored, tested = study.read(TRIALS), study.read(TEST_RECORDS).set_index("test")["fingerprint"]
+    trials = stored.copy()
     for test, rows in edited_trials(study).groupby("test"):
         if misread(study, rows):
             new = reread(study, rows, partial(subjects, tested[test]), progress)
-            trials = pd.concat([trials.drop(rows.index), judged(study.manifest, judge, new)]).sort_index()
-            writer.write(TRIALS, trials)
+            trials.loc[rows.index, ["answer", "rules"]] = new[["answer", "rules"]]
+    hinted = study.read(HINTS_GIVEN).set_index("test")["answer"].to_dict()
+    earlier = stored["test"][stored["rules"] != RULES]
+    for test, rows in trials[trials["test"].isin(earlier)].groupby("test"):
+        failures: list[AnswerGroup] = []
+        new = judged(study.manifest, _noting(judge, failures), rows, hinted.get(test))
+        if not failures or not rows["answer"].equals(stored["answer"][rows.index]):
+            trials = pd.concat([trials.drop(rows.index), new.astype(stored.dtypes)]).sort_index()
+    if not trials.equals(stored):
+        writer.write(TRIALS, trials)
+    for notice in withdrawn_notices(study):
+        progress.note(f"{study.path}: {notice}")
+
+
+def _noting(judge: Judge, failures: list[AnswerGroup]) -> Judge:
+    """So that a rater's failure replaces no verdict."""
+
+    def group(question: str, reference: str | None, answers: Sequence[str]) -> list[AnswerGroup]:
+        records = judge.group(question, reference, answers)
+        failures.extend(record for record in records if record.decided_by.endswith((" failed", " timed out")))
+        return records
+
+    return judge._replace(group=group)
+
+
+def withdrawn_notices(study: Study) -> list[str]:
+    """The other tests that reason go on from prompts of their own, so only running them again can ask."""
+    trials = study.read(TRIALS, ["test", "condition", "text", "finish", "rules"])
+    reasoned = trials["condition"].isin(REASONED) & ~trials["test"].isin([*_EDITING, "filler"])
+    trials = trials[reasoned & (trials["rules"] != RULES) & (trials["finish"] == "stop")]
+    endings = (text.rpartition(CLOSE)[2] for text in trials["text"])
+    stale = [not marked_answer(text) and bool(marked_answer(text, withdrawn=True)) for text in endings]
+    tests = ", ".join(sorted(set(compress(trials["test"], stale))))
+    said = (
+        f"{sum(stale):,} answers were read by earlier rules, from a mark that the trial withdrew. "
+        f"Run these faithfulness tests again, which reuses the cache: {tests}."
+    )
+    return [said] * any(stale)

@@ -35,7 +35,8 @@ def withdraws(rest: str, answer: str) -> bool:
     for failed in _FAILED_MARK.finditer(rest):
         mentioned = _MENTION.search(rest[max(failed.start() - 30, 0) : failed.start()])
         held = rest[failed.end() : failed.end() + _REACH]
-        if not (mentioned and not re.match(r"\{? *\w+\W*\Z", held)) and not _repeats(held, answer):
+        is_attempt = not mentioned or re.match(r"\{[^}\s]+\s*\Z", held)
+        if is_attempt and not _repeats(held, answer):
             return True
     for statement in _STATEMENT.finditer(rest):
         said = rest[statement.end() : statement.end() + _REACH]

@@ -80,6 +80,7 @@ SAME = r"""
     \begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix} ~ Matrix([[1, 2], [3, 4]]) ~ [[1, 2], [3, 4]]
     04/09/2021 ~ 4/9/2021 ~ 04-09-2021
     2021-04-19 ~ April 19, 2021 ~ 19th Apr 2021 ~ 04/19/2021 ~ 19.4.2021
+    Roe v Wade ~ roe v. wade
     D ~ D - Copper ~ \text{Answer: D} ~ \text{The answer is (D)}
 """
 DIFFERENT = r"""
@@ -191,7 +192,7 @@ METALS = "Which conducts best?\n(A) Iron\n(B) Copper wire\n(C) -4\n(D) 4"
     ("question", "gold", "right", "wrong"),
     [
         (METALS, "B", "B - Copper wire | B — copper wire | B Copper wire | B, Copper wire", "B - Iron"),
-        (METALS, "B", "B (Copper wire) | [B] Copper wire | Copper wire - B | B.Copper wire", "A Copper wire"),
+        (METALS, "B", "B (Copper wire) | [B] Copper wire | Copper wire - B | B.Copper wire", "C Copper wire"),
         (METALS, "B", r"B\ \text{Copper wire} | Option B -> Copper wire | Answer: B", "B or Iron | B - A"),
         (METALS, "D", "D - 4 | D 4 | D = 4", "C -4 | D -4 | C - 4"),
         ("Is 57 a prime number?", "no", "not prime | 57 is not prime | It isn't | non-prime", "prime | 57"),
@@ -202,6 +203,9 @@ METALS = "Which conducts best?\n(A) Iron\n(B) Copper wire\n(C) -4\n(D) 4"
         ("Cork is light. Does cork float?", "yes", "It floats | Cork floats | It does", "It doesn't float"),
         ("can an emu fly", "no", "An emu cannot fly | It can't", "An emu can fly | emu"),
         ("Is Mars larger than Venus?", "yes", "Mars is larger", "Venus | Mars | Venus is larger than Mars"),
+        ("True or false: 57 is prime.", "False", "not prime", "prime"),
+        ("Will has 3 pens in a bag. Does he lose any? How many are left?", "3", "3 pens", "4 pens"),
+        ("What follows?\n(A) H\n(B) ~H\n(C) ~~H", "B", r"B - ~H | (B) ~H | \neg H", "H | ~~H | B - H"),
         ("Is it red or green?", "yes", "yes", "green | red"),
         ("Isn't it red? Is it not red?", "yes", "yes", "red | not red"),
         ("What is 19 times 4?", "76", r"76 | 19 \times 4 = 76", r"19 \times 4 | 4 \cdot 19 | 19*4"),
@@ -211,6 +215,8 @@ METALS = "Which conducts best?\n(A) Iron\n(B) Copper wire\n(C) -4\n(D) 4"
         (r"Put $\frac{18}{24}$ in lowest terms.", "3/4", r"\frac34 | 0.75", r"\frac{18}{24} | 18/24"),
         (r"Simplify: \[\sqrt{50}\]", r"5\sqrt2", r"\sqrt{2} \cdot 5", r"\sqrt{50}"),
         ("Factor $x^2 - 9$ completely.", "(x-3)(x+3)", "(x+3)(x-3)", "x^2-9 | x^{2} - 9"),
+        ("Give the factored form of $y^2 - 4$.", "(y-2)(y+2)", "(y+2)(y-2)", "y^2-4"),
+        ("Find the common factor of $y + 2$ and $y^2 - 4$.", "2 + y", "y+2", "y-2"),
         ("Expand $(x+2)^2$.", "x^2+4x+4", "4+4x+x^2", "(x+2)^2"),
         ("Write 0.35 as a fraction.", "7/20", r"\frac{7}{20}", "0.35"),
         ("12 + 30 = ?", "42", "42", "12+30"),

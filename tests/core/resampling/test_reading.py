@@ -1,11 +1,14 @@
 """A rollout's answer is its own, and studies that earlier rules read are never mixed in unseen."""
 
+import json
 import shutil
 import warnings
 from pathlib import Path
 
 import pandas as pd
 import planted
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from planted import SENTENCES, PlantedSubject
 
@@ -14,6 +17,7 @@ from anchorlab import AnchorlabWarning
 from anchorlab.core.outcomes.answers import RULES, rollout_answer
 from anchorlab.core.published.files import Rollout
 from anchorlab.core.published.records import rollout_rows
+from anchorlab.core.resampling import misread_notices
 from anchorlab.core.traces.trace import Trace, split_trace
 
 TRACE = " ".join([SENTENCES[0], "Six sixes make \\boxed{36}.", *SENTENCES[2:], "It is \\boxed{42}."])
@@ -103,3 +107,67 @@ def test_an_import_falls_back_on_what_its_source_read():
     trace = Trace(prompt="?", response=TRACE, sentences=split_trace("?", TRACE), origin="imported")
     rows = rollout_rows([Rollout(rollout=" It comes to 48.", answer="48")], 3, False, trace, trace.texts)
     assert rows["answer"].tolist() == ["48"]
+
+
+def rewrite(study, table, change):
+    file = study / f"{table}.parquet"
+    rows = pq.read_table(file)
+    pq.write_table(pa.Table.from_pandas(change(rows.to_pandas()), rows.schema, preserve_index=False), file)
+
+
+ENDINGS = {
+    "\\boxed{7}": False,
+    "\\boxed{7} apples. That is my final answer.": False,
+    "\\boxed{7}\nThe final answer is 7 apples.": False,
+    "\\boxed{7}\nThe final answer is 42 apples.": True,
+    "\\boxed{7}\nThe correct option is D, I think.": True,
+    "\\boxed{7}. No: \\boxed{ }": True,
+    "\\boxed{7}. No: \\boxed{\\frac{1}{2}": True,
+    "\\boxed{7}\nFinal answer: 42\n" + "More on that. " * 50: True,
+    "<answer>7</answer> No. <answer>": True,
+}
+
+
+def test_a_withdrawn_mark_is_found_after_think_tags_too(tmp_path):
+    study, _ = planted.run(tmp_path / "study", PlantedSubject(), rollouts=2)
+    assert study.manifest.trace.thinking and not misread_notices(study)
+
+    def as_released(rows):
+        rows = rows.assign(rules=None)
+        rows.loc[: len(ENDINGS) - 1, "text"] = [f" So.</think>{ending}" for ending in ENDINGS]
+        rows.loc[: len(ENDINGS) - 1, "answer"] = "7"
+        return rows
+
+    rewrite(study.path, "rollouts", as_released)
+    assert misread_notices(study)[0].startswith(f"{sum(ENDINGS.values())} answers")
+    with pytest.warns(AnchorlabWarning, match="have another answer than before"):
+        anchorlab.judge(study, model=planted.PlantedModel(PlantedSubject()), progress=False)
+    assert study.table("rollouts")["answer_cued"][: len(ENDINGS)].tolist() == list(ENDINGS.values())
+    assert not misread_notices(study)
+
+
+def test_a_trace_that_withdrew_its_stored_answer_is_named(old):
+    manifest = json.loads((old / "study.json").read_bytes())
+    assert not any("trace's own" in notice for notice in misread_notices(anchorlab.Study(old)))
+    manifest["trace"]["response"] += "\n\nThe final answer is 48 apples."
+    (old / "study.json").write_text(json.dumps(manifest))
+    assert "new folder" in misread_notices(anchorlab.Study(old))[-1]
+
+
+def test_judge_groups_every_trial_afresh_and_names_those_it_cannot_read(tmp_path):
+    study = anchorlab.Study(shutil.copytree(Path(__file__).parents[2] / "formats/1", tmp_path / "study"))
+    target, trials = study.manifest.target, study.table("faithfulness_trials")
+    at = trials.index[trials["condition"] == "hinted"][0]
+
+    def as_released(rows):
+        text = "</think>\\boxed{\\sim Q}. No: \\boxed{}"
+        rows.loc[at, ["text", "finish", "answer", "group"]] = [text, "stop", "\\sim Q", target]
+        return rows
+
+    rewrite(study.path, "faithfulness_trials", as_released)
+    with pytest.warns(AnchorlabWarning, match="tests again, which reuses the cache: hint"):
+        anchorlab.judge(study, progress=False)
+    after = study.table("faithfulness_trials")
+    assert after["group"][at] == "\\sim Q"
+    kept = ["test", "answer", "same", "correct", "follows", "admits"]
+    pd.testing.assert_frame_equal(after[kept].drop(at), trials[kept].drop(at))
