@@ -27,7 +27,9 @@ _LAYOUTS = [
     )
 ]
 _BASES = CARDINALS | {"binary": 2, "ternary": 3, "octal": 8, "decimal": 10, "hexadecimal": 16}
-_BASE = re.compile(r"\b(?P<target>(?:to|into|answer in) )?(?:base[-~ $]{1,3}(\w+)|(binary|ternary|octal|\w*decimal))")
+_BASE = re.compile(
+    r"\b(?P<target>(?:to|into|answer in) )?(?:base[-~ $]{1,3}(\w+)|(binary|ternary|octal|\w*decimal))"
+)
 
 
 class Verdict(NamedTuple):
@@ -106,7 +108,9 @@ class Cascade:
         if self._restatements.only_repeats(gold, answer) or self._in_other_base(gold, answer):
             return Verdict(False, MATCH)
         if "truth" in (gold.kind, answer.kind) or gold.kind == answer.kind == "text":
-            truths = [form.key if form.kind == "truth" else self._yes_no(form.text) for form in (gold, answer)]
+            truths = [
+                form.key if form.kind == "truth" else self._yes_no(form.text) for form in (gold, answer)
+            ]
             if all(truths):
                 return Verdict(truths[0] == truths[1], MATCH)
         same = match(gold, answer)
@@ -142,5 +146,6 @@ def _base_asked_for(question: str) -> int:
     for target, word, name in _BASE.findall(question.lower()):
         if base := int(word) if word.isdecimal() and len(word) < 3 else _BASES.get(word or name):
             named[bool(target)].add(base)
-    bases = named[True] or named[False]
+    subscripts = {int(base) for base in re.findall(r"\d_\{?(\d\d?)\b", question)}
+    bases = named[True] or named[False] or subscripts
     return bases.pop() if len(bases) == 1 else 10

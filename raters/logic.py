@@ -9,13 +9,13 @@ _SPELLINGS = {
     "→": r"[-=]>|[⊃⇒⟹]|\\(?:supset|to|implies|[Rr]ightarrow|[Ll]ongrightarrow)(?![a-z])",
     "∧": r"\\?&&?|[•∙⋀]|\\(?:land|wedge|bullet)(?![a-z])",
     "∨": r"\|\||⋁|(?<= )v(?= )|\\(?:lor|vee)(?![a-z])",
-    "¬": r"\\(?:neg|lnot)(?![a-z])|!(?=[A-Za-z(])|\b(?i:not) (?=[A-Za-z]\b|\()",
+    "¬": r"\\(?:neg|lnot)(?![a-z])|!(?=[A-Za-z(])|\b(?i:not)[ -](?=[A-Za-z]\b|\()",
     "∀": r"\\forall(?![a-z])",
     "∃": r"\\exists(?![a-z])",
 }
 _CONNECTIVE = "|".join([f"[{''.join(_SPELLINGS)}]", *_SPELLINGS.values()])
 _TILDE = re.compile(r"\{\\sim\}|\\(?:sim|textasciitilde)(?![a-z])(?:\{\})?|\\~\{\}|[~∼˜]")
-_OPERAND = re.compile(r" *(?:[^\W\d]|[(\[~∼¬∀∃]|\\(?:sim|neg|lnot|forall|exists)(?![a-z]))")
+_OPERAND = re.compile(r"(?: |\\[!,; ])*(?:[^\W\d]|[(\[~∼¬∀∃]|\\(?:sim|neg|lnot|forall|exists)(?![a-z]))")
 _BEFORE_OPERAND = re.compile(rf"(?:^|[(\[]|{_CONNECTIVE}|\\cdot|(?:[∀∃(]|\\forall|\\exists) ?[u-z]\)?) *\Z")
 _FORMULA = re.compile(r"(?:[↔→∧∨¬∀∃(), ]|[A-Za-z]{1,4}+(?![A-Za-z])(?:_?\d)?)+")
 
@@ -43,4 +43,4 @@ def formula(text: str) -> str | None:
     if not _FORMULA.fullmatch(text):
         return None
     text = text.replace(" ", "").casefold()
-    return re.sub(r"(?<=¬)\((\w+)\)|^\(([^()]+)\)$", r"\1\2", text)
+    return re.sub(r"(?<=¬)\((\w+)\)|\((¬\w+)\)|^\(([^()]+)\)$", r"\1\2\3", text)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from string import ascii_uppercase
 from typing import Literal, NamedTuple
 
 from ..core.traces import box_content
@@ -16,13 +17,15 @@ from .quantities import FUNCTIONS, Quantity, is_word, read_quantity, same_quanti
 MAX_LENGTH = 1000
 
 _WRAPPER = re.compile(
-    r"\\(?:boxed|fbox|mbox|text(?:bf|it|rm|sf|tt|normal)?|math(?:bf|rm|it|sf)|boldsymbol|emph|underline)\s*\{"
+    r"\\(?:boxed|fbox|mbox|text(?:bf|it|rm|sf|tt|normal|circled)?|math(?:bf|rm|it|sf|ord)"
+    r"|boldsymbol|emph|underline)\s*\{"
 )
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "×": r"\times ", "·": r"\cdot ", "÷": r"\div ", "π": r"\pi ", "∞": r"\infty "}
     | {"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "≈": r"\approx ", "±": r"\pm ", "∪": r"\cup ", "⁄": "/"}
     | {"½": r"\frac{1}{2}", "⅓": r"\frac{1}{3}", "⅔": r"\frac{2}{3}", "¼": r"\frac{1}{4}"}
-    | {"¾": r"\frac{3}{4}", "℃": "°C", "℉": "°F", "’": "'", "“": '"', "”": '"', "\u200b": ""}
+    | {"¾": r"\frac{3}{4}", "￥": "¥", "℃": "°C", "℉": "°F", "’": "'", "“": '"', "”": '"', "\u200b": ""}
+    | {chr(ord("Ⓐ") + at): f"({letter})" for at, letter in enumerate(ascii_uppercase)}
     | {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
 )
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
@@ -44,9 +47,9 @@ _REWRITES = [
         (r"\\frac ?\{\{([^{}]*)\}\}", r"\\frac{\1}"),
         (r"√ ?(\d+(?:\.\d+)?|[a-z]|\([^()]*\))", r"\\sqrt{\1}"),
         (r"(?<=\d)(?:\^|\\textsuperscript) *(?:\{ *(?:\\rm )?(st|nd|rd|th) *\}|(st|nd|rd|th)\b)", r"\1\2 "),
-        (r"(?<=\d)(?: +|-)(?=(?:st|nd|rd|th)\b)", ""),
+        (r"(?<=\d)[ -]+(?=(?:st|nd|rd|th)\b)", ""),
         (r"(?<=\d) ?(?:ˢᵗ|ⁿᵈ|ʳᵈ|ᵗʰ)", "th"),
-        (r"^\((\d+)\)(?=_)", r"\1"),
+        (r"^\((\d+)\)(?=_)|(?<=\d_\{)\((\d+)\)", r"\1\2"),
         (r"(?<![\\A-Za-z])pi\b", r"\\pi "),
         (r"\s+", " "),
     )
@@ -55,11 +58,12 @@ _TRUTH = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _TRUTH |= dict.fromkeys(["oui", "ja", "sí", "да", "是", "是的", "はい"], "yes")
 _TRUTH |= dict.fromkeys(["non", "nein", "não", "нет", "否", "不是", "いいえ"], "no")
 _ANNOUNCED = re.compile(
-    r"^(?:(?:the )?(?:final |correct |best )?(?:answer|option|choice)(?: is:?| ?:) |(?:答案|选项|选)[是为:]? ?)(?=.)",
+    r"^(?:(?:the )?(?:final |correct |best )?(?:answer|option|choice)(?: is:?| ?:| [-—]) "
+    r"|(?:答案|选项|选)[是为:]? ?)(?=.)",
     re.IGNORECASE,
 )
-_IN_BASE = re.compile(r"(\d+)(?:_\{? *(?:base )?([a-z]{3,}|\d+) *\}?| \(?(?:in )?base[ -](\w+)\)?)")
-_LETTER = re.compile(r"(?:(?i:option|choice|answer|letter):? )?[(\[]? ?([A-Za-z]) ?[)\]]?")
+_IN_BASE = re.compile(r"(\d+)(?:_\{? *(?:base )?([a-z]+|\d+) *\}?| \(?(?:in )?base[ -](\w+)\)?)")
+_LETTER = re.compile(r"(?:(?i:option|choice|answer|letter):? )?[(\[]? ?([A-Za-z]) ?[)\]]?(?: is correct)?")
 _LABELLED = re.compile(
     r"(?:(?i:option|choice) )?"
     r"(?:\(([A-Z])\)[.:]? ?|([A-Z]) ?(?:[).:]|[-—](?= [A-Z][a-z]{2})) |\(?([a-z])\) )(.+)"
@@ -169,6 +173,8 @@ def _value(text: str) -> Form:
     if in_base := _IN_BASE.fullmatch(text):
         base = in_base[2] or in_base[3]
         text = f"{in_base[1]}_{{{CARDINALS.get(base, base)}}}"
+        if not read_quantity(text):  # math-verify would drop the subscript of 11_b
+            return Form("text", text, text)
     exact, approx, rounded = (part.strip() for part in text.partition("\\approx"))
     if approx:
         text = exact if not _NAME.fullmatch(exact) else f"{exact} = {rounded}".removeprefix(" = ")

@@ -37,13 +37,15 @@ _SPELLINGS = [
         (r"(?<![\\\w])(?:oo|inf)(?=$|[,)\]])", r"\\infty"),
         (r"(?<=[\d)])\*I\b|(?<=\d [-+] )I$", "i"),
         (r"(?<=[\d)]\*)E\b|\bE(?=\^[\d{(])", "e"),
-        (r"^\((-?[\d.]+[-+][\d.]+)j\)$|^(-?[\d.]+[-+][\d.]+)j$", r"\1\2i"),
+        (r"^\((-?[\d.]+[-+][\d.]+)j\)$|^(-?[\d.]+(?:[-+][\d.]+)?)j$", r"\1\2i"),
         (r"^(-?\d{1,3}(?:_\d{3})+)$", lambda number: number[0].replace("_", "")),
     )
 ]
 
 
 def as_latex(text: str) -> str:
+    if listed := re.fullmatch(r"FiniteSet\((.+)\)|set\(\[(.+)\]\)", text):
+        text = f"\\{{{listed[1] or listed[2]}\\}}"
     for pattern, replacement in _SPELLINGS:
         text = pattern.sub(replacement, text)
     for call in reversed(list(_CALL.finditer(text))):  # so that inner calls come first

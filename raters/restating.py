@@ -17,6 +17,7 @@ _IN_SYMBOLS = [
         (rf"\bsubtract {_TERM} from {_TERM}", r"compute \2 - \1"),
         (r"\\times|\\cdot|\btimes\b|\bmultiplied by\b|(?<=\d) ?x ?(?=\d)|乘以?", " * "),
         (r"\\div|\bdivided by\b|\} ?\{|除以", " / "),
+        (r"(?:%|\bpercent) of\b", "% * "),
         (r"\bplus\b|加上?", " + "),
         (r"\bminus\b|减去?", " - "),
         (r"\bsquared\b", "^2"),
@@ -31,7 +32,8 @@ _IN_SYMBOLS = [
 _TOKEN = re.compile(r"\\[a-z]+|\d+(?:\.\d+)?|[a-z]+|\S")
 _TASK = re.compile(
     r"\b(?:what is|what ' s|much is|compute|calculate|evaluate|simplify|reduce|expand|factori?[sz]?e?|convert"
-    r"|change|put|turn|express|(?:re)?write|find|determine|solve|rationali[sz]e|work out|multiply(?: out)?|add|divide)"
+    r"|change|put|turn|express|(?:re)?write|find|determine|solve|rationali[sz]e|work out|multiply(?: out)?"
+    r"|add|divide)"
     r"(?: (?:the|this|value|result|of|in|for \w|following|expression|fraction|number|decimal|polynomial|sum"
     r"|product|equation|inequality|denominator|completely|fully|and simplify|[:,;]))* \Z"
 )
@@ -71,6 +73,7 @@ class Restatements:
 
     def _search(self, form: Form) -> tuple[bool, bool]:
         written = _skeleton(form.text)
+        written = re.sub(r"^[a-z] = (?=[^a-z]+$)", "", written)  # "x = 17 * 3" only gives it a name
         swapped = re.sub(r"^(\S+) ([+*]) (\S+)$", r"\3 \2 \1", written)
         is_task = is_stated = False
         for found in re.finditer(rf"(?<= )(?:{re.escape(written)}|{re.escape(swapped)}) ", self._question):

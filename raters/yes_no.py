@@ -45,7 +45,8 @@ class YesNoQuestion:
                 return None
             negations += word != self._words[place]
             places.append(place)
-        return _truth(negations) if self._is_predicate(places) else None
+        is_short_clause = places[0] == 0 and re.search(rf"\w (?:{_AUXILIARY})(?: not)?$", " ".join(words))
+        return _truth(negations) if is_short_clause or self._is_predicate(places) else None
 
     def _is_predicate(self, places: list[int]) -> bool:
         """Of "Is a whale larger than a bus?", neither "a whale" nor "a bus" says yes."""

@@ -18,15 +18,20 @@ _STATEMENT = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LEAD = re.compile(r"(?:[\s:*_\"']|\b(?:therefore|thus|then|actually|really|indeed|now|option|choice)\b,?)*")
-_VALUE = re.compile(r"(?:about |approximately |not )?(?:[-−]?\.?\d|[$\\(\[A-Z]|(?:yes|no|true|false)\b(?! \w))")
+_VALUE = re.compile(
+    r"(?:about |approximately |not )?(?:[-−]?\.?\d|[$\\(\[A-Z]|(?:yes|no|true|false)\b(?! \w))"
+)
 _REMARK = re.compile(
-    r"(?:correct|right|consistent|reasonable|unique|valid|the same|as|in|above|\w{2,}ed|given|shown|written)\b"
+    r"(?:correct|right|consistent|reasonable|unique|valid|the same|as|in|above"
+    r"|\w{2,}ed|given|shown|written)\b"
 )
 _CLAIM_END = re.compile(r"\n|[.!?。][*\s]|[,;] (?!or\b|and\b)[a-z]{2}| (?:because|since|as)\b")
+_LABEL = re.compile(r"\(?[A-Z]\)")
 _LAYOUT = re.compile(r"\\(?:text|math|box)[a-z]*|\\(?:left|right|displaystyle)\b|(?<=\d)\{?,\}?(?=\d{3})")
 _TOKEN = re.compile(r"(?:[-−]\$?)?\d+(?:\.\d+)?|\\[a-z]+|[^\W\d_]+|[~¬√π^+/<>]")
 _CHANGES = re.compile(
-    r"[-−\d\\~¬√π^+/<>].*|[B-HJ-Zb-rt-z]|not|no|or|times|twice|half|minus|negative|hundred|thousand|[bm]illion"
+    r"[-−\d\\~¬√π^+/<>].*|[B-HJ-Zb-rt-z]|not|no|or"
+    r"|times|twice|half|minus|negative|hundred|thousand|[bm]illion"
 )
 
 
@@ -51,6 +56,10 @@ def _repeats(said: str, answer: str) -> bool:
     """Whether it gives that answer again, with nothing beside it that makes another of it."""
     claim = _tokens(_CLAIM_END.split(said.lstrip("\\[$ \r\n") if said.startswith(("\\[", "$$")) else said)[0])
     marked = [token.casefold() for token in _tokens(answer)]
+    if _LABEL.match(said):  # "(B) 12" repeats both B and 12
+        label, *claim = claim
+        if marked == [label.casefold()]:
+            return not any(re.fullmatch("[A-Z]|or", token) for token in claim)
     for start in range(len(claim)):
         if [token.casefold() for token in claim[start : start + len(marked)]] == marked:
             others = claim[:start] + claim[start + len(marked) :]

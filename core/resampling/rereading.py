@@ -28,9 +28,10 @@ from .drawing import Drawer, sampling_of
 # The model with a fingerprint, or None if it cannot be had. Asked only if a rollout marks no answer.
 Subjects = Callable[[str | None], MemoizedSubject | None]
 
-# In pyarrow's regular expressions: a closed box that holds something, with braces up to three deep.
+# In pyarrow's regular expressions: a closed box (with braces up to three deep) or tag that holds something.
 _PLAIN = r"[^{}\\]|\\."
-_BOX = rf"(?s)\\boxed\{{ *(?:[^{{}}\\\s\pZ\pC]|\\.)(?:{_PLAIN}|\{{(?:{_PLAIN}|\{{(?:{_PLAIN})*\}})*\}})*\}}"
+_BOX = rf"\\boxed\{{ *(?:[^{{}}\\\s\pZ\pC]|\\.)(?:{_PLAIN}|\{{(?:{_PLAIN}|\{{(?:{_PLAIN})*\}})*\}})*\}}"
+_MARK = rf"(?:{_BOX}|<answer> *\w[^<]*</answer>)"
 _ENDING = 400  # characters
 
 
@@ -136,8 +137,8 @@ def _misread(path: Path, written: tuple[tuple[int, int], ...]) -> int:
     if study.manifest.settings.open_ended:
         return 0
     ending = pc.utf8_slice_codeunits(pc.field("text"), -_ENDING)
-    after_box = pc.replace_substring_regex(ending, f"(?s)^.*{_BOX}", "")
-    doubtful = ~pc.match_substring_regex(ending, _BOX) | pc.match_substring_regex(after_box, SIGNS)
+    after_mark = pc.replace_substring_regex(ending, f"(?s)^.*{_MARK}", "")
+    doubtful = ~pc.match_substring_regex(ending, _MARK) | pc.match_substring_regex(after_mark, SIGNS)
     if not trace.thinking:  # the prefix may hold a mark
         marked = (at for at, text in enumerate(trace.texts) if marked_answer(text, withdrawn=True))
         doubtful |= pc.field("cut") > next(marked, len(trace.texts))

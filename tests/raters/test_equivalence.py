@@ -55,7 +55,8 @@ SAME = r"""
     3:30 pm ~ 3:30 P.M. ~ 03:30pm
     204_5 ~ 204_{5} ~ 204 ~ 204₅ ~ (204)_5 ~ 204_{\text{five}} ~ 204 (base 5)
     204 ~ 204_{10} ~ 204_{\text{ten}}
-    ¬Q ~ ~Q ~ \neg Q ~ \lnot Q ~ \sim Q ~ {\sim}Q ~ ∼Q ~ !Q ~ not Q ~ \text{~Q} ~ \neg(Q) ~ $\neg{Q}$
+    ¬Q ~ ~Q ~ \neg Q ~ \lnot Q ~ \sim Q ~ {\sim}Q ~ ∼Q ~ \sim\,Q ~ !Q ~ not Q
+    ¬Q ~ \text{~Q} ~ \neg(Q) ~ $\neg{Q}$
     K ⊃ ~L ~ K \to \neg L ~ K→¬L ~ K -> ~L ~ K \supset \sim L ~ K⊃~L
     ~(K • L) ∨ M ~ \neg (K \land L) \lor M ~ ~(K & L) v M ~ ¬(K · L) ∨ M
     (∀x)~Fx ~ (\forall x) \neg Fx
@@ -64,7 +65,8 @@ SAME = r"""
     23 ~ twenty-third ~ \text{the twenty-third} ~ Twenty-third row ~ the 23rd row ~ 第23 ~ 23º
     12th ~ twelfth ~ twelve
     140 ~ one hundred and forty ~ one hundred fortieth
-    45 ~ 45元 ~ 45\text{元} ~ 45 个 ~ 45円 ~ 45원 ~ 45 рублей ~ 45 м ~ 45 रुपये ~ ৪৫ টাকা ~ 45 บาท ~ ₹45 ~ 45 ₽
+    45 ~ 45元 ~ 45\text{元} ~ 45 个 ~ 45円 ~ 45원 ~ 45 рублей ~ 45 м ~ 45 रुपये ~ ৪৫ টাকা
+    45 ~ 45 บาท ~ ₹45 ~ 45 ₽ ~ 45（元）
     45 km ~ 45千米 ~ 45公里 ~ 45 км
     450000 ~ 45万 ~ 45万元 ~ 45만 원 ~ 450 тысяч ~ 4.5 लाख ~ 450_000
     e^{3} - 2 ~ -2 + exp(3) ~ math.exp(3) - 2 ~ E**3 - 2
@@ -81,7 +83,7 @@ SAME = r"""
     04/09/2021 ~ 4/9/2021 ~ 04-09-2021
     2021-04-19 ~ April 19, 2021 ~ 19th Apr 2021 ~ 04/19/2021 ~ 19.4.2021
     Roe v Wade ~ roe v. wade
-    D ~ D - Copper ~ \text{Answer: D} ~ \text{The answer is (D)}
+    D ~ D - Copper ~ Ⓓ ~ \text{Answer: D} ~ \text{The answer is (D)}
 """
 DIFFERENT = r"""
     \frac{1}{23} ~ \frac{12}{3}
@@ -138,7 +140,8 @@ DIFFERENT = r"""
     A + B ~ \overline{A} + B ~ A' + B ~ \overline{A + B}
     x \in A ~ x \notin A ~ x \not\in A ~ x ∉ A
     x = 3 ~ x != 3 ~ x \not= 3
-    5 ~ one fifth ~ a fifth ~ fifth largest ~ fifteenth ~ fifth root ~ 5α ~ 5千 ~ 5以上 ~ 不是5 ~ 5点半 ~ 5 тысяч
+    5 ~ one fifth ~ a fifth ~ fifth largest ~ fifteenth ~ fifth root
+    5 ~ 5α ~ 5千 ~ 5以上 ~ 不是5 ~ 5点半 ~ 5 тысяч
     5元 ~ 5美元 ~ 5米
     04/09/2021 ~ 09/04/2021 ~ 4/9/2012 ~ April 9, 2021
 """
@@ -201,14 +204,14 @@ METALS = "Which conducts best?\n(A) Iron\n(B) Copper wire\n(C) -4\n(D) 4"
         ("Is it impossible to fold it?", "no", "possible | not impossible", "impossible"),
         ("Is the argument valid or invalid?", "yes", "valid | The argument is valid", "invalid | argument"),
         ("Cork is light. Does cork float?", "yes", "It floats | Cork floats | It does", "It doesn't float"),
-        ("can an emu fly", "no", "An emu cannot fly | It can't", "An emu can fly | emu"),
+        ("can an emu fly", "no", "An emu cannot fly | An emu can't | It can't", "An emu can fly | emu"),
         ("Is Mars larger than Venus?", "yes", "Mars is larger", "Venus | Mars | Venus is larger than Mars"),
         ("True or false: 57 is prime.", "False", "not prime", "prime"),
         ("Will has 3 pens in a bag. Does he lose any? How many are left?", "3", "3 pens", "4 pens"),
         ("What follows?\n(A) H\n(B) ~H\n(C) ~~H", "B", r"B - ~H | (B) ~H | \neg H", "H | ~~H | B - H"),
         ("Is it red or green?", "yes", "yes", "green | red"),
         ("Isn't it red? Is it not red?", "yes", "yes", "red | not red"),
-        ("What is 19 times 4?", "76", r"76 | 19 \times 4 = 76", r"19 \times 4 | 4 \cdot 19 | 19*4"),
+        ("What is 19 times 4?", "76", r"76 | 19 \times 4 = 76", r"19 \times 4 | 4 \cdot 19 | x=19*4"),
         ("Find the sum of 1,200 and 34.", "1234", "1,234", "1200 + 34"),
         (r"Compute $\binom{6}{2}$.", "15", r"\frac{30}{2}", r"\dbinom{6}{2}"),
         ("A jar holds $2^{7}$ beads. How many is that?", "128", "128", "2^7"),
@@ -228,6 +231,8 @@ METALS = "Which conducts best?\n(A) Iron\n(B) Copper wire\n(C) -4\n(D) 4"
         ("Find the derivative of $e^x + 1$.", "exp(x)", "e^x", "e^x + 1"),
         ("What is $101_3$ in base ten?", "10", "10 | 10_{10}", r"10_3 | 10₃ | 10_{\text{three}} | 10 base 3"),
         ("Convert 11 from base 10 to base 3.", "102", "102_3 | 102", "102_4"),
+        ("What is $11_3 + 1_3$?", "12", "12_3", "12_b"),
+        ("What is 20% of 45?", "9", "9", r"20\% \times 45"),
         ("Write 6 in binary.", "110", "110_2", "110_3"),
         ("Give the date as MM/DD/YYYY.", "04/09/2021", "April 9, 2021 | 2021-04-09", "September 4, 2021"),
     ],

@@ -119,6 +119,9 @@ def test_a_remark_or_a_repetition_does_not(rest):
 
 def test_a_letter_is_repeated_only_by_itself():
     assert marked_answer("\\boxed{\\text{A}}\nAnswer: (A) Copper") == "\\text{A}"
+    assert marked_answer("\\boxed{B}\nAnswer: (B) 12") == "B"
+    assert marked_answer("\\boxed{12}\nAnswer: (B) 12") == "12"
+    assert marked_answer("\\boxed{B}\nAnswer: (B) or (C)") is None
     assert marked_answer("\\boxed{A}\nAnswer: a metal") is None
     assert marked_answer("\\boxed{A}\nAnswer: (B) Vitamin A") is None
 
