@@ -9,7 +9,7 @@ _MONTH = (
 )
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4})"
 _UNAMBIGUOUS = [
-    re.compile(pattern, re.IGNORECASE)
+    re.compile(pattern, re.IGNORECASE | re.ASCII)
     for pattern in (
         rf"{_YEAR}([-/.])(?P<month>\d\d?)\2{_DAY}(?:[ T]00:00:00)?",
         rf"{_YEAR} ?年 ?(?P<month>\d\d?) ?月 ?{_DAY} ?日",

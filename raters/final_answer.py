@@ -109,7 +109,8 @@ def _last_value(sentence: str) -> str | None:
         changed = _CHANGES.match(after) or (_measure(after) and gap.strip() and _measure(gap) == gap.rstrip())
         # In another script, only a unit may follow.
         word = re.match(r" ?[^\W\x00-\x7f]+", after)
-        changed = changed or (word and normal_form(f"1{word[0]}").quantity is None)
+        if word and normal_form(f"1{word[0]}").quantity is None:
+            return sentence
         if bounded or changed or re.search(r"(?:[+/^√(<>≤≥]|\\[a-z]+|(?:root|half|third) of)$", before):
             return sentence
         return sentence[first.start() : last.end()] + (word[0] if word else _measure(after))

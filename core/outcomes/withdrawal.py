@@ -58,8 +58,8 @@ def _repeats(said: str, answer: str) -> bool:
     marked = [token.casefold() for token in _tokens(answer)]
     if _LABEL.match(said):  # "(B) 12" repeats both B and 12
         label, *claim = claim
-        if marked == [label.casefold()]:
-            return not any(re.fullmatch("[A-Z]|or", token) for token in claim)
+        if re.fullmatch("[a-z]", "".join(marked)):
+            return marked == [label.lower()] and not any(re.fullmatch("[A-Z]|or", token) for token in claim)
     for start in range(len(claim)):
         if [token.casefold() for token in claim[start : start + len(marked)]] == marked:
             others = claim[:start] + claim[start + len(marked) :]
