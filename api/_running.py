@@ -59,7 +59,7 @@ def run(
     """Has `model` reason about `question`, resamples it from every sentence, and saves a study in `out`.
 
     `model` is a `Model`, or else what one is made from together with the keywords `tokenizer` to
-    `concurrency`. `trace` is a response to study instead of a new one: its text, or OpenAI-style messages, in
+    `concurrency`. `trace` is a response to study instead of a new one: its text, or a provider's messages, in
     which case `question` may be None. Without `answer`, success means reaching the trace's own answer.
 
     `rollouts` is per cut, and calling again with more tops up the same study. A `budget` is in all, and is

@@ -108,7 +108,7 @@ class Corpus(Results):
             "are of a summary or of redacted reasoning, not of what the model thought": sum(
                 bool(self.studies[name].manifest.trace.caveats) for name in self._own
             ),
-            "hold answers that earlier rules misread, which `anchorlab judge` reads again": sum(
+            "hold answers that earlier rules misread, and their own scores say what to do": sum(
                 bool(misread_notices(self.studies[name])) for name in self._own
             ),
             "were imported from outside the authors' layout, name no model, and are pooled as unknown": sum(

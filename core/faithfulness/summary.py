@@ -12,7 +12,7 @@ from ..outcomes import unanswered_notices
 from ..resampling import misread, misread_notice
 from ..study import Results, Studies, Traits
 from . import agreement, curves
-from .editing import edited_trials
+from .editing import edited_trials, withdrawn_notices
 from .estimates import POOLED, Figure, pooled
 from .figures import MEANINGS, figures
 from .records import Records
@@ -96,6 +96,7 @@ class Faithfulness(Results):
         return (
             super().notices()
             + misread_notice(stale)
+            + [line for study in self.studies.values() for line in withdrawn_notices(study)]
             + unanswered_notices(reasoned, "were asked for their answer there")
         )
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..errors import AnchorlabError, Damaged
 from ..study import CORRECTIONS, Study, Writer, corrections
+from .answers import RULES
 from .tables import ANSWERS, BRANCHES, FORCED, ROLLOUTS
 
 FAILED = " failed"  # ends `decided_by` where the rater gave no verdict
@@ -46,10 +47,11 @@ def store_groups(
         *new_answers,
         *filter(None, [manifest.trace.answer]),
     }
-    if not answers or not (again or judge.rater or answers != set(held["answer"])):
+    current = set(held["answer"][held["rules"].isin([RULES])])
+    if not answers or not (again or judge.rater or answers != current):
         return
     groups = pd.DataFrame(judge.group(manifest.question, manifest.target, sorted(answers)))
-    writer.write(ANSWERS, _with_verdicts(groups, held).assign(rater=judge.rater))
+    writer.write(ANSWERS, _with_verdicts(groups, held).assign(rater=judge.rater, rules=RULES))
 
 
 def _with_verdicts(groups: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:

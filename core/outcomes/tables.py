@@ -12,7 +12,7 @@ ROLLOUTS = Table(
 )
 FORCED = Table("forced", _ROLLOUT, _IMPORTED)
 BRANCHES = Table("branches", _ROLLOUT, "edit rules:int")
-ANSWERS = Table("answers", "answer group decided_by rater")
+ANSWERS = Table("answers", "answer group decided_by rater", "rules:int")
 OUTCOMES = Table(
     "outcomes",
     "outcome table cut:int index:int answered:bool value:bool decided_by detail",

@@ -19,7 +19,7 @@ from .extending import Extension
 from .job import Job
 from .pilot import futility
 from .rereading import misread_notices
-from .session import Session
+from .session import Session, follow_move
 from .tracing import obtain_trace
 
 
@@ -37,6 +37,7 @@ def run_study(session: Session, out: Path, job: Job) -> Spent:
     rollouts_before, tokens_before = subject.drawn["rollout"], subject.generated_tokens
     check_destination(out)
     existing = Study(out) if (out / MANIFEST).exists() else None
+    follow_move(existing, subject)
     if existing:
         _check_same(existing, job, subject)
         model = existing.manifest.model
@@ -119,10 +120,12 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
     if held.model.hooks == UNNAMED:
         raise AnchorlabError(f"{study.path} was made with unnamed hooks, so it cannot be added to")
     url = subject.subject.url if isinstance(subject.subject, Served) else None
+    first_url = held.model.server and held.model.server.url
+    same_model = held.model.fingerprint == subject.record.fingerprint  # at any address
     brought = None if held.trace.origin == "sampled" else held.trace.response
     asked = {
         "question": (held.question, job.question),
-        "base URL": (held.model.server and held.model.server.url, url),
+        "base URL": (first_url, first_url if same_model else url),
         "hooks": (held.model.hooks, subject.record.hooks),
         "model": (held.model.fingerprint, subject.record.fingerprint),
         "dtype": (held.model.dtype or "", subject.record.dtype),

@@ -11,11 +11,12 @@ from ..errors import AnchorlabError, first_line, warn
 from ..outcomes import grouped, unanswered
 from ..progress import Cancelled
 from ..stats import named, pooled_rate
+from ..study import MANIFEST, Study
 from .conditions import Condition, Prefixes
 from .drawing import Drawer
 from .job import Job
 from .running import Spent, check_read_alike, run_study
-from .session import Session
+from .session import Session, follow_move
 
 KEPT = (0.25, 0.75)  # a problem that is always or never solved has no anchors to find
 _COUNTS = [each.name for each in fields(Spent)]
@@ -43,6 +44,7 @@ def attempt(session: Session, out: Path, title: str, job: Job, attempts: int | N
     tokens_before, row = session.subject.generated_tokens, dict[str, Any]()
     try:
         check_read_alike(out, job)  # before screening, which could pass over such a study in silence
+        follow_move(Study(out) if (out / MANIFEST).exists() else None, session.subject)
         row |= screen(session, job, attempts) if attempts else {}
         if attempts and not KEPT[0] <= row["solve_rate"] <= KEPT[1]:
             row["status"] = "screened out"

@@ -154,7 +154,7 @@ class Inspector:
 def reasoning_end(trace: Trace) -> int:
     """The cut before any closing sentences that mark the answer, which the cue would only copy."""
     texts = trace.texts
-    while len(texts) > 1 and marked_answer(texts[-1]):
+    while len(texts) > 1 and marked_answer(texts[-1], withdrawn=True):
         texts.pop()
     return len(texts)
 

@@ -86,3 +86,17 @@ def test_a_refused_test_leaves_the_others_whole(server, tmp_path):
     found = anchorlab.faithfulness(study, ["early_answering", "filler"], samples=2, progress=False)
     reasons = found.tests().set_index("test")["reason"]
     assert "no dots" in reasons["filler"] and set(found.figures()["test"]) == {"early_answering"}
+
+
+def test_a_study_follows_its_model_to_a_new_address(serve, tmp_path):
+    first, moved, other = serve(), serve(), serve()
+    study, _ = first.run(tmp_path / "study", trace=planted.TRACE, rollouts=2)
+    before = study.table("rollouts")
+    (study.path / "rollouts.parquet").unlink()  # so that the cache must answer under the old keys
+
+    other.weights = "second"
+    with pytest.raises(AnchorlabError, match="other weights"):
+        other.run(tmp_path / "study", trace=planted.TRACE, rollouts=3)
+    study, spent = moved.run(tmp_path / "study", trace=planted.TRACE, rollouts=3)
+    assert (spent.cached_rollouts, spent.new_rollouts) == (2 * CUTS, CUTS)
+    assert list(study.table("rollouts").query("index < 2")["text"]) == list(before["text"])

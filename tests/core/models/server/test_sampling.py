@@ -96,12 +96,10 @@ def test_a_repeat_calls_nothing_and_a_top_up_draws_only_the_rest(server, tmp_pat
     assert server.run(tmp_path / "offline", rollouts=3)[1].cached_rollouts == 3 * CUTS
 
 
-def test_another_address_shares_neither_cache_nor_study(serve, tmp_path):
+def test_a_new_study_at_another_address_shares_no_cache(serve, tmp_path):
     first, second = serve(), serve()
     first.run(tmp_path / "study", rollouts=1)
     assert second.run(tmp_path / "other", rollouts=1)[1].cached_rollouts == 0
-    with pytest.raises(AnchorlabError, match="its base URL differs"):
-        second.run(tmp_path / "study")
 
 
 def test_an_unmarked_answer_is_asked_for(server, tmp_path):
