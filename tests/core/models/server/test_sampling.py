@@ -11,7 +11,6 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 import anchorlab
-from anchorlab import AnchorlabError
 from anchorlab._session import extending
 from anchorlab.core.models.local.tokens import Tokens
 from anchorlab.core.models.subject import Query
