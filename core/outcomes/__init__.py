@@ -18,6 +18,7 @@ from .groups import (
     check_judge,
     grouped,
     regrouped,
+    salvaged_groups,
     same_answer,
     store_groups,
     trace_is_correct,

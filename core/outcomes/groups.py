@@ -34,12 +34,7 @@ def store_groups(
 ) -> None:
     """Groups the study's answers together with new ones. With a rater, its failed calls are retried."""
     manifest = study.manifest
-    try:
-        held = study.read(ANSWERS)
-    except Damaged:
-        if not again:
-            raise
-        held = pd.DataFrame(columns=ANSWERS.columns)
+    held = salvaged_groups(study) if again else study.read(ANSWERS)
     drawn = pd.concat(study.read(table, ["answer"])["answer"] for table in (ROLLOUTS, FORCED, BRANCHES))
     answers = {
         *held["answer"],
@@ -52,6 +47,14 @@ def store_groups(
         return
     groups = pd.DataFrame(judge.group(manifest.question, manifest.target, sorted(answers)))
     writer.write(ANSWERS, _with_verdicts(groups, held).assign(rater=judge.rater, rules=RULES))
+
+
+def salvaged_groups(study: Study) -> pd.DataFrame:
+    """The stored groups, or none if their table is damaged."""
+    try:
+        return study.read(ANSWERS)
+    except Damaged:
+        return pd.DataFrame(columns=ANSWERS.columns)
 
 
 def _with_verdicts(groups: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from ..outcomes import (
     Judge,
     marked_answer,
     rollout_answer,
+    salvaged_groups,
     source_answer,
     store_groups,
 )
@@ -85,7 +86,7 @@ def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, p
     held = {table: _with_suffix(study, study.read(table)) for table in (ROLLOUTS, BRANCHES) if table in study}
     subject = partial(subjects, study.manifest.model.fingerprint)
     new = {table: reread(study, rows, subject, progress) for table, rows in held.items()}
-    groups = study.read(ANSWERS, ["answer", "group"])
+    groups = salvaged_groups(study)
     with writer.together():
         answers = [answer for rows in new.values() for answer in rows["answer"].dropna()]
         store_groups(study, writer, judge, answers, again=True)
