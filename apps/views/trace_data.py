@@ -27,6 +27,7 @@ def question_card(opened: Opened) -> Html:
         "Model": manifest.model.name,
         "Reference": manifest.reference,
         "The trace answers": manifest.trace.answer and manifest.trace.answer + correct,
+        "Not the model's whole thought": ", ".join(manifest.trace.caveats) or None,
         "Sentences": len(opened.texts),
         "Rollouts per cut": " to ".join(map(str, sorted({counts.min(), counts.max()})))
         if len(counts)

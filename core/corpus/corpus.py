@@ -105,9 +105,6 @@ class Corpus(Results):
             "have verdicts that rest on rollouts that were cut off or gave no answer": sum(
                 own["rests_on_cut_off"].any() for own in self._own.values()
             ),
-            "are of a summary or of redacted reasoning, not of what the model thought": sum(
-                bool(self.studies[name].manifest.trace.caveats) for name in self._own
-            ),
             "hold answers that earlier rules misread, and their own scores say what to do": sum(
                 bool(misread_notices(self.studies[name])) for name in self._own
             ),

@@ -52,7 +52,12 @@ class Results:
 
     def notices(self) -> list[str]:
         """What bends these results, or is left out of them."""
-        return list(self._split[2])
+        marked = sum(bool(study.manifest.trace.caveats) for study in self.studies.values())
+        said = (
+            f"{marked} of {len(self.studies)} studies are of a summary or of redacted reasoning, "
+            "not of what the model thought."
+        )
+        return [*self._split[2], *[said] * bool(marked)]
 
     def apart(self) -> dict[str, Self]:
         """The results of each group on their own."""

@@ -142,3 +142,10 @@ def test_links_that_a_top_up_has_outgrown_are_named(study):
     planted.run(study.path, rollouts=5)
     with pytest.warns(AnchorlabWarning, match="leave out 6 newer rollouts"):
         study.scores()
+
+
+def test_a_top_up_regroups_answers_that_earlier_rules_grouped(study):
+    file, right = study.path / "answers.parquet", study.curve()["accuracy"]
+    study.table("answers").drop(columns="rules").assign(group="42").to_parquet(file)
+    assert not anchorlab.Study(study.path).curve()["accuracy"].equals(right)
+    assert planted.run(study.path, rollouts=4)[0].curve()["accuracy"].equals(right)

@@ -6,6 +6,7 @@ import pytest
 from openai.types.chat import ChatCompletion
 
 import anchorlab
+from anchorlab.core.study import Results
 
 QUESTION, REASONING, ANSWER = "What is 2 + 3?", "First add 2 and 3.\n\nThe total is 5.", "It is \\boxed{5}."
 TEXT = f"<think>\n{REASONING}\n</think>\n\n{ANSWER}"
@@ -128,3 +129,4 @@ def test_a_summary_is_recorded_and_said_at_the_start_and_with_the_scores(bring, 
         anchorlab.run(None, tmp_path / "no model", out=tmp_path / "other", trace=chat, progress=False)
     assert bring(chat).trace.caveats == ("summary",)
     assert "provider's summary" in cli("scores", tmp_path / "study")[2]
+    assert "1 of 1 studies are of a summary" in Results(tmp_path / "study").notices()[0]
