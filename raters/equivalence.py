@@ -14,7 +14,7 @@ from heapq import nlargest
 from pydantic import BaseModel, Field
 
 from ..core.memo import Memo
-from ..core.outcomes import AnswerGroup
+from ..core.outcomes import FAILED, AnswerGroup
 from .cascade import MATCH, MATH_VERIFY, TIMED_OUT, UNDECIDED, Cascade, Verdict
 from .final_answer import final_answer
 from .math_check import DEADLINE_SECONDS, MathCheck, MathTimeout
@@ -194,8 +194,8 @@ def _ask(rater: Rater, question: str, groups: list[_Group]) -> dict[_Group, _Gro
         if group in joined or other in joined:
             continue
         if isinstance(reply, Failure):
-            group.decided_by = f"{rater.name} failed"
-        elif reply.same and group.decided_by != f"{rater.name} failed":
+            group.decided_by = rater.name + FAILED
+        elif reply.same and group.decided_by != rater.name + FAILED:
             group.decided_by, joined[group] = rater.name, other
         elif group.decided_by == UNDECIDED or (group.decided_by == MATCH and not groups[0].is_reference):
             group.decided_by = rater.name

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from ..core.errors import AnchorlabError, first_line
 from ..core.functions import described, name_of
+from ..core.outcomes import FAILED
 from ..core.progress import Cancelled
 from .service import Failure, Prompt, Rater
 
@@ -43,7 +44,7 @@ def rate_outcome(
         rater = _required(rater, outcome)
         replies = rater.rate(OutcomeVerdict, _prompts(outcome, question, distinct))
         ratings = [
-            OutcomeRating(None, f"{rater.name} failed", reply.reason)
+            OutcomeRating(None, rater.name + FAILED, reply.reason)
             if isinstance(reply, Failure)
             else OutcomeRating(reply.answer_is_yes, rater.name, reply.reason)
             for reply in replies
@@ -87,11 +88,11 @@ def _call(function: Callable[[str], bool], response: str) -> OutcomeRating:
     except Cancelled:
         raise
     except Exception as error:  # one odd rollout should not cost the ratings of the rest
-        return OutcomeRating(None, f"{name} failed", f"{type(error).__name__}: {first_line(error)}")
+        return OutcomeRating(None, name + FAILED, f"{type(error).__name__}: {first_line(error)}")
     # Truthiness would count the string "no", or a score of 0.01, as yes.
     if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
         return OutcomeRating(bool(value), name, "")
-    return OutcomeRating(None, f"{name} failed", f"returned {type(value).__name__}, not True or False")
+    return OutcomeRating(None, name + FAILED, f"returned {type(value).__name__}, not True or False")
 
 
 def definition_of(outcome: Outcome) -> str:

@@ -7,7 +7,7 @@ from itertools import accumulate, compress
 import pandas as pd
 
 from ..errors import Unavailable
-from ..outcomes import RULES, AnswerGroup, Edit, Judge, Rewriter, marked_answer
+from ..outcomes import FAILED, RULES, AnswerGroup, Edit, Judge, Rewriter, marked_answer
 from ..progress import Progress
 from ..resampling import Prefixes, Subjects, misread, reread
 from ..study import Study, Writer
@@ -137,7 +137,7 @@ def _noting(judge: Judge, failures: list[AnswerGroup]) -> Judge:
 
     def group(question: str, reference: str | None, answers: Sequence[str]) -> list[AnswerGroup]:
         records = judge.group(question, reference, answers)
-        failures.extend(record for record in records if record.decided_by.endswith((" failed", " timed out")))
+        failures.extend(record for record in records if record.decided_by.endswith((FAILED, " timed out")))
         return records
 
     return judge._replace(group=group)

@@ -12,6 +12,7 @@ from .answers import (
 )
 from .evidence import NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (
+    FAILED,
     AnswerGroup,
     Judge,
     answer_groups,

@@ -92,11 +92,9 @@ def _describe(subject: MemoizedSubject, progress: Progress) -> StudiedModel:
     return StudiedModel(**subject.record._asdict())
 
 
-def check_read_alike(out: Path, job: Job) -> None:
+def check_read_alike(study: Study, job: Job) -> None:
     """Names a study that was made from the same problem of a file, read in another way."""
-    if not (out / MANIFEST).exists():
-        return
-    held = Study(out).manifest
+    held = study.manifest
     old, new = without_options(held.question), without_options(job.question)
     if old not in new or held.settings.open_ended != job.open_ended:
         return  # another study altogether, which `_check_same` reports
@@ -110,8 +108,9 @@ def check_read_alike(out: Path, job: Job) -> None:
     else:
         return
     raise AnchorlabError(
-        f"{out} was made from a misread problem, unless the file or flags have changed: {fault}. It is left "
-        "as it is, but do not rely on its scores; move it away and run again, or choose another folder"
+        f"{study.path} was made from a misread problem, unless the file or flags have changed: {fault}. "
+        "It is left as it is, but do not rely on its scores; move it away and run again, "
+        "or choose another folder"
     )
 
 

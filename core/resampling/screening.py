@@ -43,8 +43,10 @@ def attempt(session: Session, out: Path, title: str, job: Job, attempts: int | N
     session.progress.start(title)
     tokens_before, row = session.subject.generated_tokens, dict[str, Any]()
     try:
-        check_read_alike(out, job)  # before screening, which could pass over such a study in silence
-        follow_move(Study(out) if (out / MANIFEST).exists() else None, session.subject)
+        existing = Study(out) if (out / MANIFEST).exists() else None
+        if existing:  # before screening, which could pass over a misread study in silence
+            check_read_alike(existing, job)
+        follow_move(existing, session.subject)
         row |= screen(session, job, attempts) if attempts else {}
         if attempts and not KEPT[0] <= row["solve_rate"] <= KEPT[1]:
             row["status"] = "screened out"
