@@ -49,7 +49,10 @@ def outcome_names(study: Study) -> list[str]:
 
 def outcome_in_force(study: Study, chosen: str | None) -> str | None:
     """None stands for the answer. A study without answers falls back on the outcome rated last."""
-    if chosen is None and study.manifest.settings.open_ended:
+    settings = study.manifest.settings
+    if chosen is None and settings.task:
+        return next(iter(outcome_names(study)), None)
+    if chosen is None and settings.open_ended:
         return next(reversed(outcome_names(study)), None)
     return chosen
 

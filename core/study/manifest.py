@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from ..errors import AnchorlabError, Damaged, first_line
 from ..limits import MAX_MANIFEST_BYTES, check_size
-from ..traces import Trace
+from ..traces import Conversation, Trace
 
-FORMAT = 1
+FORMAT = 2  # a study that the readers of format 1 would read rightly is still written as that
 MANIFEST = "study.json"
 _REMEDY = "restore it, or make the study again in a new folder, which reuses the cache"
 
@@ -52,12 +52,15 @@ class Settings(BaseModel):
     open_ended: bool = False  # the response has no short answer to box
     template_options: dict[str, JsonValue] = {}
     splitter: str | None = None  # the name of the user's own
+    actions: bool = False  # a rollout's answer is the action that it takes
+    task: str | None = None  # the inspect_ai task that rollouts play on in. Never loaded from here
+    chat: bool = False  # the subject is a chat API, so the trace's "sentences" are whole turns
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format: int = FORMAT
+    format: int = 1
     question: str
     reference: str | None = None
     model: StudiedModel
@@ -66,6 +69,8 @@ class Manifest(BaseModel):
     source: dict[str, str] = {}  # for an import: where it came from, and what it said of itself
     problem_id: str | None = None  # as the problem file gives it
     budget: int | None = None  # the most rollouts in all that a run was told to spend
+    conversation: Conversation | None = None  # as it was recorded, also after the turn that is studied
+    turn: int | None = None  # which of its assistant turns the trace is; null where it comes after them all
 
     @property
     def target(self) -> str | None:
