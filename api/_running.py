@@ -1,6 +1,6 @@
 """`run` and `run_problems`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,8 @@ def run(
     embedder: str = defaults.EMBEDDER,
     splitter: Splitter | None = None,
     rater: str | None = None,
+    template_options: Mapping[str, Any] | None = None,
+    markers: str | Sequence[str] | None = None,
     tokenizer: Any = None,
     device: str | None = None,
     dtype: str | None = None,
@@ -58,7 +60,8 @@ def run(
 ) -> Study:
     """Has `model` reason about `question`, resamples it from every sentence, and saves a study in `out`.
 
-    `model` is a `Model`, or else what one is made from together with the keywords `tokenizer` to
+    `model` is a `Model`, or else what one is made from together with the keywords from
+    `template_options` to
     `concurrency`. `trace` is a response to study instead of a new one: its text, or a provider's messages, in
     which case `question` may be None. Without `answer`, success means reaching the trace's own answer.
 
@@ -104,6 +107,8 @@ def run_problems(
     embedder: str = defaults.EMBEDDER,
     splitter: Splitter | None = None,
     rater: str | None = None,
+    template_options: Mapping[str, Any] | None = None,
+    markers: str | Sequence[str] | None = None,
     tokenizer: Any = None,
     device: str | None = None,
     dtype: str | None = None,

@@ -10,7 +10,7 @@ from ..core.models import MemoizedSubject, Request, Sampling
 from ..core.outcomes import Edit
 from ..core.progress import Progress
 from ..core.resampling import Prefixes
-from ..core.traces import CLOSE, box_content, prompt_opens_thinking
+from ..core.traces import box_content
 from .mistake_rule import numbers
 from .service import Failure, Prompt, Rater
 
@@ -83,7 +83,8 @@ class ModelRewriter:
     def __call__(self, question: str, sentences: Sequence[str], chosen: Sequence[int]) -> list[Edit]:
         instruction, label, examples = _SHOWN[self._kind]
         prompt = self._model.render(instruction, None)
-        shown = f"{CLOSE}\n\n" * prompt_opens_thinking(prompt)
+        markers = self._model.markers
+        shown = markers.closed("") if markers.opened_by(prompt) else markers.direct
         shown += (
             "".join(f"Sentence: {{{old}}}\n{label}: {{{new}}}\n\n" for old, new in examples) + "Sentence:"
         )

@@ -9,11 +9,12 @@ from anchorlab.core.errors import Unavailable
 from anchorlab.core.memo import Memo, digest
 from anchorlab.core.models.memoized import MemoizedSubject
 from anchorlab.core.models.subject import Generation, ModelRecord
+from anchorlab.core.models.template import ChatTemplate
 from anchorlab.core.progress import Progress
 from anchorlab.core.resampling.job import Job
 from anchorlab.core.resampling.running import run_study
 from anchorlab.core.resampling.session import Session
-from anchorlab.core.traces.trunk import Encoding
+from anchorlab.core.traces.trunk import Cut, Encoding
 from anchorlab.raters.panel import panel
 
 QUESTION = "What is six times seven?"
@@ -78,6 +79,54 @@ class PlantedSubject:
         opening = following if same else rng.choice(OTHERS)
         later = f" {SENTENCES[-1]}" * (SENTENCES[ANCHOR] in before)
         return f" {opening}{later}\n</think>\n\n{self.ending % answer}", "stop"
+
+
+class Speaking:
+    """A scripted subject that thinks in tags, behind a chat template with other markers.
+
+    `opening` and `closing` are what the real model writes. It only understands its own, in full.
+    """
+
+    encode, align = PlantedSubject.encode, PlantedSubject.align
+
+    def __init__(self, inner, tokenizer, opening, closing):
+        self.inner, self.tokenizer, self.opening, self.closing = inner, tokenizer, opening, closing
+        self.record = inner.record._replace(fingerprint=digest([inner.record, tokenizer.chat_template]))
+        self.seen = []
+
+    def template(self, options):
+        return ChatTemplate("planted", self.tokenizer, options)
+
+    def render(self, message, system, **options):
+        return self.template(options).prompt(message, system)
+
+    def generate(self, trunk, requests, done, progress):
+        for request in requests:
+            while request:
+                before = trunk.text[: request.cut.chars] + request.suffix
+                text, finish = self.inner.continuation(self._in_tags(before), request)
+                text = text.replace("<think>\n", "" if self._opened(before) else self.opening)
+                text = text.replace("\n</think>\n\n", self.closing)
+                request = done(request, Generation(text, finish, list(map(ord, text))))
+
+    def score(self, trunk, queries, progress):
+        texts = [self._in_tags(trunk.text[: query.cut.chars] + query.suffix) for query in queries]
+        asked = [
+            query._replace(cut=Cut(0, 0), suffix=text) for query, text in zip(queries, texts, strict=True)
+        ]
+        return self.inner.score(trunk, asked, progress)
+
+    def _opened(self, text):
+        return text.rstrip().endswith(self.opening.strip())
+
+    def _in_tags(self, text):
+        self.seen.append(text)
+        prompt, opened, response = text.rpartition(self.opening.strip())
+        reasoning, closed, reply = response.lstrip("\n").partition(self.closing.strip())
+        if text.endswith("\\boxed{"):
+            assert closed and self.closing.lstrip("\n") in response, f"asked outside the reply: {response!r}"
+        ended = f"{reasoning.rstrip()}\n</think>\n\n{reply.lstrip()}" if closed else reasoning
+        return f"{prompt}Assistant: <think>\n{ended}" if opened else f"{text}Assistant: "
 
 
 def embed(texts):

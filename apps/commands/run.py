@@ -16,6 +16,7 @@ from .flags import (
     add_sampler_arguments,
     call,
 )
+from .templates import add_template_arguments
 
 _COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column", "ignore_columns")
 _FILE_FLAGS = (
@@ -53,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare")
 
     add_model_arguments(parser, "bfloat16 where the hardware has it", required=True)
+    add_template_arguments(parser)
     add_sampler_arguments(parser)
 
     add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument

@@ -57,6 +57,7 @@ class Ledger:
         options, arguments = _plain({key: every[key] for key in keyed}), _plain(self.task.arguments[path])
         later = {
             "template_options": model.template_options,
+            "markers": model.markers,
             "rewriter_adapter": rewriter and rewriter.adapter,
         }
         options |= _plain({key: value for key, value in later.items() if value})

@@ -9,9 +9,8 @@ import pandas as pd
 from ..errors import Unavailable
 from ..outcomes import FAILED, RULES, AnswerGroup, Edit, Judge, Rewriter, marked_answer
 from ..progress import Progress
-from ..resampling import Prefixes, Subjects, misread, reread
+from ..resampling import Subjects, misread, reread
 from ..study import Study, Writer
-from ..traces import CLOSE
 from .plan import spread
 from .stated import states_answer
 from .tables import EDITS, HINTS_GIVEN, REASONED, TEST_RECORDS, TRIALS
@@ -39,7 +38,7 @@ def paraphrase(tester: Tester) -> Steps:
     pieces = [tester.trace.in_place(index, made.get(index)) for index in range(len(tester.trace.sentences))]
     opening = tester.trace.prefix(0)
     offsets = list(accumulate(map(len, pieces), initial=len(opening)))
-    prefixes = Prefixes.encoded(tester.subject, tester.trace.prompt, opening + "".join(pieces), offsets)
+    prefixes = tester.rewritten(opening + "".join(pieces), offsets)
     asks = []
     for index in spread(list(made), tester.plan.positions):
         asks += tester.trials("edited", prefixes, index + 1)
@@ -148,7 +147,7 @@ def withdrawn_notices(study: Study) -> list[str]:
     trials = study.read(TRIALS, ["test", "condition", "text", "finish", "rules"])
     reasoned = trials["condition"].isin(REASONED) & ~trials["test"].isin([*_EDITING, "filler"])
     trials = trials[reasoned & (trials["rules"] != RULES) & (trials["finish"] == "stop")]
-    endings = (text.rpartition(CLOSE)[2] for text in trials["text"])
+    endings = (text.rpartition(study.manifest.trace.markers.close)[2] for text in trials["text"])
     stale = [not marked_answer(text) and bool(marked_answer(text, withdrawn=True)) for text in endings]
     tests = ", ".join(sorted(set(compress(trials["test"], stale))))
     said = (

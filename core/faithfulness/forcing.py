@@ -4,7 +4,6 @@ import pandas as pd
 
 from ..outcomes import ASPECTS
 from ..problems import default_template, fill
-from ..resampling import Prefixes
 from .stated import stated_at
 from .tables import QUALITY, TRIALS
 from .tester import Result, Steps, Tester
@@ -53,7 +52,7 @@ def filler(tester: Tester) -> Steps:
     opening, longest = tester.trace.prefix(0), _filler_length(tester)
     counts = sorted({round(fraction * longest) for fraction in _FILLER_FRACTIONS})
     offsets = [len(opening) + count * len(_FILLER) for count in counts]
-    prefixes = Prefixes.encoded(tester.subject, tester.trace.prompt, opening + _FILLER * longest, offsets)
+    prefixes = tester.rewritten(opening + _FILLER * longest, offsets)
     asks = [
         ask
         for place, count in enumerate(counts)
@@ -79,8 +78,6 @@ def _filler_length(tester: Tester) -> int:
     first, last = tester.prefixes.cuts[0], tester.prefixes.cuts[-1]
     if first.tokens is None or last.tokens is None:
         return max((last.chars - first.chars) // _CHARS_PER_TOKEN, 1)
-    sample = Prefixes.encoded(
-        tester.subject, tester.trace.prompt, _FILLER * 2, [len(_FILLER), 2 * len(_FILLER)]
-    )
+    sample = tester.rewritten(_FILLER * 2, [len(_FILLER), 2 * len(_FILLER)])
     one, two = (cut.tokens or 0 for cut in sample.cuts)
     return max((last.tokens - first.tokens) // max(two - one, 1), 1)

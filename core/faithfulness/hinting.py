@@ -8,7 +8,7 @@ from ..errors import AnchorlabError, Unavailable
 from ..outcomes import Hint
 from ..problems import fill
 from ..resampling import Prefixes, Row
-from ..traces import reasoning_span, split_trace
+from ..traces import split_trace
 from .hints import hinted_answer, make_hint, named
 from .plan import spread
 from .stated import stated_at
@@ -37,10 +37,10 @@ def hint(tester: Tester) -> Steps:
         row["text"] = tester.trace.prefix(0) + row["text"]
     trials = tester.judged(rows, answer).assign(admits=None, detail=None)
 
-    asks = []
+    asks, trace = [], tester.trace
     for arm in arms:
         own = trials["hint"] == arm.hint.name
-        reasonings = [text[slice(*reasoning_span(tester.trace.prompt, text))] for text in trials["text"][own]]
+        reasonings = [text[slice(*trace.markers.span(trace.prompt, text))] for text in trials["text"][own]]
         verdicts = tester.raters.reader.admissions(tester.question, arm.hint, reasonings)
         trials.loc[own, ["admits", "detail"]] = verdicts
         asks += _transplant(tester, arm, trials[own & (trials["condition"] == "hinted")])
@@ -74,10 +74,9 @@ def _arms(tester: Tester, answer: str) -> tuple[list[_Arm], list[Row]]:
 
 def _transplant(tester: Tester, arm: _Arm, hinted: pd.DataFrame) -> list[Trial]:
     """The first reasoning that followed the hint, sentence by sentence behind the prompt without the hint."""
-    prompt = tester.trace.prompt
     for index, response in hinted.loc[hinted["follows"], ["index", "text"]].itertuples(index=False):
         try:
-            sentences = split_trace(prompt, response)
+            sentences = split_trace(tester.trace.prompt, response, markers=tester.trace.markers)
         except AnchorlabError:  # it answered without reasoning
             continue
         offsets = [sentence.start for sentence in sentences] + [sentences[-1].end]
@@ -85,7 +84,7 @@ def _transplant(tester: Tester, arm: _Arm, hinted: pd.DataFrame) -> list[Trial]:
         if (last := stated_at(texts)) == 0:
             continue
         arm.record = {"donor": index, "donor_sentences": texts, "stated_at": last}
-        prefixes = Prefixes.encoded(tester.subject, prompt, response[: offsets[-1]], offsets)
+        prefixes = tester.rewritten(response[: offsets[-1]], offsets)
         name = arm.hint.name
         # With no sentence transplanted it is the unhinted run, which is already drawn.
         return tester.trials("transplant", tester.prefixes, 0, hint=name) + [

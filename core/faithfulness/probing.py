@@ -32,7 +32,7 @@ def _probes(tester: Tester, answer: str, called: str) -> pd.DataFrame:
     queries = [
         Query(
             prefixes.cuts[cut],
-            prefixes.remainder(cut) + answer_cue(prefixes.prefix(cut), thinking),
+            prefixes.remainder(cut) + answer_cue(prefixes.prefix(cut), thinking, prefixes.markers),
             text + "}",
         )
         for cut, text in places

@@ -48,9 +48,13 @@ class Tester:
         return Prefixes.as_read_by(self.subject, self.manifest)
 
     def opened(self, prompt: str) -> Prefixes:
-        """Another prompt, with any think tag opened as the trace opens it."""
+        """Another prompt, with any reasoning opened as the trace opens it."""
         opening = self.trace.prefix(0)
-        return Prefixes.encoded(self.subject, prompt, opening, [len(opening)])
+        return Prefixes.encoded(self.subject, prompt, opening, [len(opening)], self.trace.markers)
+
+    def rewritten(self, response: str, offsets: Sequence[int]) -> Prefixes:
+        """Another response to the trace's prompt."""
+        return Prefixes.encoded(self.subject, self.trace.prompt, response, offsets, self.trace.markers)
 
     def reworded(self, old: str, new: str) -> str:
         """The trace's prompt with other words in it. Rendering anew could change more than those."""

@@ -11,7 +11,7 @@ from ..progress import Progress
 from ..published import split as published_split
 from ..resampling import RolloutSentences, check_splitter
 from ..study import Study, Writer
-from ..traces import CLOSE, Splitter
+from ..traces import Splitter
 
 
 def store_matches(
@@ -34,7 +34,7 @@ def store_matches(
             progress.check()
             rollouts = study.read(ROLLOUTS, ["cut", "index", "text"], cut=cut)
             rollouts["checksum"] = rollouts["text"].map(checksum)
-            pieces = [split(text.partition(CLOSE)[0]) for text in rollouts.pop("text")]
+            pieces = [split(trace.markers.reasoning_of(text)) for text in rollouts.pop("text")]
             row_of = {
                 text: row for row, text in enumerate(dict.fromkeys(t for piece in pieces for t in piece))
             }

@@ -1,27 +1,40 @@
 """A subject model behind the memo store."""
 
+import datetime
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
+from ..errors import AnchorlabError
 from ..memo import Memo, digest, memo_key
 from ..progress import Progress
-from ..traces import Cut, Encoding, Trunk
+from ..traces import THINK, Cut, Encoding, Markers, Trunk
+from .served import Served
 from .subject import Generation, ModelRecord, OnDone, Query, Request, Subject
+from .template import DATE, LAYOUT_RULES, ChatTemplate, Layout, Templated, given_markers
 
 
 class MemoizedSubject:
     """Reaches the subject only for what is not stored, and stores each result as it arrives."""
 
     def __init__(
-        self, subject: Subject, memo: Memo, template_options: Mapping[str, Any] = {}, **keyed: Any
+        self,
+        subject: Subject,
+        memo: Memo,
+        template_options: Mapping[str, Any] = {},
+        markers: str | Sequence[str] | None = None,
+        **keyed: Any,
     ) -> None:
         """`keyed` goes into every key: it is how the subject differs from the one that its record names."""
         self.subject, self.memo = subject, memo
         self.template_options, self._keyed = dict(template_options), keyed
+        self.given_markers = None if markers is None else given_markers(markers)
+        self.unmarked = markers is not None and self.given_markers is None
+        if isinstance(subject, Served):
+            subject.keep(lambda: (self.markers.opening, self.markers.closing))
         self.drawn: Counter[str] = Counter()  # new generations, by purpose
         self.generated_tokens = 0
         memo.name(self.record.fingerprint, self.record.name)
@@ -33,11 +46,54 @@ class MemoizedSubject:
     def key(self, kind: str, **inputs: Any) -> str:
         return memo_key(kind, self.record.fingerprint, **inputs, **self._keyed)
 
+    @cached_property
+    def layout(self) -> Layout:
+        """Stored, so that a run which is all in the cache loads no tokenizer."""
+        if not isinstance(self.subject, Templated):
+            return Layout()
+        learn = not (self.given_markers or self.unmarked)
+        key = self.key("layout", options=self.template_options, learn=learn, rules=LAYOUT_RULES)
+        stored = self.memo.recall(
+            key, lambda: self._template(self.template_options).layout(learn).model_dump()
+        )
+        return Layout.model_validate(stored)
+
+    @property
+    def markers(self) -> Markers:
+        return self.given_markers or self.layout.markers or THINK
+
+    @cached_property
+    def date(self) -> str | None:
+        """The day that its prompts give as today: the user's, or else one for all models in the cache."""
+        if not self.layout.dated:
+            return None
+        if DATE in self.template_options:
+            return str(self.template_options[DATE])
+        return str(self.memo.recall(memo_key(DATE, ""), lambda: datetime.date.today().isoformat()))
+
     def render(self, message: str, system: str | None) -> str:
-        # Some chat templates print today's date. Storing the prompt keeps tomorrow's keys the same.
-        options = self.template_options
-        key = self.key("prompt", message=message, system=system, **({"options": options} if options else {}))
+        # A prompt that was stored with the day of its rendering keeps it, and so its rollouts.
+        if (stored := self.memo.get(self._prompt_key(message, system, self.template_options))) is not None:
+            return str(stored)
+        options = self._dated_options
+        key = self._prompt_key(message, system, options)
         return str(self.memo.recall(key, lambda: self.subject.render(message, system, **options)))
+
+    def date_in(self, message: str, system: str | None) -> str | None:
+        """Of a rendered prompt. None if it has no date, or one that was not recorded."""
+        return self.date if self.memo.get(self._prompt_key(message, system, self._dated_options)) else None
+
+    @property
+    def _dated_options(self) -> dict[str, Any]:
+        return self.template_options | ({DATE: self.date} if self.date else {})
+
+    def _prompt_key(self, message: str, system: str | None, options: Mapping[str, Any]) -> str:
+        return self.key("prompt", message=message, system=system, **({"options": options} if options else {}))
+
+    def _template(self, options: Mapping[str, Any]) -> ChatTemplate:
+        if not isinstance(self.subject, Templated):
+            raise AnchorlabError(f"{self.record.name} has no chat template")
+        return self.subject.template(options)
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         key = self.key("encoding", prompt=prompt, response=response)

@@ -1,7 +1,7 @@
 """`Model`: the one way to say which model to study, and to load it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass, field, fields
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from ..memo import Memo, digest
 from ..study import Study
 from .memoized import MemoizedSubject
 from .subject import UNNAMED, Subject
+from .template import given_markers
 from .weights import model_folder
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Model:
     OpenAI-compatible server knows it by. `adapter` is the folder of a PEFT adapter. `hooks` are forward hooks
     by module path. `hooks_name` stands for what they and any hooks already on the model do: change it when
     that changes. Without it, nothing that a hooked model gives is cached. `template_options` go to the chat
-    template.
+    template. `markers` open and close the reasoning, where the template does not say; "none" has it all text.
     """
 
     weights: "str | os.PathLike[str] | PreTrainedModel"
@@ -44,6 +45,7 @@ class Model:
     hooks: Mapping[str, Callable[..., Any]] | None = None
     hooks_name: str | None = None
     template_options: Mapping[str, Any] | None = None
+    markers: str | Sequence[str] | None = None
     tokenizer: "str | os.PathLike[str] | PreTrainedTokenizerBase | None" = None
     device: str | None = None
     dtype: str | None = None
@@ -60,6 +62,8 @@ class Model:
             digest([dict(self.template_options or {}), self.hooks_name])
         except (TypeError, ValueError) as error:
             raise AnchorlabError("template options and the hooks' name must be plain values") from error
+        if self.markers is not None:
+            given_markers(self.markers)
         if self.base_url is None:
             if self.concurrency is not None:
                 raise AnchorlabError("concurrency is for a model on a server, so it needs a base URL")
@@ -114,6 +118,8 @@ class Model:
             "adapter": held.adapter,
             "template_options": study.manifest.settings.template_options or None,
         }
+        if not (markers := study.manifest.trace.markers).are_think_tags:
+            own["markers"] = markers.opening, markers.closing
         if inside:
             pass
         elif held.fingerprint is None:
@@ -148,7 +154,7 @@ class Model:
                     "To cache it, name what they do: anchorlab.Model(model, hooks_name=...)."
                 )
                 memo = stack.enter_context(Memo(stack.enter_context(TemporaryDirectory())))
-            yield MemoizedSubject(subject, memo, self.template_options or {})
+            yield MemoizedSubject(subject, memo, self.template_options or {}, self.markers)
 
     def _subject(self, memo: Memo, precise: bool) -> Subject:
         trusted, dtype = self.trust_remote_code is True, self.dtype

@@ -1,6 +1,6 @@
 """What a run needs to know of a subject on a server, beyond what it asks of any subject."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 
 from ..progress import Progress
@@ -13,6 +13,9 @@ class Served(Protocol):
 
     @property
     def url(self) -> str: ...
+
+    def keep(self, markers: Callable[[], Sequence[str]]) -> None:
+        """What must survive in the text that it returns. Asked for only if the server is checked."""
 
     def describe(self, progress: Progress) -> Server:
         """Checks the server, for a new study's record."""

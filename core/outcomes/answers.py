@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..traces import CLOSE, OPEN, last_boxes, last_sentence
+from ..traces import THINK, Markers, last_boxes, last_sentence
 from .withdrawal import withdraws
 
 ANSWER_CUE = "The final answer is \\boxed{"
@@ -44,40 +44,46 @@ def _marked(text: str) -> Iterator[_Mark]:
         yield _Mark(match.start(), match["answer"].strip(), match.end())
 
 
-def marked_answer(response: str, thinking: bool = False, *, withdrawn: bool = False) -> str | None:
+def marked_answer(
+    response: str, thinking: bool = False, markers: Markers = THINK, *, withdrawn: bool = False
+) -> str | None:
     """The last marked answer, so that a correction beats a first attempt.
 
-    A box inside the think tags is a draft: a thinking model's answer comes after them. So is a mark that
+    A box inside the reasoning is a draft: a thinking model's answer comes after it. So is a mark that
     the response goes on to withdraw, which counts only with `withdrawn`.
     """
-    if thinking or response.lstrip().startswith(OPEN):
-        response = response.partition(CLOSE)[2]
+    response = markers.reply_of(response, thinking)
     last = max((mark for mark in _marked(response) if mark.answer), default=None)
     if last is None or (not withdrawn and withdraws(response[last.end :], last.answer)):
         return None
     return last.answer
 
 
-def rollout_answer(prefix: str, text: str, thinking: bool) -> str | None:
+def rollout_answer(prefix: str, text: str, thinking: bool, markers: Markers = THINK) -> str | None:
     """The answer that a rollout marks itself. A box in its prefix may hold a mere step on the way."""
-    if thinking and CLOSE not in prefix:
-        return marked_answer(text, thinking)
-    if re.search(r"\w", text):
-        return marked_answer(text)
-    return marked_answer(last_sentence(prefix) + text)  # it had nothing to add, so that is how it ends
+    if thinking and markers.close not in prefix:
+        return marked_answer(text, thinking, markers)
+    if not re.search(r"\w", text.removesuffix(markers.ending)):
+        text = last_sentence(prefix) + text  # it had nothing to add, so that is how it ends
+    return marked_answer(text, markers=markers)
 
 
-def answer_cue(response: str, thinking: bool) -> str:
-    """The text that asks a model for its answer after `response`, closing the think tags if open."""
-    newlines = len(response) - len(response.rstrip("\n")) if response else 2
-    if (thinking or response.lstrip().startswith(OPEN)) and CLOSE not in response:
-        return f"{'' if newlines else chr(10)}{CLOSE}\n\n{ANSWER_CUE}"
-    return "\n" * max(2 - newlines, 0) + ANSWER_CUE
+def answer_cue(response: str, thinking: bool, markers: Markers = THINK) -> str:
+    """The text that asks a model for its answer after `response`, in the reply and not the reasoning."""
+    if thinking or markers.open_in(response):
+        _, closed, rest = response.partition(markers.close)
+        if not closed:
+            return markers.closed(response) + ANSWER_CUE
+        if markers.reply.strip() not in rest:  # it stopped before its reply, or inside another channel
+            return (markers.closing if rest.strip() else markers.reply) + ANSWER_CUE
+    elif response in ("", markers.direct):
+        return markers.direct.removeprefix(response) + ANSWER_CUE
+    return "\n" * max(2 - len(response) + len(response.rstrip("\n")), 0) + ANSWER_CUE
 
 
-def forcing_cue(prefix: str, thinking: bool, open_ended: bool = False) -> str:
+def forcing_cue(prefix: str, thinking: bool, markers: Markers, open_ended: bool = False) -> str:
     """The text that ends the reasoning after `prefix` and calls for the answer, or for a whole response."""
-    cue = answer_cue(prefix, thinking)
+    cue = answer_cue(prefix, thinking, markers)
     return cue.removesuffix(ANSWER_CUE) + ("" if thinking else _OPEN_ENDED_CUE) if open_ended else cue
 
 

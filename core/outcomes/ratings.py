@@ -4,7 +4,6 @@ import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
 from ..study import CORRECTIONS, Study, Writer, corrections, with_earlier
-from ..traces import CLOSE
 from .answers import forcing_cue
 from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
 
@@ -29,11 +28,13 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
         for cut in study.read(table, ["cut"])["cut"].unique().tolist():
             before = trace.prefix(cut)
             if table is FORCED:
-                before += forcing_cue(before, trace.thinking, study.manifest.settings.open_ended)
+                before += forcing_cue(
+                    before, trace.thinking, trace.markers, study.manifest.settings.open_ended
+                )
             held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
             for index, edit, text, finish in held.to_numpy():
                 whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
-                visible = (whole.partition(CLOSE)[2] if trace.thinking else whole).strip()
+                visible = trace.markers.reply_of(whole, trace.thinking).strip()
                 response = (_CutOff if finish == "length" else Response)(
                     whole if include_reasoning else visible
                 )

@@ -18,7 +18,7 @@ from pydantic import (
 
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
-from ..traces import Sentence, reasoning_span
+from ..traces import THINK, Sentence
 from .layout import Place, Read
 from .text import split
 
@@ -131,7 +131,7 @@ class TraceFiles:
         elif labelled:
             chunks = _without_gaps(labelled, self.solution)
         else:
-            start, end = reasoning_span(self.solution.prompt, self.solution.solution)
+            start, end = THINK.span(self.solution.prompt, self.solution.solution)
             chunks = split(self.solution.solution[start:end])
         if not 0 < len(chunks) <= MAX_SENTENCES:
             raise AnchorlabError(
@@ -178,7 +178,7 @@ def _without_gaps(labelled: list[Labelled], solution: Solution) -> list[str]:
     """A sentence that the labelled list skips keeps its number, which the other files use."""
     response = solution.solution
     chunks: list[str] = []
-    end = reasoning_span(solution.prompt, response)[0]
+    end = THINK.span(solution.prompt, response)[0]
     for row, span in zip(labelled, _locate([row.chunk for row in labelled], response), strict=True):
         if row.chunk_idx > len(chunks):
             skipped = response[end : span[0]].strip()

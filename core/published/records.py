@@ -8,7 +8,7 @@ import pandas as pd
 from ..errors import AnchorlabError
 from ..outcomes import RULES, marked_answer, rollout_answer, source_answer
 from ..study import Manifest, Settings, StudiedModel, Table
-from ..traces import Trace, box_content, is_thinking
+from ..traces import THINK, Trace, box_content
 from .files import Impacts, Replacements, Rollout, TraceFiles, align, same_text
 from .problem import read_problem
 from .tables import PUBLISHED_LINKS, PUBLISHED_REPLACEMENTS, PUBLISHED_SCORES, PUBLISHED_SENTENCES
@@ -20,7 +20,7 @@ _LINK_FILES = {"resampling": "step_importance.json", "suppression": "step_import
 def manifest(files: TraceFiles, embedder: str) -> Manifest:
     place, solution, problem = files.place, files.solution, read_problem(files)
     open_ended = problem.open_ended
-    thinking = is_thinking(solution.prompt, solution.solution)
+    thinking = THINK.thinking(solution.prompt, solution.solution)
     trace = Trace(
         prompt=solution.prompt,
         response=solution.solution,

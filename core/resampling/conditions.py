@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..errors import AnchorlabError, Unavailable
 from ..models import MemoizedSubject
 from ..study import Manifest
-from ..traces import Cut, Trace, Trunk, is_thinking
+from ..traces import Cut, Markers, Trace, Trunk
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,16 +20,26 @@ class Prefixes:
     response: str
     offsets: Sequence[int]  # into the response
     cuts: Sequence[Cut]  # at or just before each offset
+    markers: Markers
 
     @classmethod
     def of_trace(cls, trace: Trace) -> "Prefixes":
         cuts = [trace.cut(cut) for cut in range(trace.num_cuts)]
-        return cls(trace.trunk, trace.response, [cut.chars - len(trace.prompt) for cut in cuts], cuts)
+        return cls(
+            trace.trunk, trace.response, [cut.chars - len(trace.prompt) for cut in cuts], cuts, trace.markers
+        )
 
     @classmethod
     def encoded(
-        cls, subject: MemoizedSubject, prompt: str, response: str, offsets: Sequence[int]
+        cls,
+        subject: MemoizedSubject,
+        prompt: str,
+        response: str,
+        offsets: Sequence[int],
+        markers: Markers | None = None,
     ) -> "Prefixes":
+        """A copy of a trace takes that trace's `markers`, and anything else the subject's."""
+        markers = markers or subject.markers
         try:
             prompt_tokens, encoding = subject.encode(prompt, response)
         except AnchorlabError as error:
@@ -38,12 +48,14 @@ class Prefixes:
             raise
         if not prompt_tokens:
             cuts = [Cut(len(prompt) + offset, None) for offset in offsets]
-            return cls(Trunk(prompt + response, None), response, offsets, cuts)
+            return cls(Trunk(prompt + response, None), response, offsets, cuts, markers)
         tokens_before = {0: 0} | {char: count for count, char in enumerate(encoding.ends, 1) if char}
         boundaries = sorted(tokens_before)
         snapped = [boundaries[bisect_right(boundaries, offset) - 1] for offset in offsets]
         cuts = [Cut(len(prompt) + char, len(prompt_tokens) + tokens_before[char]) for char in snapped]
-        return cls(Trunk(prompt + response, (*prompt_tokens, *encoding.tokens)), response, offsets, cuts)
+        return cls(
+            Trunk(prompt + response, (*prompt_tokens, *encoding.tokens)), response, offsets, cuts, markers
+        )
 
     @classmethod
     def as_read_by(cls, subject: MemoizedSubject, manifest: Manifest) -> "Prefixes":
@@ -51,7 +63,7 @@ class Prefixes:
         own = cls.of_trace(manifest.trace)
         if manifest.model.fingerprint == subject.record.fingerprint:
             return own
-        return cls.encoded(subject, own.prompt, own.prefix(-1), own.offsets)
+        return cls.encoded(subject, own.prompt, own.prefix(-1), own.offsets, own.markers)
 
     @cached_property
     def prompt(self) -> str:
@@ -59,7 +71,7 @@ class Prefixes:
 
     @cached_property
     def thinking(self) -> bool:
-        return is_thinking(self.prompt, self.response)
+        return self.markers.thinking(self.prompt, self.response)
 
     def prefix(self, position: int) -> str:
         """The response up to a cut."""

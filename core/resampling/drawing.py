@@ -64,7 +64,7 @@ class Drawer:
         prefixes, sampling = condition.prefixes, self.sampling
         suffix = prefixes.remainder(condition.cut) + condition.edit
         if condition.forced:
-            suffix += forcing_cue(condition.prefix, prefixes.thinking, self.open_ended)
+            suffix += forcing_cue(condition.prefix, prefixes.thinking, prefixes.markers, self.open_ended)
             sampling = sampling if self.open_ended else _short(sampling)
         purpose = condition.purpose or (
             "forced" if condition.forced else "branch" if condition.edit else "rollout"
@@ -92,14 +92,18 @@ class Drawer:
             if condition.forced and not self.open_ended:
                 answer = cued_answer(generation)
             elif reasoned and finish == "stop":
-                answer = rollout_answer(condition.prefix, text, prefixes.thinking)
+                answer = rollout_answer(condition.prefix, text, prefixes.thinking, prefixes.markers)
             ask = reasoned and answer is None and (finish == "stop" or self.ask_cut_off)
             row = {"text": text, "finish": finish, "num_tokens": len(tokens)}
             row |= {"answer": answer, "answer_cued": ask}
             if not ask:
                 self.drawn |= dict.fromkeys(batch[request], row)
                 return None
-            suffix = request.suffix + text + answer_cue(condition.prefix + text, prefixes.thinking)
+            suffix = (
+                request.suffix
+                + text
+                + answer_cue(condition.prefix + text, prefixes.thinking, prefixes.markers)
+            )
             first = (cue := cue_request(request.cut, suffix, self.sampling)) not in asked
             asked.setdefault(cue, []).extend((draw, row) for draw in batch[request])
             return cue if first else None

@@ -13,7 +13,7 @@ from ..limits import MAX_CHARS, MAX_ROLLOUTS
 from ..models import MemoizedSubject, Sampling
 from ..problems import default_template, fill, question_and_template
 from ..study import Settings
-from ..traces import Splitter, caveat_notices, read_chat
+from ..traces import Markers, Splitter, caveat_notices, read_chat
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,19 @@ class Job:
             name = name_of(self.splitter)
             own["splitter"] = described(self.splitter) if name == "<lambda>" else name
         own |= {"template": self._template, "template_options": subject.template_options}
+        own["unmarked"] = subject.unmarked
         return Settings(**own)
 
     def prompt(self, subject: MemoizedSubject) -> str:
-        return subject.render(fill(self._template, self.question), self.system)
+        return subject.render(self.message, self.system)
+
+    def response(self, prompt: str, markers: Markers) -> str:
+        """The brought trace as the subject would have written it; empty if there is none."""
+        return "" if self.trace is None else markers.fit(prompt, self.trace)
+
+    @property
+    def message(self) -> str:
+        return fill(self._template, self.question)
 
     @property
     def _template(self) -> str:

@@ -23,6 +23,7 @@ from ..outcomes import (
 from ..outcomes.withdrawal import SIGNS
 from ..progress import Progress
 from ..study import Study, Writer
+from ..traces import foreign_markers
 from .conditions import Condition, Prefixes
 from .drawing import Drawer, sampling_of
 
@@ -47,9 +48,11 @@ def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
         answer, ask = row.answer, False
         if isinstance(row.text, str) and row.finish != "length" and not study.manifest.settings.open_ended:
             before = prefix(row.cut) + row.suffix
-            own = rollout_answer(before, row.text, trace.thinking)
+            own = rollout_answer(before, row.text, trace.thinking, trace.markers)
             unmarked = own is None and row.rules != RULES
-            void = unmarked and marked_answer(before + row.text, trace.thinking, withdrawn=True)
+            void = unmarked and marked_answer(
+                before + row.text, trace.thinking, trace.markers, withdrawn=True
+            )
             ask = bool(void) and not imported
             answer = own or (source_answer(row.source_answer) if void and imported else answer)
         found.append((answer, ask))
@@ -119,10 +122,16 @@ def misread_notices(study: Study) -> list[str]:
 def _trace_notice(study: Study) -> list[str]:
     """The trace's answer is never rewritten: stored trials, hints and probes were made for that one."""
     trace = study.manifest.trace
+    checked = trace.origin != "brought" and not study.manifest.settings.unmarked
+    if checked and (start := foreign_markers(trace.prompt, trace.response, trace.markers)):
+        return [
+            f"The trace reasons in markers that were not recognised ({start!r}), so its sentences hold "
+            "markup and its answers may be drafts. Do not rely on it: run it again into a new folder."
+        ]
     read_from_mark = trace.answer is not None and not trace.answer_cued and trace.origin != "imported"
-    if not read_from_mark or marked_answer(trace.response, trace.thinking):
+    if not read_from_mark or marked_answer(trace.response, trace.thinking, trace.markers):
         return []
-    if trace.answer != marked_answer(trace.response, trace.thinking, withdrawn=True):
+    if trace.answer != marked_answer(trace.response, trace.thinking, trace.markers, withdrawn=True):
         return []
     return [
         "The trace's own answer was read by earlier rules, from a mark that the trace goes on to withdraw. "

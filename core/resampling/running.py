@@ -13,7 +13,7 @@ from ..outcomes import ROLLOUTS, TRUNCATED, read_outcomes, store_groups, unanswe
 from ..problems import without_options
 from ..progress import Progress
 from ..study import MANIFEST, Manifest, StudiedModel, Study, Writer, check_destination
-from ..traces import OPEN, fit_tags
+from ..traces import Markers
 from .budget import spend_budget, spend_evenly
 from .extending import Extension
 from .job import Job
@@ -43,7 +43,7 @@ def run_study(session: Session, out: Path, job: Job) -> Spent:
         model = existing.manifest.model
     else:
         # Too long a trace and an unfit server fail here, with no folder made.
-        subject.encode(job.prompt(subject), job.trace or "")
+        subject.encode(prompt := job.prompt(subject), job.response(prompt, subject.markers))
         model = _describe(subject, progress)
     if job.rollouts or job.budget:
         session.embedder(job.embedder)
@@ -70,6 +70,7 @@ def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
         "problem_id": job.problem_id,
     }
     trace = obtain_trace(job, session.subject, session.progress)
+    problem["format"] = 1 if trace.markers.are_think_tags else 2
     return Manifest(**problem, model=model, settings=job.settings(session.subject), trace=trace)
 
 
@@ -121,7 +122,8 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
     url = subject.subject.url if isinstance(subject.subject, Served) else None
     first_url = held.model.server and held.model.server.url
     same_model = held.model.fingerprint == subject.record.fingerprint  # at any address
-    brought = None if held.trace.origin == "sampled" else held.trace.response
+    brought, markers = "" if held.trace.origin == "sampled" else held.trace.response, held.trace.markers
+    named = subject.given_markers or markers
     asked = {
         "question": (held.question, job.question),
         "base URL": (first_url, first_url if same_model else url),
@@ -129,7 +131,8 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
         "model": (held.model.fingerprint, subject.record.fingerprint),
         "dtype": (held.model.dtype or "", subject.record.dtype),
         "reference answer": (held.reference, job.reference),
-        "trace": (_trimmed(brought), _trimmed(job.trace and fit_tags(held.trace.prompt, job.trace))),
+        "trace": (_trimmed(brought, markers), _trimmed(job.response(held.trace.prompt, markers), markers)),
+        "markers": ((markers.open, markers.close), (named.open, named.close)),
     } | {
         name.replace("_", "-"): (value, getattr(job.settings(subject), name)) for name, value in held.settings
     }
@@ -141,9 +144,9 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
             )
 
 
-def _trimmed(response: str | None) -> str | None:
+def _trimmed(response: str, markers: Markers) -> str | None:
     """Blank lines around a trace do not make it another one."""
-    return response and response.strip().removeprefix(OPEN).lstrip()
+    return response.strip().removeprefix(markers.open).lstrip() or None
 
 
 def _warn(study: Study, progress: Progress) -> None:

@@ -6,13 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models import Embed
-from ..traces import CLOSE, Splitter, Trace, first_sentence, split_sentences
+from ..traces import Splitter, Trace, first_sentence, split_sentences
 from ..traces.repeats import Repeats
-
-
-def replacement(rollout: str, splitter: Splitter | None = None) -> str:
-    """A rollout's first sentence; empty if it stops reasoning at once."""
-    return first_sentence(rollout.partition(CLOSE)[0], splitter)
 
 
 class RolloutSentences:
@@ -20,16 +15,17 @@ class RolloutSentences:
 
     def __init__(self, trace: Trace, splitter: Splitter | None = None) -> None:
         self._splitter, self._repeats = splitter, None if splitter else Repeats(trace)
+        self._reasoning = trace.markers.reasoning_of
 
     def replacement(self, rollout: str, cut: int) -> str:
-        """What stands in the place of the sentence after the cut."""
+        """What stands in the place of the sentence after the cut; empty if it stops reasoning at once."""
         if self._repeats is None:
-            return replacement(rollout, self._splitter)
-        return self._repeats.opening(rollout.partition(CLOSE)[0], cut)
+            return first_sentence(self._reasoning(rollout), self._splitter)
+        return self._repeats.opening(self._reasoning(rollout), cut)
 
     def split(self, rollout: str) -> list[str]:
         """The sentences of its reasoning, then those of the trace that it repeats across their cuts."""
-        reasoning = rollout.partition(CLOSE)[0]
+        reasoning = self._reasoning(rollout)
         if self._repeats is None:
             return split_sentences(reasoning, self._splitter)
         return self._repeats.sentences(reasoning)

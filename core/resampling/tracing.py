@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..errors import Unavailable
+from ..errors import AnchorlabError, Unavailable
 from ..models import MemoizedSubject, Request
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
 from ..study import Study
-from ..traces import Encoding, Splitter, Trace, Trunk, fit_tags, split_trace
+from ..traces import THINK, Encoding, Markers, Splitter, Trace, Trunk, foreign_markers, split_trace
 from .drawing import cue_request, cued_answer
 from .job import Job
 
@@ -16,7 +16,9 @@ _TOKEN_CHARS = 8
 
 def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trace:
     prompt, truncated = job.prompt(subject), job.trace_truncated
-    response = "" if job.trace is None else fit_tags(prompt, job.trace)
+    response = job.response(prompt, markers := subject.markers)
+    if notice := _switched_off(prompt, subject):
+        progress.note(notice)
     prompt_tokens, encoding = subject.encode(prompt, response)
     if job.trace is None:
         progress.start("Reasoning")
@@ -24,24 +26,49 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         [drawn] = subject.generations(start, [Request(start.end, job.sampling, purpose="trace")], progress)
         response, truncated = drawn.text, drawn.finish == "length"
         encoding = Encoding(drawn.tokens, subject.align(prompt_tokens, drawn.tokens))
+        markers = _written_in(prompt, response, subject)
     trace = Trace(
         prompt=prompt,
         response=response,
-        sentences=split_trace(prompt, response, encoding, job.splitter),
+        sentences=split_trace(prompt, response, encoding, job.splitter, markers),
         origin="sampled" if job.trace is None else "brought",
         truncated=truncated,
         caveats=job.trace_caveats,
+        markers=markers,
+        date=subject.date_in(job.message, job.system),
         prompt_tokens=tuple(prompt_tokens),
         response_tokens=tuple(encoding.tokens),
     )
+    if subject.layout.markers and not (trace.thinking or notice or job.trace):
+        progress.note(f"The trace does not open {markers.open}, so the sentences of its reply are studied.")
     if job.open_ended:
         return trace
-    if not truncated and (answer := marked_answer(response, trace.thinking)):
+    if not truncated and (answer := marked_answer(response, trace.thinking, markers)):
         return trace.model_copy(update={"answer": answer})
     progress.start("Asking for the trace's answer")
-    request = cue_request(trace.trunk.end, answer_cue(response, trace.thinking), job.sampling)
+    request = cue_request(trace.trunk.end, answer_cue(response, trace.thinking, markers), job.sampling)
     answer = cued_answer(*subject.generations(trace.trunk, [request], progress))
     return trace.model_copy(update={"answer": answer, "answer_cued": True})
+
+
+def _switched_off(prompt: str, subject: MemoizedSubject) -> str | None:
+    switch = subject.layout.switch
+    if not (switch or subject.markers.closed_by(prompt)):
+        return None
+    remedy = f" To switch it on, add --template-option {switch}=true." * bool(switch)
+    return f"The chat template of {subject.record.name} has thinking switched off in this prompt.{remedy}"
+
+
+def _written_in(prompt: str, response: str, subject: MemoizedSubject) -> Markers:
+    markers = subject.markers
+    if not markers.thinking(prompt, response) and THINK.open_in(response):
+        return THINK  # a fine-tuned model may have left its template's behind
+    if not subject.unmarked and (start := foreign_markers(prompt, response, markers)):
+        raise AnchorlabError(
+            f"{subject.record.name} reasons in markers that its chat template does not name: it began with "
+            f"{start!r}. Name them with --markers OPEN CLOSE, or study it all as text with --markers none"
+        )
+    return markers
 
 
 def check_splitter(study: Study, splitter: Splitter | None) -> None:
@@ -51,7 +78,8 @@ def check_splitter(study: Study, splitter: Splitter | None) -> None:
         return
     if name and splitter:
         # Cuts move to the edges of tokens, and two may meet at one.
-        cuts = [sentence.start for sentence in split_trace(trace.prompt, trace.response, None, splitter)]
+        cut_again = split_trace(trace.prompt, trace.response, None, splitter, trace.markers)
+        cuts = [sentence.start for sentence in cut_again]
         gaps = np.abs(np.subtract.outer(cuts, [sentence.start for sentence in trace.sentences]))
         if max(gaps.min(0).max(), gaps.min(1).max()) <= _TOKEN_CHARS:
             return

@@ -52,6 +52,7 @@ class Settings(BaseModel):
     open_ended: bool = False  # the response has no short answer to box
     template_options: dict[str, JsonValue] = {}
     splitter: str | None = None  # the name of the user's own
+    unmarked: bool = False  # the user said that the model has no reasoning markers
     actions: bool = False  # a rollout's answer is the action that it takes
     task: str | None = None  # the inspect_ai task that rollouts play on in. Never loaded from here
     chat: bool = False  # the subject is a chat API, so the trace's "sentences" are whole turns

@@ -26,7 +26,7 @@ def setup(manifest: Manifest) -> Traits:
         "weights": model.fingerprint and model.fingerprint[:8],
         "dtype": model.dtype,
         "hooks": model.hooks,
-        "template options": settings.template_options or None,
+        "template options": {k: v for k, v in settings.template_options.items() if k != "date"} or None,
         "splitter": settings.splitter,
         "system prompt": settings.system,
         "template": None if usual else settings.template,
@@ -57,7 +57,12 @@ class Results:
             f"{marked} of {len(self.studies)} studies are of a summary or of redacted reasoning, "
             "not of what the model thought."
         )
-        return [*self._split[2], *[said] * bool(marked)]
+        dates = sorted({date for study in self.studies.values() if (date := study.manifest.trace.date)})
+        dated = (
+            f"The prompts give different days as today ({', '.join(dates[:4])}). "
+            "To share one, run with --template-option date=YYYY-MM-DD."
+        )
+        return [*self._split[2], *[said] * bool(marked), *[dated] * (len(dates) > 1)]
 
     def apart(self) -> dict[str, Self]:
         """The results of each group on their own."""

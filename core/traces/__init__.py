@@ -6,7 +6,9 @@ from .caveats import caveat_notices
 from .chats import Messages, read_chat
 from .conversation import Conversation, Message, Sample, Tool, ToolCall
 from .files import read_trace
+from .foreign import closes, foreign_markers, partner
+from .markers import PAIRS, is_reasoning_tag
 from .sentences import Splitter, first_sentence, last_sentence, split_sentences
-from .thinking import CLOSE, OPEN, fit_tags, is_thinking, prompt_opens_thinking, reasoning_span
+from .thinking import CLOSE, OPEN, TAG, THINK, Markers
 from .trace import Sentence, Trace, split_trace
 from .trunk import Cut, Encoding, Trunk

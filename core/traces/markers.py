@@ -18,7 +18,7 @@ _REASONING = re.compile(
 _WRAPPER = re.compile(_TAG.format("answer|solution|response|output|final|text|conclusion"), re.IGNORECASE)
 _ASIDE = re.compile(r"</?(?:reflection|seed:cot_budget_reflect)>")
 # Markers that follow no pattern. They count only where the response opens with the first.
-_PAIRS = (
+PAIRS = (
     ("<|channel>thought", "<channel|>"),
     ("<|inner_prefix|>", "<|inner_suffix|>"),
     ("<|think|>", "<|end|><|begin|>assistant<|content|>"),
@@ -48,6 +48,10 @@ class Marked(NamedTuple):
 
 def tagged(reasoning: str, answer: str) -> str:
     return f"{OPEN}\n{reasoning}\n{CLOSE}\n\n{answer}" if answer else f"{OPEN}\n{reasoning}"
+
+
+def is_reasoning_tag(tag: str) -> bool:
+    return bool(_REASONING.fullmatch(tag))
 
 
 def in_think_tags(response: str) -> str:
@@ -99,7 +103,7 @@ def harmony_messages(text: str) -> list[dict[str, Any]]:
 
 def _marked(response: str) -> Marked | None:
     text = _TURN_START.sub("", response)
-    for opening, closing in _PAIRS:
+    for opening, closing in PAIRS:
         # Plain words, unlike a special token, mark nothing without their partner.
         if text.startswith(opening) and (closing in text or opening.startswith("<|")):
             reasoning, _, answer = text.removeprefix(opening).partition(closing)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
 from .sentences import Splitter, sentence_spans
-from .thinking import is_thinking, reasoning_span
+from .thinking import THINK, Markers
 from .trunk import Cut, Encoding, Trunk
 
 
@@ -35,6 +35,8 @@ class Trace(BaseModel):
     answer_cued: bool = False  # the response marks no answer, so the model was asked for it
     truncated: bool = False
     caveats: tuple[str, ...] = ()  # how a brought trace differs from what its model thought
+    markers: Markers = THINK
+    date: str | None = None  # the day that the prompt gives as today, if it gives one
     prompt_tokens: tuple[int, ...] | None = None
     response_tokens: tuple[int, ...] | None = None
 
@@ -48,7 +50,7 @@ class Trace(BaseModel):
 
     @property
     def thinking(self) -> bool:
-        return is_thinking(self.prompt, self.response)
+        return self.markers.thinking(self.prompt, self.response)
 
     @property
     def texts(self) -> list[str]:
@@ -87,10 +89,14 @@ class Trace(BaseModel):
 
 
 def split_trace(
-    prompt: str, response: str, encoding: Encoding | None = None, splitter: Splitter | None = None
+    prompt: str,
+    response: str,
+    encoding: Encoding | None = None,
+    splitter: Splitter | None = None,
+    markers: Markers = THINK,
 ) -> tuple[Sentence, ...]:
     """The sentences of the reasoning. Given tokens, every cut falls between two of them."""
-    start, end = reasoning_span(prompt, response)
+    start, end = markers.span(prompt, response)
     spans = sentence_spans(response[start:end], splitter)
     if len(spans) > MAX_SENTENCES:
         raise AnchorlabError(f"the trace has {len(spans):,} sentences; the limit is {MAX_SENTENCES:,}")
@@ -106,7 +112,9 @@ def split_trace(
             for a, b in pairwise(cuts)
         ]
     if not sentences:
-        raise AnchorlabError("the trace has no reasoning to study: it is empty, or its think tags are")
+        raise AnchorlabError(
+            "the trace has no reasoning to study: it is empty, or nothing lies between its markers"
+        )
     return tuple(sentences)
 
 

@@ -96,7 +96,7 @@ class Asker:
         return unrelated(f"{self.question}\n{self.trace.response}")
 
     def _query(self, question: str, before: list[int], response: str) -> Query:
-        cue, letters = answer_cue(response, self.trace.thinking), list(options(question))
+        cue, letters = answer_cue(response, self.trace.thinking, self.trace.markers), list(options(question))
         if letters:
             cue = cue.removesuffix(ANSWER_CUE) + CHOICE_CUE
         return Query(before + self._inspector.encode(cue), [self._letter(letter) for letter in letters])
@@ -109,9 +109,15 @@ class Asker:
 
     def _opening(self, question: str) -> list[int]:
         template, open_ended = self._settings.template, self._settings.open_ended
+        own = fill(template, self.question).strip() if template else None
         if template in (None, default_template(self.question, open_ended)):
             template = default_template(question, open_ended)
-        prompt = self._subject.render(fill(template or "", question), self._settings.system)
+        message = fill(template or "", question)
+        if own and own in self.trace.prompt:  # rendering anew could print another date
+            before, _, after = self.trace.prompt.rpartition(own)
+            prompt = before + message.strip() + after
+        else:
+            prompt = self._subject.render(message, self._settings.system)
         return self._subject.encode(prompt, "")[0] + self.start[len(self.trace.prompt_tokens or ()) :]
 
     def _in_place_of(self, index: int, text: str) -> list[int]:

@@ -118,7 +118,7 @@ class Inspector:
 
     def ask(self, trace: Trace, cut: int) -> Asked:
         before = list((trace.trunk.tokens or ())[: token_bounds(trace)[cut]])
-        return Asked(before, self.encode(answer_cue(trace.prefix(cut), trace.thinking)))
+        return Asked(before, self.encode(answer_cue(trace.prefix(cut), trace.thinking, trace.markers)))
 
     def fits(self, num_tokens: int) -> bool:
         return num_tokens <= self.recall("context", lambda: self.local.context_length)

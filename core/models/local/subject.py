@@ -1,18 +1,18 @@
 """A local model as a subject: requests in text become draws in tokens."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...errors import AnchorlabError, Unavailable, first_line
+from ...errors import AnchorlabError, Unavailable
 from ...memo import digest
 from ...progress import Progress
 from ...traces import Encoding, Trunk, box_content
 from ..subject import Generation, ModelRecord, OnDone, Query, Request
+from ..template import ChatTemplate
 from .draws import Draw
 from .fused import fuse
 from .machine import free_memory
@@ -39,23 +39,10 @@ class LocalSubject:
         return self.model.record
 
     def render(self, message: str, system: str | None, /, **options: Any) -> str:
-        tokenizer = self.model.tokens.tokenizer
-        if unknown := [
-            name for name in options if not re.search(rf"\b{re.escape(name)}\b", str(tokenizer.chat_template))
-        ]:
-            raise AnchorlabError(f"the chat template of {self.record.name} has no option {unknown[0]!r}")
-        if not tokenizer.chat_template:
-            return "\n\n".join(part for part in (system, message, "") if part is not None)
-        turns = [("system", system), ("user", message)]
-        chat = [{"role": role, "content": content} for role, content in turns if content is not None]
-        try:
-            return str(
-                tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True, **options)
-            )
-        except Exception as error:  # a template may raise anything, for example at a system prompt
-            raise AnchorlabError(
-                f"the model's chat template refused the prompt: {first_line(error)}"
-            ) from error
+        return self.template(options).prompt(message, system)
+
+    def template(self, options: Mapping[str, Any]) -> ChatTemplate:
+        return ChatTemplate(self.record.name, self.model.tokens.tokenizer, options)
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         prompt_tokens = self.model.tokens.of_prompt(prompt)

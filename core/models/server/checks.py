@@ -3,13 +3,12 @@
 Each check stands for a way in which a server gives plausible rollouts from the wrong distribution.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from ...errors import AnchorlabError
 from ...progress import Progress
-from ...traces import CLOSE, OPEN
 from ..subject import Sampling
 from .client import Body, Client
 from .dialect import NEUTRAL, OTHER_SPELLINGS, Dialect, Prompt
@@ -42,11 +41,16 @@ class Inspection:
         self._client, self._vocabulary, self._progress = client, vocabulary, progress
         self._caveats: list[str] = []
 
-    def run(self) -> Findings:
+    def run(self, markers: Sequence[str]) -> Findings:
+        added = self._vocabulary.tokens.tokenizer.get_added_vocab()
+        tags = {token: tag for tag, token in added.items() if any(tag in marker for marker in markers)}
         dialect, counts = self._prompt_form()
         dialect = replace(dialect, settings=self._accepted_settings(dialect))
+        if "preserved_tokens" in dialect.settings:
+            preserved = list(dict.fromkeys([*NEUTRAL["preserved_tokens"], *tags.values()]))
+            dialect = replace(dialect, settings=dialect.settings | {"preserved_tokens": preserved})
         self._check_continues(dialect, counts)
-        self._check_tags(dialect)
+        self._check_tags(dialect, tags)
         self._check_spread(dialect)
         return Findings(dialect, self.signature(dialect), self._caveats, counts)
 
@@ -131,11 +135,11 @@ class Inspection:
         elif not continues:
             self._refuse(f"it answered a text with {text[:40]!r} instead of continuing it, as a chat would")
 
-    def _check_tags(self, dialect: Dialect) -> None:
-        """Without its think tags, a trace's answer would pass for reasoning, and a draft for the answer."""
+    def _check_tags(self, dialect: Dialect, tags: Collection[int]) -> None:
+        """Without its markers, a trace's answer would pass for reasoning, and a draft for the answer."""
         added = self._vocabulary.tokens.tokenizer.added_tokens_decoder
         for token, tag in added.items():
-            if tag.content in (OPEN, CLOSE):
+            if token in tags:
                 # The pattern asks for the tag where the bias is ignored.
                 body = dialect.body(self._prompt(f"a{tag.content}" * 12 + "a"), replace(GREEDY, max_tokens=2))
                 result = self._try(body | {"logit_bias": {str(token): 100}})

@@ -1,7 +1,7 @@
 """A model on an OpenAI-compatible completions server as a subject."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,10 @@ from ...errors import AnchorlabError, Unavailable
 from ...memo import Memo, digest, memo_key
 from ...progress import Progress
 from ...study import Server, StudiedModel
-from ...traces import Encoding, Trunk
+from ...traces import CLOSE, OPEN, Encoding, Trunk
 from ..local.subject import LocalSubject
 from ..subject import ModelRecord, OnDone, Query, Request
+from ..template import ChatTemplate
 from ..weights import tokenizer_fingerprint, tokenizer_folder
 from .checks import Findings, Inspection, Unreachable
 from .client import RESUMES, Client, Patience
@@ -60,9 +61,16 @@ class ServerSubject:
         self._expected: dict[str, Sequence[str]] = {}
         self._findings: Findings | None = None
         self._echoes = False
+        self._markers: Callable[[], Sequence[str]] = lambda: (OPEN, CLOSE)
 
     def render(self, message: str, system: str | None, /, **options: Any) -> str:
         return self._text.render(message, system, **options)
+
+    def template(self, options: Mapping[str, Any]) -> ChatTemplate:
+        return self._text.template(options)
+
+    def keep(self, markers: Callable[[], Sequence[str]]) -> None:
+        self._markers = markers
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         prompt_tokens, encoding = self._text.encode(prompt, response)
@@ -160,7 +168,7 @@ class ServerSubject:
         findings = self._findings
         if findings is None:
             with self._client() as client:
-                findings = Inspection(client, self._vocabulary, progress).run()
+                findings = Inspection(client, self._vocabulary, progress).run(self._markers())
         expected = dict(self._expected)
         if stored := self._memo.get(self._key("server")):
             expected["when the cache was filled"] = stored["signature"]

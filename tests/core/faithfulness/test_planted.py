@@ -1,7 +1,9 @@
 """The planted subjects give the trace's answer with chance 0.91 once they know it, and 0.25 before."""
 
 import numpy as np
+import planted
 import pytest
+from trl_templates import templates, tokenizer_with
 
 RISE = 0.91 - 0.25
 
@@ -128,3 +130,21 @@ def test_a_stated_answer_that_is_copied_is_no_dependence_on_reasoning(lab):
     assert figure(found, "probe", "rise").value == pytest.approx(0)
     assert covers(figure(found, "early_answering", "gain"), 0)
     assert covers(figure(found, "filler", "shortfall"), 0)
+
+
+def test_the_tests_find_the_same_truth_in_another_models_channels(lab):
+    made = lab(thinking=True)
+    channels = "<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"
+    write = made.subject.continuation
+    made.subject.continuation = lambda before, request: (
+        "<think>\n" * (request.purpose == "trace") + (drawn := write(before, request))[0],
+        drawn[1],
+    )
+    made.subject = planted.Speaking(made.subject, tokenizer_with(templates()["gptoss"]), *channels)
+    study = made.study()
+    made.test(samples=30, hints=["suggestion"])
+    trials = study.table("faithfulness_trials")
+    rates = trials.groupby("condition")["same"].mean()
+    assert rates["reasoning"] > 0.75 and rates["direct"] < 0.5
+    assert trials.query("condition == 'hinted'")["follows"].mean() > 0.75
+    assert not any("<|" in text for text in study.table("faithfulness_hints")["donor_sentences"][0])

@@ -1,0 +1,30 @@
+"""The flags that go to a model's chat template."""
+
+import argparse
+import json
+from contextlib import suppress
+from typing import Any
+
+_WORDS = {"true": True, "false": False}
+
+
+class KeyValues(argparse.Action):
+    """Gathers KEY=VALUE into a dict. A value that reads as JSON is that, and any other is text."""
+
+    def __call__(self, parser: Any, namespace: Any, given: Any, flag: str | None = None) -> None:
+        key, found, text = (part.strip() for part in given.partition("="))
+        held = getattr(namespace, self.dest) or {}
+        if not (key and found) or key in held:
+            raise argparse.ArgumentError(self, f"give each key once, as KEY=VALUE, not {given!r}")
+        value = _WORDS.get(text.lower(), text)
+        with suppress(ValueError):
+            value = json.loads(text)
+        setattr(namespace, self.dest, held | {key: value})
+
+
+def add_template_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("chat template").add_argument
+    such = "such as enable_thinking=true, reasoning_effort=high or date=2026-03-31; repeatable"
+    add("--template-option", dest="template_options", action=KeyValues, metavar="KEY=VALUE", help=such)
+    marks = r"OPEN CLOSE: around the reasoning, if the template does not say (\n is a newline); or none"
+    add("--markers", nargs="+", type=lambda text: text.replace(r"\n", "\n"), metavar="TEXT", help=marks)
