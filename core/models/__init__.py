@@ -1,5 +1,8 @@
 """The model under study, in this process (`local`) or on a server (`server`), behind the memo store."""
 
+from .call_formats import learn_calls
+from .chat_probes import Apply
+from .conversations import Rendered, render
 from .embeddings import Embed, Embedder
 from .memoized import MemoizedSubject
 from .model import Model

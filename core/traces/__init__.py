@@ -2,6 +2,7 @@
 
 from .alignment import retokenized, token_bounds
 from .boxes import box_content, last_boxes
+from .calls import CallFormat
 from .caveats import caveat_notices
 from .chats import Messages, read_chat
 from .conversation import Conversation, Message, Sample, Tool, ToolCall
