@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._running import run as run, run_problems as run_problems
     from ._scoring import audit as audit, links as links, scores as scores
     from ._study import Corpus as Corpus, Internals as Internals, Study as Study
+    from ._turns import turns as turns
     from .core.errors import AnchorlabError as AnchorlabError, AnchorlabWarning as AnchorlabWarning
     from .core.models import Model as Model
     from .core.traces import split_sentences as split_sentences
@@ -24,6 +25,7 @@ _NAMES = {
     "._running": "run run_problems",
     "._scoring": "audit links scores",
     "._study": "Corpus Internals Study",
+    "._turns": "turns",
     ".core.errors": "AnchorlabError AnchorlabWarning",
     ".core.models": "Model",
     ".core.traces": "split_sentences",

@@ -16,6 +16,7 @@ from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, printabl
 COMMANDS = {
     "demo": "study a small example and open the app on it",
     "run": "have a model reason, and resample it from every sentence",
+    "turns": "list the turns of a conversation, or the samples of an inspect_ai log",
     "import": "turn published Thought Anchors data into studies",
     "scores": "print each sentence's importance",
     "links": "print how much each sentence leads to each later one",

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_WIDE = ("text", "chunk", "sentence", "answer", "group", "error", "summary", "detail")
+_WIDE: tuple[str, ...] = ("text", "chunk", "sentence", "answer", "group", "error", "summary", "detail")
+_WIDE += ("responds_to", "action", "result", "note", "input")
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 from .alignment import retokenized, token_bounds
 from .boxes import box_content, last_boxes
 from .caveats import caveat_notices
-from .chats import Messages, read_chat
+from .chats import Chat, Messages, read_chat, read_context, read_conversation
 from .conversation import Conversation, Message, Sample, Tool, ToolCall
-from .files import read_trace
+from .files import read_trace, read_traces
 from .sentences import Splitter, first_sentence, last_sentence, split_sentences
 from .thinking import CLOSE, OPEN, fit_tags, is_thinking, prompt_opens_thinking, reasoning_span
 from .trace import Sentence, Trace, split_trace

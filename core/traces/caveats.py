@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 SUMMARY, REDACTED, WITHHELD = "summary", "redacted", "withheld"
+HISTORY = "history"
 
 _SAID = {
     SUMMARY: "The trace's reasoning is its provider's summary, not what the model thought, so the scores "
@@ -11,6 +12,8 @@ _SAID = {
     "of the readable rest, which is not all that the model thought.",
     WITHHELD: "The trace's reasoning was redacted or withheld by its provider, so the scores are of the "
     "reply's sentences, not of what the model thought.",
+    HISTORY: "The log shows that the model was given another history at this turn than the transcript holds, "
+    "as happens after compaction. The rollouts are given the transcript's.",
 }
 
 

@@ -1,21 +1,25 @@
-"""A brought trace, as text or as any provider's messages, reduced to one question and one response."""
+"""A brought trace, as text or as any provider's messages: the response to study, and what it answers."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from ..errors import AnchorlabError
-from .caveats import REDACTED, SUMMARY, WITHHELD
-from .envelopes import Envelope, Turn
-from .markers import harmony_messages, in_think_tags, separated, tagged
-from .parts import REASONING, Part, joined
-from .thinking import CLOSE, OPEN
+from ..limits import MAX_CONVERSATION_BYTES, check_size
+from .conversation import Conversation, Message
+from .envelopes import Envelope
+from .events import Logged
+from .logs import is_log, samples_of
+from .markers import in_think_tags, separated, tagged
+from .messages import conversation_of, whole_turns
+from .reasoning import response_of
+from .thinking import CLOSE
+from .turns import Turn, channels
 
 # A list of messages, one message, or a request, reply or row that holds them.
 Messages = Sequence[Mapping[str, Any]] | Mapping[str, Any]
-
-# These models' APIs give a summary in the field where others give the reasoning.
-_SUMMARISING = re.compile(r"(?:^|[/.])(?:claude-(?!3)|gemini-)")
 
 
 class Chat(NamedTuple):
@@ -25,6 +29,8 @@ class Chat(NamedTuple):
     caveats: tuple[str, ...] = ()
     truncated: bool = False
     unread: tuple[str, ...] = ()  # what it held besides, by name
+    conversation: Conversation | None = None  # unless it is one exchange without tools
+    turn: int | None = None
 
     def system_prompt(self, given: str | None) -> str | None:
         if given is not None and self.system is not None and given.strip() != self.system:
@@ -32,105 +38,111 @@ class Chat(NamedTuple):
         return given if self.system is None else self.system
 
 
-def read_chat(given: object) -> Chat:
-    if isinstance(given, str):
-        if not (messages := harmony_messages(given)):
-            return Chat(None, None, in_think_tags(given))
-        given = messages
+class _Read(NamedTuple):
+    conversation: Conversation
+    response: str | None = None  # that of its last turn, laid out as it was written
+
+
+def read_chat(given: object, turn: int | None = None) -> Chat:
+    conversation, written = _read(given)
+    if not conversation.turns:
+        raise AnchorlabError("the trace has no message with the role assistant")
+    turn = len(conversation.turns) - 1 if turn is None else turn
+    conversation.check_usable(turn)
+    studied, earlier = conversation.turn(turn), conversation.before(turn).messages
+    system, user = _first(earlier, "system"), _first(earlier, "user")
+    unread = conversation.unread + tuple(
+        f"{name} in {conversation.described(place)}"
+        for place, message in enumerate(conversation.messages)
+        for name in message.unusable
+    )
+    chat = Chat(system, user, _response(studied), studied.caveats, studied.truncated, unread)
+    if _is_one_exchange(conversation):
+        return chat if written is None else chat._replace(response=written)
+    _check_size(conversation)
+    return chat._replace(conversation=conversation, turn=int(turn))
+
+
+def read_conversation(given: object) -> Conversation:
+    """All of it, even if it is one exchange or holds what no subject can be given."""
+    return _read(given).conversation
+
+
+def read_context(given: object) -> Conversation:
+    """Messages that are given as the question."""
+    if isinstance(given, str) and not channels(given):
+        return Conversation(messages=(Message(role="user", content=given),))
+    conversation = read_conversation(given)
+    if not conversation.messages or conversation.messages[-1].role not in ("user", "tool"):
+        raise AnchorlabError(
+            "messages given as the question must end with a user's message or a tool's result; "
+            "to study an assistant's turn, give them as the trace"
+        )
+    conversation.check_usable()
+    _check_size(conversation)
+    return conversation
+
+
+def _read(given: object) -> _Read:
+    if isinstance(given, Conversation):
+        return _Read(given)
+    if isinstance(given, str) and not channels(given):
+        response = in_think_tags(given)
+        reasoning, content = separated(response)
+        reply = Message.model_construct(role="assistant", reasoning=reasoning, content=content)
+        return _Read(Conversation(messages=(reply,)), response)
+    if is_log(given):
+        [(_, given)] = samples_of(given, None)
     envelope = Envelope()
+    with _shallow():
+        turns = whole_turns(_turns(given, envelope))
+        conversation = conversation_of(turns, envelope)
+    if isinstance(given, Logged):
+        conversation = conversation.model_copy(update={"sample": given.sample})
+    if not _is_one_exchange(conversation):
+        return _Read(conversation)
+    return _Read(conversation, response_of(turns[-1], envelope.model).text)
+
+
+def _turns(given: object, envelope: Envelope) -> list[Turn]:
+    if isinstance(given, Logged):
+        return given.turns(envelope)
+    return envelope.turns(channels(given) if isinstance(given, str) else given)
+
+
+@contextmanager
+def _shallow() -> Iterator[None]:
     try:
-        turns = _one_exchange(envelope.turns(given))
+        yield
     except RecursionError as error:
         raise AnchorlabError("the trace is nested too deeply to hold messages") from error
-    unread = envelope.unread
-    for turn in turns.values():
-        unread += [part.text for part in turn.parts if part.kind == "unread"]
-        if turn.role != "assistant" and any(part.kind not in ("text", "unread") for part in turn.parts):
-            unread.append(f"reasoning in the {turn.role} message")
-    system, user = (turns[role].text or None if role in turns else None for role in ("system", "user"))
-    reasoning, is_summary, unused = _reasoning(turns["assistant"].parts)
-    response = _response(reasoning, turns["assistant"].text)
-    redacted = any(part.kind == "redacted" for part in turns["assistant"].parts)
-    if reasoning and _SUMMARISING.search(envelope.model):
-        is_summary = True
-    if _has_think_tags(response):
-        caveats = [SUMMARY] * is_summary + [REDACTED] * redacted
-    else:
-        caveats = [WITHHELD] * (redacted or envelope.reasoned)
-    left_out = tuple(dict.fromkeys(unread + unused))
-    return Chat(system, user, response, tuple(caveats), envelope.truncated, left_out)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = next(iter(problem["loc"]), "fields")
+        raise AnchorlabError(
+            f"cannot read the {field} of a {error.title} in the trace: {problem['msg']}"
+        ) from error
 
 
-def _one_exchange(turns: list[Turn]) -> dict[str, Turn]:
-    held: dict[str, Turn] = {}
-    instructions: set[str] = set()
-    for number, turn in enumerate(turns, 1):
-        earlier = held.get(turn.role)
-        if turn.role == "system" and turn.text in instructions:
-            continue  # a reply repeats its request's
-        if turn.role == "system":
-            instructions.add(turn.text)
-        if earlier and (earlier.goes_on or set(held) == {"system"}):
-            earlier.parts += turn.parts
-            earlier.goes_on = turn.goes_on
-        elif earlier or "assistant" in held:
-            raise AnchorlabError(
-                f"message {number} of the trace begins another turn; a study is of one question and "
-                "one response, so keep only those"
-            )
-        else:
-            held[turn.role] = turn
-    if "assistant" not in held:
-        raise AnchorlabError("the trace has no message with the role assistant")
-    return held
+def _is_one_exchange(conversation: Conversation) -> bool:
+    roles = [message.role for message in conversation.messages]
+    if roles[-1:] != ["assistant"] or len(set(roles)) < len(roles) or "tool" in roles:
+        return False
+    return not (conversation.tools or conversation.messages[-1].calls)
 
 
-def _reasoning(parts: list[Part]) -> tuple[str, bool, list[str]]:
-    """The fullest account that the message gives, whether it is a summary, and the others that differ."""
-    accounts: dict[tuple[str, str], str] = {}
-    for kind in ("reasoning", "summary"):
-        for field in (*REASONING, "content", "row"):
-            if text := joined([part for part in parts if (part.kind, part.field) == (kind, field)]):
-                accounts[kind, field] = text
-    summaries = [text for (kind, _), text in accounts.items() if kind == "summary"]
-    # OpenRouter copies a summary into `reasoning`. Only the field that holds both can tell them apart.
-    own = [
-        text
-        for (kind, field), text in accounts.items()
-        if kind == "reasoning"
-        and (("summary", field) in accounts or not any(_within(text, s) for s in summaries))
-    ]
-    if not (candidates := own or summaries):
-        return "", False, []
-    chosen = candidates[0]
-    for text in candidates[1:]:
-        if _within(chosen, text) and not _within(text, chosen):
-            chosen = text
-    unused = [
-        "a summary of the reasoning" if kind == "summary" else f"other reasoning in {field}"
-        for (kind, field), text in accounts.items()
-        if not _within(text, chosen)
-    ]
-    return chosen, not own, unused
+def _first(messages: Sequence[Message], role: str) -> str | None:
+    text = next((message.content for message in messages if message.role == role), "")
+    return text.replace("\r\n", "\n").strip() or None
 
 
-def _response(reasoning: str, content: str) -> str:
-    if not reasoning:
-        return in_think_tags(content)
-    reasoning = "\n\n".join(filter(None, separated(reasoning)))
-    inline, answer = separated(content)
-    if not (_has_think_tags(content) or _within(reasoning, inline)):
-        return tagged(reasoning, content)  # any other markers are the reply's own layout
-    if inline and _within(reasoning, inline):  # some servers give the reasoning in both places
-        return in_think_tags(content)
-    if not _within(inline, reasoning):
-        reasoning = f"{reasoning}\n\n{inline}".strip()
-    return tagged(reasoning, answer)
+def _response(turn: Message) -> str:
+    content = turn.content.strip()
+    if not turn.reasoning:
+        return content
+    is_closed_by_a_call = turn.calls and not content
+    return tagged(turn.reasoning, content) + (f"\n{CLOSE}\n\n" if is_closed_by_a_call else "")
 
 
-def _has_think_tags(text: str) -> bool:
-    return text.startswith(OPEN) or CLOSE in text
-
-
-def _within(part: str, whole: str) -> bool:
-    return "".join(part.split()) in "".join(whole.split())
+def _check_size(conversation: Conversation) -> None:
+    check_size("the conversation", len(conversation.model_dump_json().encode()), MAX_CONVERSATION_BYTES)

@@ -1,5 +1,6 @@
 """A conversation in one form, whoever recorded it: instructions, turns, tools, calls and their results."""
 
+from numbers import Integral
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -37,6 +38,8 @@ class Message(_Record):
     call_id: str = ""  # of a tool's message: the call that it answers
     tool: str = ""
     failed: bool = False  # the tool's message reports an error
+    unusable: tuple[str, ...] = ()  # what it held that no subject can be given, such as an image
+    tools: tuple[Tool, ...] | None = None  # those on offer at this turn, where not the conversation's
 
 
 class Sample(_Record):
@@ -52,6 +55,7 @@ class Conversation(_Record):
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
     sample: Sample | None = None
+    unread: tuple[str, ...] = ()  # what its record held besides, by name
 
     @property
     def turns(self) -> list[int]:
@@ -65,14 +69,37 @@ class Conversation(_Record):
         """What the model had been given at that turn. None stands for a turn that is still to come."""
         if turn is None:
             return self
-        return self.model_copy(update={"messages": self.messages[: self._place(turn)]})
+        place = self._place(turn)
+        offered = self.messages[place].tools
+        tools = self.tools if offered is None else offered
+        return self.model_copy(update={"messages": self.messages[:place], "tools": tools})
 
     def then(self, *messages: Message) -> Self:
         return self.model_copy(update={"messages": (*self.messages, *messages)})
 
+    def check_usable(self, turn: int | None = None) -> None:
+        """Refuses what no subject can be given, up to the end of a turn or else anywhere."""
+        end = len(self.messages) if turn is None else self._place(turn) + 1
+        for place, message in enumerate(self.messages[:end]):
+            if message.unusable:
+                earlier = sum(each < place for each in self.turns)
+                remedy = f"study a turn before {earlier}, or take it out" if earlier else "take it out"
+                raise AnchorlabError(
+                    f"{self.described(place)} holds something other than text that a model can be given "
+                    f"({message.unusable[0][:80]!r}); {remedy}"
+                )
+
+    def described(self, place: int) -> str:
+        """By the turns around it, since providers divide one conversation into messages differently."""
+        message, earlier = self.messages[place], sum(each < place for each in self.turns)
+        if message.role == "assistant":
+            return f"turn {earlier}"
+        what = f"the result of {message.tool[:40]!r}" if message.tool else f"the {message.role} message"
+        return f"{what} after turn {earlier - 1}" if earlier else f"{what} before turn 0"
+
     def _place(self, turn: int) -> int:
-        if not 0 <= turn < len(turns := self.turns):
-            raise AnchorlabError(
-                f"there is no turn {turn}: the conversation has {len(turns)} assistant turns, counted from 0"
-            )
+        turns = self.turns
+        if not (isinstance(turn, Integral) and 0 <= turn < len(turns)):
+            held = f"{len(turns)} assistant turn{'s' * (len(turns) != 1)}"
+            raise AnchorlabError(f"there is no turn {turn}: the conversation has {held}, counted from 0")
         return turns[turn]

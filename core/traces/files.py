@@ -1,24 +1,64 @@
-"""A trace that the user has saved: the response as text, or chat messages in JSON."""
+"""A trace that the user has saved: the response as text, chat messages in JSON, or an inspect_ai log."""
 
+import json
 import re
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from ..errors import AnchorlabError
 from ..limits import MAX_TRACE_BYTES
 from ..text_files import json_values, read_text
-from .chats import Messages
+from .logs import is_log, samples_of
+from .samples import safe_name
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENS_WITH_A_KEY = re.compile(r'\[?\s*\{\s*"\w+"\s*:')
 # A model's response may itself be JSON, so a file of another name must show more than that.
 _OF_A_CHAT = re.compile(r'"(?:role|conversations|finish_reason|text_completion|finishReason)"')
+_OF_A_LOG = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":')
+_SPACE = re.compile(r"\s*")
 
 
-def read_trace(path: Path) -> str | Messages:
+def read_traces(source: object, sample: str | None = None) -> list[tuple[str, Any]]:
+    """A name for each study's folder, and what `read_chat` takes. Text is taken for a path."""
+    given, name = source, "trace"
+    if isinstance(source, str | PathLike):
+        given, name = read_trace(Path(source).expanduser()), safe_name(Path(source).stem)
+    if isinstance(given, Path) or is_log(given):
+        return samples_of(given, sample)
+    if sample is not None:
+        raise AnchorlabError("--sample picks from an inspect_ai log, and this trace is none; leave it out")
+    return [(name, given)]
+
+
+def read_trace(path: Path) -> Any:
+    """The text or the JSON, or the path again where only inspect_ai can read it."""
+    if path.is_file() and (path.suffix.lower() == ".eval" or _is_large_log(path)):
+        return path
     source = f"the trace {path}"
     text = read_text(path, source, MAX_TRACE_BYTES)
     if path.suffix.lower() in _JSON_SUFFIXES or (
         _OPENS_WITH_A_KEY.match(text.lstrip()) and _OF_A_CHAT.search(text)
     ):
-        return [value for _, value in json_values(text, source)]
+        values = _values(text, source)
+        return values[0] if len(values) == 1 and is_log(values[0]) else values
     # Blank lines at either end are the editor's, not the model's.
     return re.sub(r"\A\s*\n", "", text.rstrip())
+
+
+def _is_large_log(path: Path) -> bool:
+    if path.stat().st_size <= MAX_TRACE_BYTES:
+        return False
+    with path.open("rb") as file:
+        return bool(_OF_A_LOG.match(file.read(200)))
+
+
+def _values(text: str, source: str) -> list[Any]:
+    """`json_values` finds the faults, but keeps decimals as text, and a call's 0.5 must stay a number."""
+    decoder, values, end = json.JSONDecoder(), [], 0
+    for _ in json_values(text, source):
+        space = _SPACE.match(text, end)
+        value, end = decoder.raw_decode(text, space.end() if space else end)
+        values.append(value)
+    return values

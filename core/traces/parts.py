@@ -1,69 +1,60 @@
-"""What one message holds: its text, and its reasoning in whichever field or part a provider puts it."""
+"""What one message holds: text, reasoning, calls and results, in whichever field or part they are put."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from ..errors import AnchorlabError
-from ..text_files import column_key
+from .fields import Fields, fields_of, first_of, items_of, kind_of
+from .sealed import sealed_blocks
+from .tools import as_json, read_call
 
-Fields = dict[str, Any]
-Kind = Literal["text", "reasoning", "summary", "redacted", "unread"]
+# An unread part is left out with a warning. An unusable one, such as an image, cannot be done without.
+Kind = Literal["text", "reasoning", "summary", "redacted", "sealed", "call", "result", "unread", "unusable"]
 
-# Names are written as `column_key` gives them, so that snake_case and camelCase are one.
 CONTENT = ("content", "parts", "value", "text", "refusal")
 REASONING = (
     *("reasoningcontent", "reasoning", "thinking", "reasoningdetails", "thinkingblocks"),
     *("reasoningtext", "thought", "thoughts"),
 )
-_TOOL = re.compile(r"tool(?!s$|choice|usage)|functioncall|functionresponse|call(output)?$|executablecode")
+CALL = ("tooluse", "toolcall", "functioncall", "customtoolcall", "invalidtoolcall")
+RESULT = (
+    *("toolresult", "functionresponse", "functioncalloutput", "customtoolcalloutput"),
+    "functionresult",
+)
+_CALLS = ("toolcalls", "invalidtoolcalls", "functioncall")
+# Any other, such as a search that the provider ran in the middle of a reply.
+OTHER_TOOL = re.compile(
+    r"tool(?!s$|choice|usage)|functioncall|functionresponse|call(output)?$|executablecode"
+)
 _MEDIA = ("image", "images", "audio", "video", "files")
+_PART_TYPES = re.compile(
+    r"(input|output)?(text|image(url)?|audio|video|file|document)|searchresult|toolreference"
+)
 _CITED = ("citations", "annotations")
 _BOOKKEEPING = re.compile(
     r"role|from|type|object|name|author|status|source|channel|phase|recipient|index|weight|lossweight|prefix"
     r"|created(at)?|timestamp|container|cachecontrol|contenttype|stop(sequence|details)|(stop|finish)reason"
-    r"|contextmanagement|diagnostics|model.*|usage.*|.*id|.*metadata|.*signatures?"
+    r"|tools|contextmanagement|diagnostics|model.*|usage.*|.*id|.*metadata|.*signatures?"
 )
 
 
 class Part(NamedTuple):
     kind: Kind
-    text: str = ""  # of an unread part, its name
+    text: str = ""  # of an unread or unusable part, its name
     field: str = ""  # servers repeat the reasoning in several
     block: object = None  # its index, which the fragments of a stream share
-
-
-def fields_of(value: object) -> Fields:
-    """Without those that hold nothing, which clients write out in full."""
-    if hasattr(value, "model_dump"):  # as the providers' clients return them
-        value = value.model_dump()
-    if not isinstance(value, Mapping):
-        return {}
-    # pandas gives a row's lists as arrays.
-    items = ((key, item.tolist() if hasattr(item, "tolist") else item) for key, item in value.items())
-    return {column_key(str(key)): item for key, item in items if item not in (None, "", [], {})}
-
-
-def kind_of(fields: Fields) -> str:
-    return column_key(str(fields.get("type", ""))).replace(".", "")
-
-
-def refuse_tools(fields: Fields) -> None:
-    names = [kind_of(fields), *(name for name, value in fields.items() if value)]
-    if any(map(_TOOL.search, names)) or fields.get("recipient") not in (None, False, "all"):
-        raise AnchorlabError(
-            "the trace holds a tool call or its result, which cannot be resampled; bring one without tools"
-        )
+    value: Any = None  # the call, the result's fields, or the sealed block
 
 
 def message_parts(message: Fields) -> Iterator[Part]:
-    refuse_tools(message)
     written = set()
     for name, value in message.items():
         if name in _MEDIA:
-            raise _not_text(name)
-        if name in CONTENT and message.get("channel") == "analysis":
+            yield Part("unusable", name)
+        elif name in _CALLS:
+            yield from (Part("call", field=name, value=read_call(call)) for call in items_of(value))
+        elif name in CONTENT and message.get("channel") == "analysis":
             yield from _thoughts(value, "content")
         elif name in CONTENT:
             parts = list(content_parts(value))
@@ -72,11 +63,13 @@ def message_parts(message: Fields) -> Iterator[Part]:
             yield from (part for part in parts if part.kind != "text" or text not in written)
             written.add(text)
         elif name in REASONING:
-            yield from _thoughts(value, name)
+            yield from _reasoning(value, name)
         elif name in ("encryptedcontent", "reasoningopaque"):
             yield Part("redacted")
         elif name in ("additionalkwargs", "providerspecificfields"):  # LangChain's and LiteLLM's
             yield from message_parts(fields_of(value))
+        elif OTHER_TOOL.search(name) and value and not name.endswith(("id", "chunks")):
+            yield Part("unusable", name)
         elif not (_BOOKKEEPING.fullmatch(name) or isinstance(value, bool | int | float)):
             yield Part("unread", name)
 
@@ -87,27 +80,63 @@ def content_parts(content: object) -> Iterator[Part]:
     elif isinstance(content, list | tuple):
         for item in content:
             yield from content_parts(item)
+    elif isinstance(content, float):
+        yield Part("text", str(content))
     elif content is not None:
         yield from _part(fields_of(content))
 
 
+def result_parts(content: object) -> Iterator[Part]:
+    """A tool may return any JSON, and not only text or parts."""
+    if not any(_is_part(fields_of(item)) for item in items_of(content)):
+        yield Part("text", content if isinstance(content, str) else as_json(content))
+        return
+    for item in items_of(content):
+        part = fields_of(item)
+        yield from [Part("text", as_json(part["json"]))] if "json" in part else content_parts(item)
+
+
+def _is_part(part: Fields) -> bool:
+    if "type" not in part:  # Bedrock's have none
+        return len(part) == 1 and bool(part.keys() & {"text", "json", "image", "document", "video"})
+    # A listing's {"type": "file", "name": ...} is no file.
+    held = any(
+        re.match("text|source|data|image|audio|video|document|file(id|data|url)?$", key) for key in part
+    )
+    return bool(_PART_TYPES.fullmatch(kind_of(part))) and (held or kind_of(part) != "file")
+
+
 def _part(part: Fields) -> Iterator[Part]:
     kind = kind_of(part)
-    refuse_tools(part)
-    if part.get("thought") is True:  # Gemini's API gives only summaries
-        yield Part("summary", _string(part.get("text", "")), "content")
+    if kind in CALL and "tooltype" not in part:  # with one, inspect_ai marks a provider's own tool
+        yield Part("call", field="content", value=read_call(part))
+    elif kind in RESULT:
+        yield Part("result", value=part)
+    elif (call := first_of(part, *CALL)) is not None:
+        yield Part("call", field="content", value=read_call(call))
+    elif (result := first_of(part, *RESULT)) is not None:
+        yield Part("result", value=fields_of(result))
+    elif OTHER_TOOL.search(kind):
+        yield Part("unusable", f"{part.get('tooltype', part['type'])}, a provider's own tool call or result")
+    elif part.get("thought") is True:  # Gemini's API gives only summaries
+        yield _string("summary", part.get("text", ""), "content")
     elif re.search("reasoning|think|thought", kind) or "reasoningcontent" in part:
-        yield from _thoughts(part, "content")
+        yield from _reasoning(part, "content")
     elif held := [part[name] for name in ("text", "refusal") if not isinstance(part.get(name, True), bool)]:
-        yield Part("text", _string(held[0]))
+        yield _string("text", held[0])
         yield from (Part("unread", name) for name in _CITED if name in part)
     elif "thinking" in part:
-        yield from _thoughts(part, "content")
+        yield from _reasoning(part, "content")
     elif "citationscontent" in part or kind == "reference":
         yield from content_parts(fields_of(part.get("citationscontent")).get("content"))
         yield Part("unread", "citations")
     elif not (kind.endswith("text") or (part and set(part) <= {"cachepoint", "thoughtsignature", "thought"})):
-        raise _not_text(str(part.get("type") or next(iter(part), "an empty or unknown part")))
+        yield Part("unusable", str(part.get("type") or next(iter(part), "an empty or unknown part")))
+
+
+def _reasoning(value: object, field: str) -> Iterator[Part]:
+    yield from _thoughts(value, field)
+    yield from (Part("sealed", value=block) for block in sealed_blocks(value, field))
 
 
 def _thoughts(value: object, field: str, kind: Kind = "reasoning", block: object = None) -> Iterator[Part]:
@@ -122,7 +151,9 @@ def _thoughts(value: object, field: str, kind: Kind = "reasoning", block: object
 
 def _thought(part: Fields, field: str, kind: Kind, block: object) -> Iterator[Part]:
     name, block = kind_of(part), part.get("index", block)
-    refuse_tools(part)
+    if OTHER_TOOL.search(name):
+        yield Part("unusable", f"{part['type']}, a tool call inside the reasoning")
+        return
     if isinstance(part.get("thinking"), list):  # Mistral's chunks run on
         block = "chunks"
     if "summary" in name or "gemini" in str(part.get("format")):
@@ -162,13 +193,5 @@ def _run_on(fragments: list[str]) -> str:
     return "".join(written)
 
 
-def _string(text: object) -> str:
-    if not isinstance(text, str):
-        raise _not_text(type(text).__name__)
-    return text
-
-
-def _not_text(name: str) -> AnchorlabError:
-    return AnchorlabError(
-        f"a message of the trace holds something other than text ({name[:30]!r}); only text can be studied"
-    )
+def _string(kind: Kind, text: object, field: str = "") -> Part:
+    return Part(kind, text, field) if isinstance(text, str) else Part("unusable", type(text).__name__)

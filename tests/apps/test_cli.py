@@ -215,6 +215,6 @@ def test_the_public_names():
     assert anchorlab.__all__ == [
         *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "audit"),
         *("faithfulness", "import_studies", "judge", "label", "links", "look_inside", "rate", "run"),
-        *("run_problems", "scores", "split_sentences", "unlearn"),
+        *("run_problems", "scores", "split_sentences", "turns", "unlearn"),
     ]
     assert all(callable(getattr(anchorlab, name)) for name in anchorlab.__all__)

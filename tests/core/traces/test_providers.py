@@ -264,7 +264,7 @@ def test_a_reply_that_was_cut_off_is_marked(given):
         (reply(reasoning_content=THOUGHT, reasoning="Something else."), "other reasoning in reasoning"),
         ([item("reasoning", summary=[{"text": "Adding up."}]), OUTPUT], "a summary of the reasoning"),
         (reply(content=[THINKING, SAID | {"citations": [{"url": "x"}]}]), "citations"),
-        ({"messages": [reply(THINKING)], "tools": [{"name": "add"}]}, "tools"),
+        ({"messages": [reply(THINKING)], "tools": [{"type": "web_search"}]}, "the tool web_search"),
     ],
 )
 def test_what_is_left_out_is_named(given, named):
@@ -275,18 +275,9 @@ def test_what_is_left_out_is_named(given, named):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        (reply(tool_calls=[{"id": "1"}]), "tool call"),
-        (reply({"type": "tool_use", "name": "add"}), "tool call"),
-        (reply({"toolUse": {"name": "add"}}), "tool call"),
-        (reply({"functionCall": {"name": "add"}}), "tool call"),
         ({"output": [item("summary"), {"type": "web_search_call"}, OUTPUT]}, "tool call"),
-        (f"{ANALYSIS}<|start|>assistant<|channel|>commentary to=add<|message|>2<|call|>", "tool call"),
         ({"previous_response_id": "1", "output": [OUTPUT]}, "continues an earlier response"),
-        (
-            {"conversations": [{"from": "human", "value": "Hi."}, {"from": "gpt", "value": "Hi."}] * 2},
-            "another turn",
-        ),
-        ([{"output": [OUTPUT]}] * 2, "another turn"),
+        ([{"output": [OUTPUT]}] * 2, "a second reply"),
         ({"candidates": [{"content": GEMINI}] * 2}, "2 candidates"),
         (reply({"inlineData": {"data": "x"}}), "other than text"),
         ({"choices": [{"delta": {"content": "It"}}]}, "pieces of a stream"),
