@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ._importing import import_studies as import_studies
     from ._methods import faithfulness as faithfulness, look_inside as look_inside, unlearn as unlearn
     from ._rating import judge as judge, label as label, rate as rate
-    from ._running import run as run, run_problems as run_problems
+    from ._running import run as run, run_problems as run_problems, run_samples as run_samples
     from ._scoring import audit as audit, links as links, scores as scores
     from ._study import Corpus as Corpus, Internals as Internals, Study as Study
     from ._turns import turns as turns
@@ -22,7 +22,7 @@ _NAMES = {
     "._importing": "import_studies",
     "._methods": "faithfulness look_inside unlearn",
     "._rating": "judge label rate",
-    "._running": "run run_problems",
+    "._running": "run run_problems run_samples",
     "._scoring": "audit links scores",
     "._study": "Corpus Internals Study",
     "._turns": "turns",

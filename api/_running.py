@@ -1,9 +1,10 @@
 """`run` and `run_problems`."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,7 +20,10 @@ from .core.problems import Source, default_template, fill, read
 from .core.progress import Progress
 from .core.resampling import Job, Spent, attempt, problem_table, run_study
 from .core.study import MANIFEST, Location, check_destination
-from .core.traces import Messages, Splitter
+from .core.traces import Messages, Splitter, names_a_file, read_traces
+
+if TYPE_CHECKING:
+    from inspect_ai.log import EvalLog, EvalSample
 
 _READING = (
     *("question_column", "question_format", "answer_column", "options_columns", "id_column"),
@@ -28,12 +32,14 @@ _READING = (
 
 
 def run(
-    question: str | None,
+    question: str | Messages | None,
     model: AnyModel,
     *,
     out: Location,
     answer: str | int | float | None = None,
-    trace: str | Messages | None = None,
+    trace: "str | Location | Messages | EvalLog | EvalSample | None" = None,
+    turn: int | None = None,
+    sample: str | int | None = None,
     rollouts: int | None = None,
     budget: int | None = None,
     max_tokens: int = defaults.MAX_TOKENS,
@@ -62,13 +68,47 @@ def run(
 
     `model` is a `Model`, or else what one is made from together with the keywords from
     `template_options` to
-    `concurrency`. `trace` is a response to study instead of a new one: its text, or a provider's messages, in
-    which case `question` may be None. Without `answer`, success means reaching the trace's own answer.
+    `concurrency`. `trace` is a response to study instead of a new one: its text, a provider's messages, an
+    inspect_ai log, or a file of those. With messages or a log `question` may be None, and `turn` and `sample`
+    choose what to study; the default is the last assistant turn. `question` may be messages too.
+
+    Without `answer`, success means reaching the trace's own answer, or calling the tool that it calls.
 
     `rollouts` is per cut, and calling again with more tops up the same study. A `budget` is in all, and is
     spent where the outcome seems to change. `splitter` cuts a text into sentences in place of ours.
     """
-    return run_given(locals())[0]
+    given = dict(locals())
+    (_, given["trace"]), *others = traces_given(given)
+    if others:
+        raise AnchorlabError(
+            f"{sample!r} picks {len(others) + 1} samples: run takes one, and run_samples any"
+        )
+    return run_given(given)[0]
+
+
+def traces_given(given: Keywords) -> list[tuple[str, Any]]:
+    trace, sample = given["trace"], None if given["sample"] is None else str(given["sample"])
+    is_text = isinstance(trace, str) and not names_a_file(trace)
+    return read_traces(trace, sample) if sample or not (is_text or trace is None) else [("trace", trace)]
+
+
+def run_samples(
+    log: "Location | EvalLog", model: AnyModel, *, out: Location, sample: str = "all", **options: Any
+) -> pd.DataFrame:
+    """Calls `run` with `options` on each sample that `sample` picks from an inspect_ai log.
+
+    Each study goes into `out`/its id. Returns one row for each, as `run_problems` does, and takes its `ray`
+    and `workers` too.
+    """
+    spread = {"ray": options.pop("ray", False), "workers": options.pop("workers", None)}
+    call = inspect.signature(run).bind(None, model, out=out, **options)
+    call.apply_defaults()
+    return samples_given(call.arguments | spread, read_traces(log, sample))
+
+
+def samples_given(given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
+    _check_holds_studies(Path(given["out"]).expanduser())
+    return _run_each(given, "Sample", {name: {"trace": trace} for name, trace in traces})
 
 
 def run_given(given: Keywords) -> tuple[Study, Spent]:
@@ -135,8 +175,7 @@ def run_problems(
     """
     given, folder = dict(locals()), Path(out).expanduser()
     Job.given(given | {"question": "?"})  # a bad option is no fault of the first problem
-    if folder.is_file() or (folder / MANIFEST).exists():
-        raise AnchorlabError(f"{folder} is a file or a study; problems need a folder to hold their studies")
+    _check_holds_studies(folder)
     if screen is not None and not 2 <= screen <= MAX_ROLLOUTS:
         raise AnchorlabError(f"screening takes between 2 and {MAX_ROLLOUTS:,} attempts, not {screen}")
     reading = read(file, needs_keys=not open_ended, **{name: given[name] for name in _READING})
@@ -144,30 +183,45 @@ def run_problems(
     if screen and (open_ended or all(problem.answer is None for problem in problems)):
         raise AnchorlabError(f"screening needs answers, and this run reads none from {reading.source}")
 
-    arguments, done = {}, {}
-    for number, problem in enumerate(problems, 1):
-        try:
-            job = Job.given(given | vars(problem) | ({"answer": None} if open_ended else {}))
-            title = f"Problem {number} of {len(problems)} ({problem.id})"
-            arguments[folder / problem.id] = {"title": title, "job": job, "attempts": screen}
-        except AnchorlabError as error:
-            done[folder / problem.id] = Done(error=str(error))
-            warn(f"Problem {problem.id} failed: {error}")
-    # An LLM's failed verdicts are tried again by the next run, and a splitter may have changed.
-    task = Task(
-        "Problems",
-        attempt,
-        arguments,
-        is_final=lambda row: row["status"] != "failed" and not (rater or splitter),
-    )
-    setup, first = setup_of(Model.given(model, given), given), problems[0].question
-    with reporting(progress) as reporter:
+    def preview(reporter: Progress) -> None:
+        first = problems[0].question
         reporter.tell(reading.preview(fill(template or default_template(first, open_ended), first)))
         for doubt in reading.doubts:
             reporter.note(doubt)
-        with spreading(setup, ray, workers, reporter) as spread:
+
+    own = {problem.id: vars(problem) | ({"answer": None} if open_ended else {}) for problem in problems}
+    return _run_each(given, "Problem", own, preview)
+
+
+def _check_holds_studies(folder: Path) -> None:
+    if folder.is_file() or (folder / MANIFEST).exists():
+        raise AnchorlabError(f"{folder} is a file or a study, and a folder is needed to hold several studies")
+
+
+def _run_each(
+    given: Keywords,
+    noun: str,
+    own: Mapping[str, Keywords],
+    preview: Callable[[Progress], None] = lambda _: None,
+) -> pd.DataFrame:
+    """One study for each name, made with its `own` keywords over those given."""
+    folder, arguments, done = Path(given["out"]).expanduser(), {}, {}
+    for number, (name, keywords) in enumerate(own.items(), 1):
+        try:
+            title, job = f"{noun} {number} of {len(own)} ({name})", Job.given({**given, **keywords})
+            arguments[folder / name] = {"title": title, "job": job, "attempts": given.get("screen")}
+        except AnchorlabError as error:
+            done[folder / name] = Done(error=str(error))
+            warn(f"{noun} {name} failed: {error}")
+    # An LLM's failed verdicts are tried again by the next run, and a splitter may have changed.
+    settled = not (given["rater"] or given.get("splitter"))
+    task = Task(f"{noun}s", attempt, arguments, is_final=lambda row: row["status"] != "failed" and settled)
+    setup = setup_of(Model.given(given["model"], given), given)
+    with reporting(given.get("progress", True)) as reporter:
+        preview(reporter)
+        with spreading(setup, given["ray"], given["workers"], reporter) as spread:
             done |= spread(task)
-    return problem_table([_row(path := folder / problem.id, done[path]) for problem in problems])
+    return problem_table([_row(folder / name, done[folder / name]) for name in own])
 
 
 def _row(path: Path, done: Done) -> dict[str, Any]:

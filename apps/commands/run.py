@@ -4,6 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...core import defaults
 from ...core.errors import AnchorlabError
@@ -17,6 +18,9 @@ from .flags import (
     call,
 )
 from .templates import add_template_arguments
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLUMN_FLAGS = ("question_column", "answer_column", "options_columns", "id_column", "ignore_columns")
 _FILE_FLAGS = (
@@ -34,8 +38,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("question", nargs="?", metavar="QUESTION", help="lettered options make it multiple choice")
     add("--out", required=True, metavar="STUDY", help="the study's folder; with --problems, their parent")
-    add("--answer", metavar="GOLD", help="the right answer (default: the trace's own)")
-    add("--trace", metavar="FILE", help="study this response, not a new one: its text, or messages in JSON")
+    add(
+        "--answer",
+        metavar="GOLD",
+        help="the right answer, or the tool that counts (default: the trace's own)",
+    )
+    add(
+        "--trace",
+        metavar="FILE",
+        help="study this response, not a new one: text, messages or an inspect_ai log",
+    )
+    add("--turn", type=int, metavar="N", help="which assistant turn of it, from 0 (default: the last)")
+    add(
+        "--sample", metavar="ID", help="of a log: an id, or a filter such as all or score=I, for a study each"
+    )
     add("--json", action="store_true", help="print what was spent as JSON, instead of the scores")
 
     group = parser.add_argument_group("sampling")
@@ -76,7 +92,8 @@ def execute(args: argparse.Namespace) -> int:
     single = args.question is not None or (args.trace is not None and args.problems is None)
     if single == (args.problems is not None):
         raise AnchorlabError("give either a QUESTION or --problems FILE")
-    for name in _FILE_FLAGS if args.problems is None else ("answer", "trace"):
+    file_flags = [name for name in _FILE_FLAGS if not (args.sample and name in CLUSTER_FLAGS)]
+    for name in file_flags if args.problems is None else ("answer", "trace", "turn", "sample"):
         if (value := getattr(args, name)) is not None and value is not False:
             needs = "--problems" if args.problems is None else "a single QUESTION"
             raise AnchorlabError(f"--{name.replace('_', '-')} needs {needs}")
@@ -85,12 +102,14 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _one(args: argparse.Namespace) -> int:
-    from ..._running import run_given
-    from ...core.traces import read_trace
+    from ..._running import run_given, samples_given, traces_given
+    from ...core.traces import picks_many
     from .scores import show_summary
 
-    trace = None if args.trace is None else read_trace(Path(args.trace).expanduser())
-    study, spent = run_given(vars(args) | {"trace": trace})
+    traces = traces_given(vars(args) | {"trace": None if args.trace is None else Path(args.trace)})
+    if len(traces) > 1 or args.ray or picks_many(args.sample):
+        return _report(samples_given(vars(args), traces), args)
+    study, spent = run_given(vars(args) | {"trace": traces[0][1]})
     if args.json:
         print(json.dumps({"study": str(study.path), **asdict(spent)}))
     else:
@@ -102,6 +121,10 @@ def _many(args: argparse.Namespace) -> int:
     from ..._running import run_problems
 
     table = call(run_problems, args, file=args.problems, shuffle_seed=args.shuffle_seed or 0)
+    return _report(table, args)
+
+
+def _report(table: "pd.DataFrame", args: argparse.Namespace) -> int:
     if args.json:
         totals = table[["new_rollouts", "cached_rollouts", "generated_tokens"]].sum().to_dict()
         print(json.dumps({"study": args.out, **totals, "problems": records(table)}))

@@ -12,7 +12,7 @@ import pandas as pd
 from ..errors import AnchorlabError
 from ..memo import digest
 from ..models import Head
-from ..outcomes import Judge, grouped, same_answer
+from ..outcomes import Actions, Judge, grouped, same_answer
 from ..progress import Progress
 from ..resampling import Condition, Drawer, Prefixes, Session, sampling_of
 from ..study import Study
@@ -60,12 +60,12 @@ def ablate_heads(
     parts = []
     for name, heads in {"none": [], "receivers": receivers, "random": others}.items():
         # One drawer each, so that only one silenced twin is held at a time.
-        drawer = Drawer(inspector.silenced(heads), sampling, session.progress)
+        drawer = Drawer(inspector.silenced(heads), sampling, session.progress, actions=Actions.of(manifest))
         draws = [(Condition(prefixes), index) for index in range(rollouts)]
         drawn = drawer.draw(draws, f"Silencing heads in {folder.name}: {name}")
         parts.append(pd.DataFrame([_head_set(experiment, name, heads)]).merge(drawn, how="cross"))
     rows = pd.concat(parts, ignore_index=True)
-    group = grouped(session.raters.judge, manifest.question, manifest.target, rows["answer"])
+    group = grouped(session.raters.judge.of(manifest), manifest.question, manifest.target, rows["answer"])
     inspector.store(
         study, HEAD_ABLATION, rows.assign(group=group, correct=group == manifest.target), ["experiment"]
     )

@@ -6,6 +6,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from ..memo import Memo, memo_key
 from ..resampling import Job
 from .tasks import Done, Setup, Task
@@ -87,6 +89,8 @@ class Ledger:
 
 def _plain(value: Any) -> Any:
     """As JSON. A problem's own id decides no result, and a function can only be told by name."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
     if is_dataclass(value) and not isinstance(value, type):
         value = vars(value)
     if isinstance(value, Mapping):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..errors import Unavailable
-from ..outcomes import Judge, grouped
+from ..outcomes import Actions, Judge, grouped
 from ..problems import options
 from ..resampling import Condition, Draw, Drawer, Prefixes, Row, Session, sampling_of
 from ..study import Manifest, Table
@@ -41,7 +41,9 @@ class Tester:
         self.groups = partial(groups_of, manifest, self.raters.judge)
         self.judged = partial(judged, manifest, self.raters.judge)
         self.earlier_failures = self.raters.failures()
-        self._drawer = Drawer(self.subject, self.sampling, self.progress, ask_cut_off=True)
+        self._drawer = Drawer(
+            self.subject, self.sampling, self.progress, ask_cut_off=True, actions=Actions.of(manifest)
+        )
 
     @cached_property
     def prefixes(self) -> Prefixes:
@@ -93,7 +95,9 @@ def groups_of(manifest: Manifest, judge: Judge, answers: Iterable[str | None]) -
     """The group of each, and of the trace's answer, the reference and the options."""
     own = [*options(manifest.question), manifest.trace.answer, manifest.reference]
     known = pd.Series([*answers, *own], dtype="str").dropna()
-    return dict(zip(known, grouped(judge, manifest.question, manifest.target, known), strict=True))
+    return dict(
+        zip(known, grouped(judge.of(manifest), manifest.question, manifest.target, known), strict=True)
+    )
 
 
 def judged(

@@ -11,7 +11,9 @@ from typing import Any
 from ..errors import AnchorlabError
 from ..memo import Memo, digest, memo_key
 from ..progress import Progress
-from ..traces import THINK, Cut, Encoding, Markers, Trunk
+from ..traces import THINK, CallFormat, Conversation, Cut, Encoding, Markers, Message, Trunk, read_turn
+from .call_formats import learn_calls
+from .conversations import Rendered, render
 from .served import Served
 from .subject import Generation, ModelRecord, OnDone, Query, Request, Subject
 from .template import DATE, LAYOUT_RULES, ChatTemplate, Layout, Templated, given_markers
@@ -78,6 +80,20 @@ class MemoizedSubject:
         options = self._dated_options
         key = self._prompt_key(message, system, options)
         return str(self.memo.recall(key, lambda: self.subject.render(message, system, **options)))
+
+    @cached_property
+    def calls(self) -> CallFormat:
+        """How it writes tool calls."""
+        return learn_calls(self._template(self.template_options).apply)
+
+    def prompt_of(self, conversation: Conversation, date: str | None = None) -> Rendered:
+        """The prompt for the next turn. A study that goes on gives the `date` of its own."""
+        options = self._dated_options | ({DATE: date} if date and self.date else {})
+        return render(self._template(options).apply, conversation)
+
+    def message_of(self, conversation: Conversation, prompt: str, response: str) -> Message:
+        markers = self.markers.written_in(prompt, response)
+        return read_turn(prompt, response, markers, self.calls, conversation.tools)
 
     def date_in(self, message: str, system: str | None) -> str | None:
         """Of a rendered prompt. None if it has no date, or one that was not recorded."""

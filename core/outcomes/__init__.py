@@ -1,5 +1,6 @@
 """What a rollout came to: its answer, that answer's group, or a rating, with the user's corrections."""
 
+from .actions import Actions
 from .answers import (
     ANSWER_CUE,
     ANSWER_TOKENS,

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 import pandas as pd
 
 from ..errors import AnchorlabError, Damaged
-from ..study import CORRECTIONS, Study, Writer, corrections
+from ..study import CORRECTIONS, Manifest, Study, Writer, corrections
+from ..traces import action_group
 from .answers import RULES
 from .tables import ANSWERS, BRANCHES, FORCED, ROLLOUTS
 
@@ -28,12 +29,20 @@ class Judge(NamedTuple):
     group: Grouper
     rater: str | None = None  # the LLM that it asks about undecided pairs
 
+    def of(self, manifest: Manifest) -> "Judge":
+        """Actions are grouped by their tools, which takes no judgement."""
+        return Judge(_by_tool) if manifest.settings.actions else self
+
+
+def _by_tool(question: str, reference: str | None, answers: Sequence[str]) -> list[AnswerGroup]:
+    return [AnswerGroup(answer, action_group(answer, reference), "tool") for answer in answers]
+
 
 def store_groups(
     study: Study, writer: Writer, judge: Judge, new_answers: Iterable[str] = (), *, again: bool = False
 ) -> None:
     """Groups the study's answers together with new ones. With a rater, its failed calls are retried."""
-    manifest = study.manifest
+    manifest, judge = study.manifest, judge.of(study.manifest)
     held = salvaged_groups(study) if again else study.read(ANSWERS)
     drawn = pd.concat(study.read(table, ["answer"])["answer"] for table in (ROLLOUTS, FORCED, BRANCHES))
     answers = {

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
-from ..study import CORRECTIONS, Study, Writer, corrections, with_earlier
+from ..study import CORRECTIONS, Manifest, Study, Writer, corrections, with_earlier
+from .actions import Actions
 from .answers import forcing_cue
 from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
 
@@ -18,6 +19,13 @@ class _CutOff(Response):
     cut_off = True
 
 
+def forced_after(manifest: Manifest, prefix: str) -> str:
+    """What lies between a prefix and the text of its forced answers."""
+    if actions := Actions.of(manifest):
+        return actions.cue(prefix)
+    return forcing_cue(prefix, manifest.trace.thinking, manifest.trace.markers, manifest.settings.open_ended)
+
+
 def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
     """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
 
@@ -28,9 +36,7 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
         for cut in study.read(table, ["cut"])["cut"].unique().tolist():
             before = trace.prefix(cut)
             if table is FORCED:
-                before += forcing_cue(
-                    before, trace.thinking, trace.markers, study.manifest.settings.open_ended
-                )
+                before += forced_after(study.manifest, before)
             held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
             for index, edit, text, finish in held.to_numpy():
                 whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text

@@ -68,7 +68,10 @@ def _pilot(extension: Extension, this_round: set[Place], in_all: int, later_roun
     # A top-up's pilot may lie where the answer is settled, and the study's first run has had its warning.
     if not manifest.settings.open_ended and ROLLOUTS not in extension.study:
         groups = grouped(
-            extension.session.raters.judge, manifest.question, manifest.target, rollouts["answer"]
+            extension.session.raters.judge.of(manifest),
+            manifest.question,
+            manifest.target,
+            rollouts["answer"],
         )
         if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target):
             progress.note(f"Judging by the pilot, this run is not worth finishing. {reason}")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import Refused
 from ..models import Generation, MemoizedSubject, Request, Sampling
-from ..outcomes import ANSWER_TOKENS, RULES, answer_cue, forcing_cue, rollout_answer
+from ..outcomes import ANSWER_TOKENS, RULES, Actions, answer_cue, forcing_cue, rollout_answer
 from ..progress import Progress, Relay
 from ..study import Settings
 from ..traces import Cut, box_content
@@ -35,6 +35,7 @@ class Drawer:
     progress: Progress
     open_ended: bool = False
     ask_cut_off: bool = False
+    actions: Actions | None = None  # read in the place of answers, and never asked for
     drawn: dict[Draw, Row] = field(default_factory=dict)  # so far, also if drawing was cut short
 
     def draw(self, draws: Sequence[Draw], stage: str, known: Mapping[Draw, Generation] = {}) -> pd.DataFrame:
@@ -63,7 +64,9 @@ class Drawer:
     def _request(self, condition: Condition, index: int) -> Request:
         prefixes, sampling = condition.prefixes, self.sampling
         suffix = prefixes.remainder(condition.cut) + condition.edit
-        if condition.forced:
+        if condition.forced and self.actions:
+            suffix += self.actions.cue(condition.prefix)
+        elif condition.forced:
             suffix += forcing_cue(condition.prefix, prefixes.thinking, prefixes.markers, self.open_ended)
             sampling = sampling if self.open_ended else _short(sampling)
         purpose = condition.purpose or (
@@ -88,8 +91,11 @@ class Drawer:
                 return None
             (condition, _), (text, finish, tokens) = batch[request][0], generation
             meter.finished(self._cost(condition), len(tokens) + 1)
-            answer, reasoned = None, not (self.open_ended or condition.forced)
-            if condition.forced and not self.open_ended:
+            answer, reasoned = None, not (self.open_ended or self.actions or condition.forced)
+            if self.actions and finish == "stop":
+                cue_text = self.actions.cue(condition.prefix) if condition.forced else ""
+                answer = self.actions.read(condition.prefix + cue_text + text)
+            elif condition.forced and not self.actions and not self.open_ended:
                 answer = cued_answer(generation)
             elif reasoned and finish == "stop":
                 answer = rollout_answer(condition.prefix, text, prefixes.thinking, prefixes.markers)
@@ -115,7 +121,7 @@ class Drawer:
 
     def _cost(self, condition: Condition) -> float:
         """In tokens. A rollout is about as long as the rest of the trace, if there is a trace."""
-        if condition.forced and not self.open_ended:
+        if condition.forced and not (self.open_ended or self.actions):
             return _ANSWER_COST
         prefixes, most = condition.prefixes, self.sampling.max_tokens
         rest = (prefixes.trunk.end.tokens or 0) - (prefixes.cuts[condition.cut].tokens or 0)

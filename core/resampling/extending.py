@@ -7,7 +7,7 @@ import pandas as pd
 from ..errors import AnchorlabError, Refused, enumerated
 from ..limits import MAX_CHARS, MAX_ROLLOUTS, whole_number
 from ..models import Embed
-from ..outcomes import BRANCHES, FORCED, ROLLOUTS, check_judge, store_groups
+from ..outcomes import BRANCHES, FORCED, ROLLOUTS, Actions, check_judge, store_groups
 from ..progress import Cancelled
 from ..study import Study, Table, Writer
 from ..traces import Splitter
@@ -38,7 +38,13 @@ class Extension:
         if not self._reread and misread_notices(self.study):
             read_again(self.study, self.writer, self.session.raters.judge, lambda _: subject, progress)
         self._reread, settings = True, self.study.manifest.settings
-        return Drawer(subject, sampling_of(settings), progress, settings.open_ended)
+        return Drawer(
+            subject,
+            sampling_of(settings),
+            progress,
+            settings.open_ended,
+            actions=Actions.of(self.study.manifest),
+        )
 
     def draws(self, places: Iterable[Place], forced: bool = False) -> list[Draw]:
         draws = [(Condition(self._prefixes, cut, forced=forced), index) for cut, index in sorted(places)]

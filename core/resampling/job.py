@@ -11,9 +11,10 @@ from ..errors import AnchorlabError, warn
 from ..functions import described, name_of
 from ..limits import MAX_CHARS, MAX_ROLLOUTS
 from ..models import MemoizedSubject, Sampling
-from ..problems import default_template, fill, question_and_template
+from ..problems import default_template, fill
 from ..study import Settings
-from ..traces import Markers, Splitter, caveat_notices, read_chat
+from ..traces import CallFormat, Conversation, Markers, Splitter, write_turn
+from .transcripts import unpacked
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,17 @@ class Job:
     problem_id: str | None = None
     trace_caveats: tuple[str, ...] = ()
     trace_truncated: bool = False
+    conversation: Conversation | None = None
+    turn: int | None = None
+    actions: bool = False
 
     def __post_init__(self) -> None:
+        if self.turn is not None and not (self.trace or "").strip():
+            raise AnchorlabError(
+                f"turn {self.turn} has no reasoning or text to resample. Choose another (`anchorlab turns` "
+                "lists them), study whole turns with --chat, or in Python give the messages before it as the "
+                "question, so that the model writes the turn itself"
+            )
         for name, text in [("question", self.question), ("trace", self.trace), ("answer", self.reference)]:
             if text is not None and not text.strip():
                 raise AnchorlabError(f"the {name} is empty")
@@ -66,21 +76,12 @@ class Job:
 
     @classmethod
     def given(cls, keywords: Mapping[str, Any]) -> "Job":
-        """From a call's keywords, in which the trace may be chat messages that bring their own question."""
+        """From a call's keywords, in which the question or the trace may be chat messages."""
         chosen = {each.name: keywords[each.name] for each in fields(cls) if each.name in keywords}
         if (answer := keywords.get("answer")) is not None:
             chosen["reference"] = str(answer).strip()
-        notices = []
-        if (trace := chosen.get("trace")) is not None:
-            chat = read_chat(trace)
-            question, template = question_and_template(chat.user, chosen["question"], chosen.get("template"))
-            chosen |= {"question": question, "template": template, "trace": chat.response}
-            chosen["system"] = chat.system_prompt(chosen.get("system"))
-            chosen |= {"trace_caveats": chat.caveats, "trace_truncated": chat.truncated}
-            notices = caveat_notices(chat.caveats)
-            if chat.unread:
-                named = "; ".join(name[:40] for name in chat.unread[:12]) + "; …" * (len(chat.unread) > 12)
-                notices.append(f"Left out of the trace: {named}.")
+        found, notices = unpacked(chosen)
+        chosen |= found
         if chosen["question"] is None:
             raise AnchorlabError("give a question: only a trace of chat messages can bring its own")
         job = cls(**chosen)
@@ -101,11 +102,25 @@ class Job:
         return Settings(**own)
 
     def prompt(self, subject: MemoizedSubject) -> str:
+        if self.context:
+            return subject.prompt_of(self.context).prompt
         return subject.render(self.message, self.system)
 
-    def response(self, prompt: str, markers: Markers) -> str:
+    def response(self, prompt: str, markers: Markers, calls: CallFormat | None) -> str:
         """The brought trace as the subject would have written it; empty if there is none."""
+        made = self.conversation.turn(self.turn).calls if self.conversation and self.turn is not None else ()
+        if made and calls:
+            return write_turn(prompt, self.trace or "", made, markers, calls)
         return "" if self.trace is None else markers.fit(prompt, self.trace)
+
+    def calls(self, subject: MemoizedSubject) -> CallFormat | None:
+        """How the subject writes them, if tools are in play."""
+        held = self.conversation
+        return subject.calls if held and (held.tools or any(each.calls for each in held.messages)) else None
+
+    @property
+    def context(self) -> Conversation | None:
+        return self.conversation and self.conversation.before(self.turn)
 
     @property
     def message(self) -> str:

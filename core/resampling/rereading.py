@@ -44,9 +44,10 @@ def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     """
     trace, found = study.manifest.trace, []
     imported, prefix = trace.origin == "imported" and "source_answer" in rows, lru_cache(1)(trace.prefix)
+    marked = not (study.manifest.settings.open_ended or study.manifest.settings.actions)
     for row in rows.itertuples():
         answer, ask = row.answer, False
-        if isinstance(row.text, str) and row.finish != "length" and not study.manifest.settings.open_ended:
+        if isinstance(row.text, str) and row.finish != "length" and marked:
             before = prefix(row.cut) + row.suffix
             own = rollout_answer(before, row.text, trace.thinking, trace.markers)
             unmarked = own is None and row.rules != RULES

@@ -43,7 +43,9 @@ def run_study(session: Session, out: Path, job: Job) -> Spent:
         model = existing.manifest.model
     else:
         # Too long a trace and an unfit server fail here, with no folder made.
-        subject.encode(prompt := job.prompt(subject), job.response(prompt, subject.markers))
+        subject.encode(
+            prompt := job.prompt(subject), job.response(prompt, subject.markers, job.calls(subject))
+        )
         model = _describe(subject, progress)
     if job.rollouts or job.budget:
         session.embedder(job.embedder)
@@ -70,7 +72,8 @@ def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
         "problem_id": job.problem_id,
     }
     trace = obtain_trace(job, session.subject, session.progress)
-    problem["format"] = 1 if trace.markers.are_think_tags else 2
+    problem |= {"conversation": job.conversation, "turn": job.turn}
+    problem["format"] = 1 if trace.markers.are_think_tags and not job.conversation else 2
     return Manifest(**problem, model=model, settings=job.settings(session.subject), trace=trace)
 
 
@@ -126,12 +129,17 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
     named = subject.given_markers or markers
     asked = {
         "question": (held.question, job.question),
+        "turn": (held.turn, job.turn),
+        "conversation": (held.context, job.context),
         "base URL": (first_url, first_url if same_model else url),
         "hooks": (held.model.hooks, subject.record.hooks),
         "model": (held.model.fingerprint, subject.record.fingerprint),
         "dtype": (held.model.dtype or "", subject.record.dtype),
         "reference answer": (held.reference, job.reference),
-        "trace": (_trimmed(brought, markers), _trimmed(job.response(held.trace.prompt, markers), markers)),
+        "trace": (
+            _trimmed(brought, markers),
+            _trimmed(job.response(held.trace.prompt, markers, held.trace.calls), markers),
+        ),
         "markers": ((markers.open, markers.close), (named.open, named.close)),
     } | {
         name.replace("_", "-"): (value, getattr(job.settings(subject), name)) for name, value in held.settings

@@ -7,7 +7,7 @@ from ..models import MemoizedSubject, Request
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
 from ..study import Study
-from ..traces import THINK, Encoding, Markers, Splitter, Trace, Trunk, foreign_markers, split_trace
+from ..traces import TAG, Encoding, Markers, Splitter, Trace, Trunk, action_of, foreign_markers, split_trace
 from .drawing import cue_request, cued_answer
 from .job import Job
 
@@ -15,8 +15,11 @@ _TOKEN_CHARS = 8
 
 
 def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trace:
-    prompt, truncated = job.prompt(subject), job.trace_truncated
-    response = job.response(prompt, markers := subject.markers)
+    prompt, notices = subject.prompt_of(job.context) if job.context else (job.prompt(subject), [])
+    markers, calls, truncated = subject.markers, job.calls(subject), job.trace_truncated
+    response = job.response(prompt, markers, calls)
+    for each in notices:
+        progress.note(each)
     if notice := _switched_off(prompt, subject):
         progress.note(notice)
     prompt_tokens, encoding = subject.encode(prompt, response)
@@ -27,6 +30,14 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         response, truncated = drawn.text, drawn.finish == "length"
         encoding = Encoding(drawn.tokens, subject.align(prompt_tokens, drawn.tokens))
         markers = _written_in(prompt, response, subject)
+    if calls and not markers.thinking(prompt, response):
+        begun = TAG.match(start_of_call := calls.start.strip())
+        markers = markers.model_copy(update={"call": begun[0] if begun else start_of_call.partition(" ")[0]})
+        if not response[slice(*markers.span(prompt, response))].strip():
+            raise AnchorlabError(
+                "the model acted without a word of reasoning, so there is no sentence to study: "
+                "try another seed, or switch thinking on"
+            )
     trace = Trace(
         prompt=prompt,
         response=response,
@@ -35,7 +46,8 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         truncated=truncated,
         caveats=job.trace_caveats,
         markers=markers,
-        date=subject.date_in(job.message, job.system),
+        calls=calls,
+        date=subject.date if job.context else subject.date_in(job.message, job.system),
         prompt_tokens=tuple(prompt_tokens),
         response_tokens=tuple(encoding.tokens),
     )
@@ -43,6 +55,9 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         progress.note(f"The trace does not open {markers.open}, so the sentences of its reply are studied.")
     if job.open_ended:
         return trace
+    if job.actions and job.context:
+        action = None if truncated else action_of(trace.message(response, job.context.tools))
+        return trace.model_copy(update={"answer": action})
     if not truncated and (answer := marked_answer(response, trace.thinking, markers)):
         return trace.model_copy(update={"answer": answer})
     progress.start("Asking for the trace's answer")
@@ -60,9 +75,7 @@ def _switched_off(prompt: str, subject: MemoizedSubject) -> str | None:
 
 
 def _written_in(prompt: str, response: str, subject: MemoizedSubject) -> Markers:
-    markers = subject.markers
-    if not markers.thinking(prompt, response) and THINK.open_in(response):
-        return THINK  # a fine-tuned model may have left its template's behind
+    markers = subject.markers.written_in(prompt, response)
     if not subject.unmarked and (start := foreign_markers(prompt, response, markers)):
         raise AnchorlabError(
             f"{subject.record.name} reasons in markers that its chat template does not name: it began with "

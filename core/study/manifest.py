@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from ..errors import AnchorlabError, Damaged, first_line
 from ..limits import MAX_MANIFEST_BYTES, check_size
-from ..traces import Conversation, Trace
+from ..traces import Conversation, Trace, action_group
 
 FORMAT = 2  # a study that the readers of format 1 would read rightly is still written as that
 MANIFEST = "study.json"
@@ -76,7 +76,14 @@ class Manifest(BaseModel):
     @property
     def target(self) -> str | None:
         """The answer that counts as success: the reference, or else the trace's own."""
-        return self.reference if self.reference is not None else self.trace.answer
+        if self.reference is not None or not (answer := self.trace.answer):
+            return self.reference
+        return action_group(answer) if self.settings.actions else answer
+
+    @property
+    def context(self) -> Conversation | None:
+        """What the model had been given when it wrote the trace."""
+        return self.conversation and self.conversation.before(self.turn)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -28,6 +28,7 @@ def setup(manifest: Manifest) -> Traits:
         "hooks": model.hooks,
         "template options": {k: v for k, v in settings.template_options.items() if k != "date"} or None,
         "splitter": settings.splitter,
+        "outcome": "turns" if settings.chat else settings.task or ("actions" if settings.actions else None),
         "system prompt": settings.system,
         "template": None if usual else settings.template,
         "temperature": settings.temperature or defaults.TEMPERATURE,

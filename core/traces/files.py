@@ -1,6 +1,7 @@
 """A trace that the user has saved: the response as text, chat messages in JSON, or an inspect_ai log."""
 
 import json
+import os
 import re
 from os import PathLike
 from pathlib import Path
@@ -30,6 +31,17 @@ def read_traces(source: object, sample: str | None = None) -> list[tuple[str, An
     if sample is not None:
         raise AnchorlabError("--sample picks from an inspect_ai log, and this trace is none; leave it out")
     return [(name, given)]
+
+
+def names_a_file(text: str) -> bool:
+    """In Python a trace is text, unless it is one line that ends as the name of a file of traces does."""
+    return (
+        "\n" not in text
+        and text.lower().endswith((*_JSON_SUFFIXES, ".eval", ".txt"))
+        and (
+            " " not in text or os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113  any length will do
+        )
+    )
 
 
 def read_trace(path: Path) -> Any:

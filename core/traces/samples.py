@@ -60,6 +60,11 @@ def pick(entries: Sequence[Entry], sample: str | None) -> list[Entry]:
     return [entry for entry in entries if (entry.id, entry.epoch) in chosen]
 
 
+def picks_many(sample: str | None) -> bool:
+    """Whether it is a filter, whose studies share a folder however few it finds."""
+    return sample == "all" or bool(re.search(r"[*?,=<>]", sample or ""))
+
+
 def is_by_score(entries: Sequence[Entry], sample: str | None) -> bool:
     terms = map(str.strip, (sample or "").split(","))
     return any(_COMPARISON.fullmatch(term) and not _named(entries, term) for term in terms)

@@ -23,6 +23,7 @@ class Markers(BaseModel):
     closing: str = f"\n{CLOSE}\n\n"  # all that lies between the reasoning and the reply
     direct: str = ""  # what begins a reply that no reasoning precedes
     ending: str = ""  # what ends a reply, before the token that ends the turn
+    call: str = ""  # what begins a tool call, and so ends the text of a turn that marks no reasoning
 
     @model_validator(mode="after")
     def _visible(self) -> Self:
@@ -62,11 +63,15 @@ class Markers(BaseModel):
         """R1-Distill's template opens the reasoning in the prompt; Qwen3 and SmolLM3 do so themselves."""
         return self.opened_by(prompt) or self.open_in(response)
 
+    def written_in(self, prompt: str, response: str) -> "Markers":
+        """These, or think tags: a fine-tuned model may have left its template's markers behind."""
+        return THINK if THINK.open_in(response) and not self.thinking(prompt, response) else self
+
     def span(self, prompt: str, response: str) -> tuple[int, int]:
         """The text inside the markers, or the whole reply of a model that wrote none."""
         if not self.thinking(prompt, response):
             start = len(self.direct) if response.startswith(self.direct) else 0
-            return start, max(start, len(response.removesuffix(self.ending)))
+            return start, max(start, len(self._until_call(response)))
         start = response.index(self.open) + len(self.open) if self.open_in(response) else 0
         end = response.find(self.close, start)
         # Newlines after the opening marker belong to it, as they do in the templates.
@@ -74,7 +79,10 @@ class Markers(BaseModel):
         return start, len(response) if end < 0 else end
 
     def reasoning_of(self, rollout: str) -> str:
-        return rollout.partition(self.close)[0].removesuffix(self.ending)
+        return self._until_call(rollout.partition(self.close)[0])
+
+    def _until_call(self, text: str) -> str:
+        return (text.partition(self.call)[0] if self.call else text).removesuffix(self.ending)
 
     def after(self, response: str, thinking: bool) -> str:
         """All that follows the reasoning: nothing while it is still open."""
@@ -87,9 +95,12 @@ class Markers(BaseModel):
             rest = rest.rpartition(header)[2].partition(self.open)[0]
         return rest.removeprefix(self.direct).removesuffix(self.ending)
 
-    def closed(self, reasoning: str) -> str:
-        """What ends the reasoning after this much of it, so that the reply comes next."""
-        return self.closing.lstrip("\n") if reasoning.endswith("\n") or not reasoning else self.closing
+    def closed(self, reasoning: str, for_reply: bool = True) -> str:
+        """What ends the reasoning after this much of it. Unless `for_reply`, a tool call may come next."""
+        closing = (
+            self.closing if for_reply or not self.reply.strip() else self.closing.removesuffix(self.reply)
+        )
+        return closing.lstrip("\n") if reasoning.endswith("\n") or not reasoning else closing
 
     def fit(self, prompt: str, response: str) -> str:
         """A brought trace in think tags, rewritten so that with the prompt it opens these markers once."""

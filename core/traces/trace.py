@@ -1,6 +1,7 @@
 """A trace: the exact prompt, the response, and the sentences of its reasoning."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -8,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
+from .actions import read_turn
+from .calls import CallFormat
+from .conversation import Message, Tool
 from .sentences import Splitter, sentence_spans
 from .thinking import THINK, Markers
 from .trunk import Cut, Encoding, Trunk
@@ -36,6 +40,7 @@ class Trace(BaseModel):
     truncated: bool = False
     caveats: tuple[str, ...] = ()  # how a brought trace differs from what its model thought
     markers: Markers = THINK
+    calls: CallFormat | None = None  # how its model writes tool calls, if it has tools
     date: str | None = None  # the day that the prompt gives as today, if it gives one
     prompt_tokens: tuple[int, ...] | None = None
     response_tokens: tuple[int, ...] | None = None
@@ -66,6 +71,10 @@ class Trace(BaseModel):
         if self.prompt_tokens is None or self.response_tokens is None:
             return Trunk(self.prompt + self.response, None)
         return Trunk(self.prompt + self.response, self.prompt_tokens + self.response_tokens)
+
+    def message(self, response: str, tools: Sequence[Tool] = ()) -> Message:
+        """A whole response to the same prompt, as its reasoning, reply and calls."""
+        return read_turn(self.prompt, response, self.markers, self.calls, tools)
 
     def prefix(self, cut: int) -> str:
         """The response up to a cut."""
