@@ -1,9 +1,11 @@
 """Real models' chat templates, read from the installed trl wheel and rendered without a tokenizer."""
 
+import copy
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+import tiny
 from transformers.utils.chat_template_utils import render_jinja_template
 
 
@@ -25,3 +27,9 @@ def applier(text, **options):
         return rendered[0]
 
     return apply
+
+
+def tokenizer_with(text):
+    tokenizer = copy.deepcopy(tiny.tokenizer())
+    tokenizer.chat_template, tokenizer.bos_token = text, tokenizer.eos_token
+    return tokenizer
