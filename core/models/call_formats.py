@@ -25,7 +25,7 @@ from .chat_probes import (
     TOOL,
     VALUE,
     Apply,
-    ChatTemplate,
+    ProbedTemplate,
     calling,
 )
 
@@ -36,10 +36,10 @@ _ANNOUNCED = re.compile(
 
 def learn_calls(apply: Apply) -> CallFormat:
     """The format in which the template renders calls, or else announces them, or else the common one."""
-    return format_of(ChatTemplate.probed(apply))
+    return format_of(ProbedTemplate.probed(apply))
 
 
-def format_of(template: ChatTemplate) -> CallFormat:
+def format_of(template: ProbedTemplate) -> CallFormat:
     if not renders_calls(template):
         return (announced(template) or CallFormat()).model_copy(update={"reply_end": _reply_end(template)})
     with suppress(ValueError):
@@ -54,17 +54,17 @@ def format_of(template: ChatTemplate) -> CallFormat:
     )
 
 
-def renders_calls(template: ChatTemplate) -> bool:
+def renders_calls(template: ProbedTemplate) -> bool:
     return FIRST.name in _turn(template, calling(FIRST))
 
 
-def announced(template: ChatTemplate) -> CallFormat | None:
+def announced(template: ProbedTemplate) -> CallFormat | None:
     """The format that a template asks the model for, as SmolLM3's does though it renders no calls."""
     found = _ANNOUNCED.search(template.attempt([QUESTION], [TOOL], prompt=True).replace(TOOL.name, "\n"))
     return CallFormat(before_name=found[1], arguments_key=found[2], end=found[3]) if found else None
 
 
-def _learned(template: ChatTemplate) -> CallFormat:
+def _learned(template: ProbedTemplate) -> CallFormat:
     channels = _channels(template)
     one, two = _body(template, calling(FIRST)), _body(template, calling(FIRST, SECOND))
     reply_end = _reply_end(template)
@@ -86,12 +86,12 @@ def _learned(template: ChatTemplate) -> CallFormat:
     return _with_spelling(template, learned)
 
 
-def _turn(template: ChatTemplate, message: Message) -> str:
+def _turn(template: ProbedTemplate, message: Message) -> str:
     """All that follows the question."""
     return template.attempt([QUESTION, message], [TOOL]).rpartition(QUESTION.content)[2]
 
 
-def _body(template: ChatTemplate, message: Message) -> str:
+def _body(template: ProbedTemplate, message: Message) -> str:
     """A turn from where it differs from a plain reply, without the token that ends it."""
     turn = _turn(template, message)
     before, _, after = _turn(template, REPLY).partition(REPLY.content)
@@ -114,7 +114,7 @@ def _closes(body: str) -> bool:
     return len(words) > 1 and words[-1] in words[:-1]
 
 
-def _reply_end(template: ChatTemplate) -> str:
+def _reply_end(template: ProbedTemplate) -> str:
     """The markers that end every reply, but for the last, which stops the model."""
     before, _, last = _turn(template, REPLY).partition(REPLY.content)
     followed = template.attempt([QUESTION, REPLY, QUESTION]).partition(REPLY.content)[2]
@@ -122,7 +122,7 @@ def _reply_end(template: ChatTemplate) -> str:
     return "".join(MARKER.findall(_shared_start(last, followed))[:-1])
 
 
-def _message_start(template: ChatTemplate) -> str:
+def _message_start(template: ProbedTemplate) -> str:
     """What opens the assistant's turn, if it comes again between the reasoning and the reply."""
     opener = template.attempt([QUESTION], [TOOL], prompt=True).removeprefix(
         template.attempt([QUESTION], [TOOL])
@@ -132,7 +132,7 @@ def _message_start(template: ChatTemplate) -> str:
     return opener if opener.strip() and opener in between and not between.endswith(opener) else ""
 
 
-def _channels(template: ChatTemplate) -> Channels | None:
+def _channels(template: ProbedTemplate) -> Channels | None:
     if not (start := _message_start(template)):
         return None
     thinking = _turn(template, REPLY.model_copy(update={"reasoning": THOUGHT}))
@@ -143,12 +143,19 @@ def _channels(template: ChatTemplate) -> Channels | None:
     after_name = "".join(header[: count + 1 if count < len(header) else 1])
     beside, shown, _ = _turn(template, calling(FIRST, content=REPLY.content)).partition(REPLY.content)
     aside = beside.rpartition(start)[2] if shown else reply
-    if aside == thinking.partition(THOUGHT)[0].rpartition(start)[2]:
+    thought = thinking.partition(THOUGHT)[0].rpartition(start)[2]
+    if aside == thought:
         # gpt-oss's template files such text as reasoning. The model writes it in the channel of its calls.
         aside = re.sub(r" \w+(?=<)", "", after_name)
     before_name = before_name.rpartition(start)[2]
     return Channels(
-        start=start, end=end, reply=reply, aside=aside, before_name=before_name, after_name=after_name
+        start=start,
+        end=end,
+        reply=reply,
+        thought=thought,
+        aside=aside,
+        before_name=before_name,
+        after_name=after_name,
     )
 
 
@@ -202,7 +209,7 @@ def _joints(before: str, between: str, after: str) -> dict[str, str]:
     }
 
 
-def _with_spelling(template: ChatTemplate, learned: CallFormat) -> CallFormat:
+def _with_spelling(template: ProbedTemplate, learned: CallFormat) -> CallFormat:
     call = FIRST.model_copy(update={"arguments": {KEY: True, SECOND_KEY: {KEY: [1, SECOND_VALUE]}}})
     shown = _turn(template, calling(call))
     for spelling in get_args(Spelling):

@@ -47,7 +47,7 @@ def result(call: ToolCall) -> Message:
 
 
 @dataclass(frozen=True)
-class ChatTemplate:
+class ProbedTemplate:
     """A template, and the form in which it takes messages."""
 
     apply: Apply
@@ -71,7 +71,9 @@ class ChatTemplate:
         )
         if json.dumps(FIRST.arguments) in as_text and (VALUE not in as_object or f"'{KEY}'" in as_object):
             found = replace(found, encoded=True)
-        empty, null = (replace(found, null=null).attempt([QUESTION, calling(FIRST)]) for null in (False, True))
+        empty, null = (
+            replace(found, null=null).attempt([QUESTION, calling(FIRST)]) for null in (False, True)
+        )
         if FIRST.name in null and (not empty or len(null) < len(empty)):
             found = replace(found, null=True)
         turns = [REPLY.model_copy(update={"reasoning": THOUGHT}), calling(FIRST, reasoning=THOUGHT)]

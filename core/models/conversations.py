@@ -17,7 +17,7 @@ from .chat_probes import (
     SYSTEM,
     THOUGHT,
     Apply,
-    ChatTemplate,
+    ProbedTemplate,
     calling,
     definition,
     result,
@@ -36,7 +36,7 @@ def render(apply: Apply, conversation: Conversation) -> Rendered:
     """What the template would drop or refuse is written into the messages' text, with a notice."""
     if not conversation.messages:
         raise AnchorlabError("the conversation has no messages before this turn; choose a later turn")
-    template = ChatTemplate.probed(apply)
+    template = ProbedTemplate.probed(apply)
     failure = None
     # Placeholders cannot foresee every conversation, so each further attempt asks less of the template.
     for own_tools, own_turns in ((True, True), (False, True), (True, False), (False, False)):
@@ -55,7 +55,7 @@ class _Unshown(Exception):
 
 class _Attempt:
     def __init__(
-        self, template: ChatTemplate, conversation: Conversation, own_tools: bool, own_turns: bool
+        self, template: ProbedTemplate, conversation: Conversation, own_tools: bool, own_turns: bool
     ) -> None:
         self.template, self.conversation = template, conversation
         self.own_tools, self.own_turns = own_tools, own_turns
@@ -78,7 +78,7 @@ class _Attempt:
         if any(message.calls or message.role == "tool" for message in messages):
             messages = self._with_calls(messages)
         messages, tools = self._with_tools(messages)
-        messages = self._alternating(self._with_system(messages))
+        messages = self._alternating(self._with_system(self._accepted(messages)))
         prompt = self._prompt(messages, tools)
         if missing := [tool.name for tool in tools if tool.name not in prompt]:
             raise _Unshown(f"it leaves out the tool {missing[0]}")
@@ -140,9 +140,27 @@ class _Attempt:
                 f"{_TEMPLATE} does not show these tools, so they are listed in the system prompt with "
                 "anchorlab's own instruction for calling them."
             )
-        place = next((place for place, each in enumerate(messages) if each.role != "system"), len(messages))
+        place = _after_system(messages)
         system = joined([*messages[:place], Message(role="system", content=text)], ["system"])
         return [*system, *messages[place:]], tools if listed else ()
+
+    def _accepted(self, messages: list[Message]) -> list[Message]:
+        """Agents may greet first, or say nothing at all."""
+        silence = Message(role="assistant")
+        spoken = [each for each in messages if each.role != "assistant" or each.content or each.calls]
+        if 0 < len(spoken) < len(messages) and not self.template.shows([QUESTION, silence, QUESTION]):
+            self.notices.append(
+                f"{_TEMPLATE} refuses a turn with no text and no call, so those are left out."
+            )
+            messages = spoken
+        first = _after_system(messages)
+        greets = first < len(messages) and messages[first].role == "assistant"
+        if greets and not self.template.shows([REPLY, QUESTION]):
+            self.notices.append(
+                f"{_TEMPLATE} needs the user to speak first, so an empty message is put there."
+            )
+            return [*messages[:first], Message(role="user"), *messages[first:]]
+        return messages
 
     def _with_system(self, messages: list[Message]) -> list[Message]:
         later = Message(role="system", content="zqlater")
@@ -230,6 +248,10 @@ def _absent(messages: Sequence[Message], prompt: str) -> list[Message]:
                 break
             place = place if message.role == "system" else min(found)
     return absent
+
+
+def _after_system(messages: Sequence[Message]) -> int:
+    return next((place for place, each in enumerate(messages) if each.role != "system"), len(messages))
 
 
 def _with_failure(message: Message) -> Message:

@@ -29,6 +29,7 @@ class Channels(_Strings):
     start: str = Field(min_length=1)  # begins each message; the prompt ends with the first
     end: str
     reply: str = Field(min_length=1)  # the header of a reply
+    thought: str  # the header of more reasoning, which is no part of the reply
     aside: str  # the header of text beside a call
     before_name: str  # with the name and `after_name`, the header of a call
     after_name: str = Field(min_length=1)

@@ -150,7 +150,7 @@ class CallReader:
             cursor.need(_loosely(layout.after_name))
             calls = [ToolCall(name=name, arguments=self._arguments(cursor, name))]
         closed = not layout.end.strip() or cursor.take(layout.end)
-        if not calls or not (closed or self._ends(cursor, layout.end)):
+        if not calls or not (closed or (not layout.closing and self._ends(cursor, layout.end))):
             raise ValueError("the call is empty or does not end")
         if not closed and layout.syntax == "tags" and self.schemas and calls[0].name not in self.schemas:
             raise ValueError("the call breaks off in its name")
@@ -225,13 +225,14 @@ class CallReader:
             elif not is_text and call_marker in message:
                 name, _, body = message.partition(call_marker)
                 yield from self._addressed(name, body, channels.start + message)
-            else:
+            elif header + is_text != channels.thought:
                 yield body if is_text else "" if MARKER.match(message) else message
 
     def _addressed(self, name: str, body: str, message: str) -> list[ToolCall]:
         cursor = _Cursor(f"{name} {body}" if self.layout.syntax == "json" else body, 0)
         with suppress(*INVALID):
             calls = self._calls(cursor)
+            cursor.match(MARKER.pattern)  # the token that ends a call, where it did not stop the model
             if cursor.ended():
                 return calls
         return [ToolCall(name=name if re.fullmatch(_NAME, name) else "", malformed=message)]

@@ -34,17 +34,34 @@ def read(name, text):
     return learned(name).read(text, TOOLS)
 
 
-FRAGMENTS = [*"\"'\\\n ,:{}[]()=<>#", "é", "漢", "😀", "a", "7", "true", "None", "<tool_call>", "\\n", "\r", "\t"]
+FRAGMENTS = [
+    *"\"'\\\n ,:{}[]()=<>#",
+    "é",
+    "漢",
+    "😀",
+    "a",
+    "7",
+    "true",
+    "None",
+    "<tool_call>",
+    "\\n",
+    "\r",
+    "\t",
+]
 texts = st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join)
 keys = st.sampled_from(["a", "from", "dry-run", "größe", "two words", "name"])
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts
 values = st.recursive(
-    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3), max_leaves=5
+    scalars,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3),
+    max_leaves=5,
 )
 
 
 @settings(max_examples=120)
-@given(st.sampled_from(["", "I will look.\nOne {moment}."]), st.lists(st.dictionaries(keys, values), max_size=3))
+@given(
+    st.sampled_from(["", "I will look.\nOne {moment}."]), st.lists(st.dictionaries(keys, values), max_size=3)
+)
 def test_reading_undoes_writing(content, arguments):
     calls = tuple(ToolCall(name=f"fs.tool-{at}", arguments=each) for at, each in enumerate(arguments))
     tools = []
@@ -96,8 +113,9 @@ def test_no_damage_raises_and_all_that_is_read_can_be_stored(data):
     for name in SHAPES:
         text = learned(name).write("Now.", [READ, LIST])
         place = cut % len(text)
-        _, calls = read(name, text[:place] + extra + text[place + 1 :])
-        assert calls and all(ToolCall.model_validate_json(call.model_dump_json()) == call for call in calls)
+        reply, calls = read(name, text[:place] + extra + text[place + 1 :])
+        assert reply or calls
+        assert all(ToolCall.model_validate_json(call.model_dump_json()) == call for call in calls)
 
 
 JSON = '{"path": "a.txt"}'
@@ -107,7 +125,10 @@ OBJECT = f'{{"name": "read", "arguments": {JSON}}}'
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("gptoss", f"<|start|>assistant<|channel|>commentary to=functions.read <|constrain|>json<|message|>{JSON}"),
+        (
+            "gptoss",
+            f"<|start|>assistant<|channel|>commentary to=functions.read <|constrain|>json<|message|>{JSON}",
+        ),
         ("gptoss", f"<|start|>assistant to=functions.read<|channel|>commentary json<|message|>{JSON}"),
         ("gptoss", f"<|channel|>commentary to=functions.read<|message|>{JSON}"),
         ("gptoss", f" to=functions.read<|channel|>analysis code<|message|>{JSON}"),
@@ -155,11 +176,23 @@ def test_what_is_begun_but_not_valid_is_malformed(name, text):
 
 
 def test_bare_values_take_the_type_that_the_schema_gives():
-    written = {"path": "007", "lines": "7", "force": "True", "note": "12", "other": "[1, null]", "plain": "1, 2"}
+    written = {
+        "path": "007",
+        "lines": "7",
+        "force": "True",
+        "note": "12",
+        "other": "[1, null]",
+        "plain": "1, 2",
+    }
     tags = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in written.items())
     _, (call,) = read("qwen3_5_think", f"<tool_call>\n<function=read>\n{tags}</function>\n</tool_call>")
     typed = {"path": "007", "lines": 7, "force": True, "note": "12", "other": [1, None], "plain": "1, 2"}
     assert json.dumps(call.arguments) == json.dumps(typed)
+
+
+def test_a_second_message_of_reasoning_is_no_part_of_the_reply():
+    more = "<|start|>assistant<|channel|>analysis<|message|>Or 5?<|end|>"
+    assert read("gptoss", more + "<|start|>assistant<|channel|>final<|message|>4") == ("4", ())
 
 
 def test_a_stored_format_is_never_a_pattern():
