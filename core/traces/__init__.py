@@ -4,11 +4,11 @@ from .alignment import retokenized, token_bounds
 from .boxes import box_content, last_boxes
 from .calls import CallFormat
 from .caveats import caveat_notices
-from .chats import Messages, read_chat
+from .chats import Chat, Messages, read_chat, read_context, read_conversation
 from .conversation import Conversation, Message, Sample, Tool, ToolCall
-from .files import read_trace
 from .foreign import closes, foreign_markers, partner
 from .markers import PAIRS, is_reasoning_tag
+from .files import read_trace, read_traces
 from .sentences import Splitter, first_sentence, last_sentence, split_sentences
 from .thinking import CLOSE, OPEN, TAG, THINK, Markers
 from .trace import Sentence, Trace, split_trace
