@@ -220,8 +220,7 @@ def test_arguments_are_encoded_once_for_a_template_that_prints_them():
         "{% for c in m.tool_calls %}<call>{{ c.function.name }} {{ c.function.arguments }}</call>{% endfor %}"
     )
     assert (
-        '<c>write_file {"body": "gamma"}</c>'
-        in render(applier(LOOP.replace("CALLS", printed)), PLANTED)[0]
+        '<c>write_file {"body": "gamma"}</c>' in render(applier(LOOP.replace("CALLS", printed)), PLANTED)[0]
     )
 
 
