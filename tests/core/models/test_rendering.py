@@ -208,7 +208,7 @@ def test_calls_take_the_format_that_the_template_announces():
 def test_a_list_of_calls_with_ids_of_a_demanded_form():
     listed = """{% if m.tool_calls %}[TOOL_CALLS] [{% for c in m.tool_calls -%}
         {% if c.id | length != 9 or not c.id.isalnum() %}{{ raise_exception("bad id") }}{% endif -%}
-        {"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}, "id": "{{ c.id }}"}
+        {"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments|tojson }}, "id": "{{ c.id }}"}
         {{- "" if loop.last else ", " }}{% endfor %}]{% endif %}{{ m.tool_call_id }}"""
     apply = applier(LOOP.replace("CALLS", listed))
     check_planted(apply)
@@ -220,7 +220,8 @@ def test_arguments_are_encoded_once_for_a_template_that_prints_them():
         "{% for c in m.tool_calls %}<call>{{ c.function.name }} {{ c.function.arguments }}</call>{% endfor %}"
     )
     assert (
-        '<c>write_file {"body": "gamma"}</c>' in render(applier(LOOP.replace("CALLS", printed)), PLANTED)[0]
+        '<call>write_file {"body": "gamma"}</call>'
+        in render(applier(LOOP.replace("CALLS", printed)), PLANTED)[0]
     )
 
 
