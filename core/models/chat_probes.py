@@ -47,7 +47,7 @@ def result(call: ToolCall) -> Message:
 
 
 @dataclass(frozen=True)
-class ChatTemplate:
+class ProbedTemplate:
     """A template, and the form in which it takes messages."""
 
     apply: Apply

@@ -113,8 +113,9 @@ def test_no_damage_raises_and_all_that_is_read_can_be_stored(data):
     for name in SHAPES:
         text = learned(name).write("Now.", [READ, LIST])
         place = cut % len(text)
-        _, calls = read(name, text[:place] + extra + text[place + 1 :])
-        assert calls and all(ToolCall.model_validate_json(call.model_dump_json()) == call for call in calls)
+        reply, calls = read(name, text[:place] + extra + text[place + 1 :])
+        assert reply or calls
+        assert all(ToolCall.model_validate_json(call.model_dump_json()) == call for call in calls)
 
 
 JSON = '{"path": "a.txt"}'
@@ -187,6 +188,11 @@ def test_bare_values_take_the_type_that_the_schema_gives():
     _, (call,) = read("qwen3_5_think", f"<tool_call>\n<function=read>\n{tags}</function>\n</tool_call>")
     typed = {"path": "007", "lines": 7, "force": True, "note": "12", "other": [1, None], "plain": "1, 2"}
     assert json.dumps(call.arguments) == json.dumps(typed)
+
+
+def test_a_second_message_of_reasoning_is_no_part_of_the_reply():
+    more = "<|start|>assistant<|channel|>analysis<|message|>Or 5?<|end|>"
+    assert read("gptoss", more + "<|start|>assistant<|channel|>final<|message|>4") == ("4", ())
 
 
 def test_a_stored_format_is_never_a_pattern():

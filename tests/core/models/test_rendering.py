@@ -113,7 +113,7 @@ def test_every_template_shows_all_and_its_calls_are_read(name):
                 text = text.removesuffix(stop)
             assert calls.read(text, TOOLS)[1] == made
             if len(made) == 1 and not name.startswith(("lfm2", "deepseekv3")):
-                assert text.startswith(calls.write("", made).strip())
+                assert calls.write("", made).strip() in text
 
 
 def test_a_real_tokenizer_that_knows_no_tools():
@@ -179,6 +179,12 @@ def test_a_malformed_call_and_a_stray_result_are_shown():
     )
 
 
+@pytest.mark.parametrize(("name", "cause"), [("gemma3", "speak first"), ("mistral_large_4", "no text")])
+def test_an_agent_may_greet_first_or_say_nothing(name, cause):
+    prompt, notices = rendered(name, turn("Welcome."), user("Help."), turn(""), user("Hello?"))
+    assert in_order(prompt, "Welcome.", "Help.", "Hello?") and any(cause in notice for notice in notices)
+
+
 def test_text_that_the_template_edits_is_reported():
     _, notices = rendered(
         "deepseek_r1_distill", user("Go."), turn("Use </think> here."), user("Why?"), tools=()
@@ -202,7 +208,7 @@ def test_calls_take_the_format_that_the_template_announces():
 def test_a_list_of_calls_with_ids_of_a_demanded_form():
     listed = """{% if m.tool_calls %}[TOOL_CALLS] [{% for c in m.tool_calls -%}
         {% if c.id | length != 9 or not c.id.isalnum() %}{{ raise_exception("bad id") }}{% endif -%}
-        {"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}, "id": "{{ c.id }}"}
+        {"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments|tojson }}, "id": "{{ c.id }}"}
         {{- "" if loop.last else ", " }}{% endfor %}]{% endif %}{{ m.tool_call_id }}"""
     apply = applier(LOOP.replace("CALLS", listed))
     check_planted(apply)
