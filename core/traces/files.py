@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def read_traces(source: object, sample: str | None = None) -> list[tuple[str, An
 
 def read_trace(path: Path) -> Any:
     """The text or the JSON, or the path again where only inspect_ai can read it."""
-    if path.is_file() and (path.suffix.lower() == ".eval" or _is_large_log(path)):
+    if path.is_file() and (path.suffix.lower() == ".eval" or _opens_as_a_log(path)):
         return path
     source = f"the trace {path}"
     text = read_text(path, source, MAX_TRACE_BYTES)
@@ -47,11 +48,10 @@ def read_trace(path: Path) -> Any:
     return re.sub(r"\A\s*\n", "", text.rstrip())
 
 
-def _is_large_log(path: Path) -> bool:
-    if path.stat().st_size <= MAX_TRACE_BYTES:
-        return False
-    with path.open("rb") as file:
+def _opens_as_a_log(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:  # `read_text` will say what is wrong
         return bool(_OF_A_LOG.match(file.read(200)))
+    return False
 
 
 def _values(text: str, source: str) -> list[Any]:

@@ -1,8 +1,9 @@
 """inspect_ai's logs, through its own reader. Only this opens them, and it imports inspect_ai when it does."""
 
+import json
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +12,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..errors import AnchorlabError, first_line, warn
-from ..limits import MAX_LOG_BYTES, check_size
+from ..limits import MAX_LOG_BYTES, MAX_TRACE_BYTES, check_size
+from ..text_files import read_text
 from .events import Logged, logged
 from .samples import Entry, flat_scores, folder_names, is_by_score, pick, some
 
@@ -73,6 +75,9 @@ def samples_of(given: object, sample: str | None) -> list[tuple[str, Any]]:
 
 def _one_exchange(given: object) -> Mapping[str, Any] | None:
     """JSON of one sample without tools is a row like any other, and can do without inspect_ai."""
+    if isinstance(given, Path):
+        with suppress(AnchorlabError, ValueError, RecursionError):
+            given = json.loads(read_text(given, "the log", MAX_TRACE_BYTES))
     samples = given.get("samples", [given]) if isinstance(given, Mapping) else None
     if not (isinstance(samples, list) and len(samples) == 1 and isinstance(samples[0], Mapping)):
         return None

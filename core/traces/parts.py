@@ -31,6 +31,7 @@ _MEDIA = ("image", "images", "audio", "video", "files")
 _PART_TYPES = re.compile(
     r"(input|output)?(text|image(url)?|audio|video|file|document)|searchresult|toolreference"
 )
+_PAYLOAD = re.compile(r"text|source|toolname|data|url|(input)?(image|audio|video|document|file)(id|data|url)?")
 _CITED = ("citations", "annotations")
 _BOOKKEEPING = re.compile(
     r"role|from|type|object|name|author|status|source|channel|phase|recipient|index|weight|lossweight|prefix"
@@ -100,10 +101,8 @@ def _is_part(part: Fields) -> bool:
     if "type" not in part:  # Bedrock's have none
         return len(part) == 1 and bool(part.keys() & {"text", "json", "image", "document", "video"})
     # A listing's {"type": "file", "name": ...} is no file.
-    held = any(
-        re.match("text|source|data|image|audio|video|document|file(id|data|url)?$", key) for key in part
-    )
-    return bool(_PART_TYPES.fullmatch(kind_of(part))) and (held or kind_of(part) != "file")
+    others = [key for key, value in part.items() if key != "type" and not isinstance(value, bool)]
+    return bool(_PART_TYPES.fullmatch(kind_of(part))) and (not others or any(map(_PAYLOAD.fullmatch, others)))
 
 
 def _part(part: Fields) -> Iterator[Part]:

@@ -235,7 +235,8 @@ def test_calls_in_the_text_of_a_dataset_or_of_harmony_are_calls():
     harmony = (
         f"<|start|>system<|message|>{SYSTEM}<|end|><|start|>user<|message|>{TASK}<|end|>"
         f"<|start|>assistant<|channel|>analysis<|message|>{WHY}<|end|>"
-        f"<|start|>assistant to=functions.ls<|channel|>commentary json<|message|>{json.dumps(ARGUMENTS)}<|call|>"
+        f"<|start|>assistant to=functions.ls<|channel|>commentary json"
+        f"<|message|>{json.dumps(ARGUMENTS)}<|call|>"
         "<|start|>assistant<|channel|>commentary to=functions.df <|constrain|>json<|message|>{}<|call|>"
         "<|start|>functions.ls to=assistant<|channel|>commentary<|message|>x<|end|>"
         f"<|start|>functions.df to=assistant<|channel|>commentary<|message|>{FREE}<|end|>"
@@ -280,7 +281,7 @@ def test_results_find_their_calls_in_any_order_and_with_reused_ids():
 
 
 @pytest.mark.parametrize(
-    "content", [{"free": 0.5}, [{"type": "file", "name": "a"}], ["a", "b"], 0, 2.5, False]
+    "content", [{"free": 0.5}, [{"type": "text", "name": "a"}], ["a", "b"], 0, 2.5, False]
 )
 def test_a_result_may_be_any_json(content):
     assert (

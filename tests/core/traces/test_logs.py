@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import inspect_ai
 import pytest
@@ -162,7 +163,7 @@ def test_an_unclear_choice_is_refused_with_what_there_is(logs, sample, cause):
 
 
 def test_a_damaged_log_is_named(logs, tmp_path):
-    (tmp_path / "cut.eval").write_bytes(open(logs["eval"], "rb").read(3000))  # noqa: SIM115
+    (tmp_path / "cut.eval").write_bytes(Path(logs["eval"]).read_bytes()[:3000])
     with zipfile.ZipFile(tmp_path / "other.eval", "w") as archive:
         archive.writestr("notes.txt", "Nothing.")
     (tmp_path / "odd.json").write_text('{"version": 2, "eval": {}}')
@@ -189,7 +190,7 @@ def test_without_inspect_ai_only_one_exchange_is_read(logs, tmp_path, monkeypatc
             read_traces(logs[form], None)
     messages = [{"role": "user", "content": "Add."}, {"role": "assistant", "content": "5"}]
     (tmp_path / "one.json").write_text(
-        json.dumps({"version": 2, "eval": {}, "samples": [{"messages": messages}]})
+        json.dumps({"version": 2, "status": "success", "eval": {}, "samples": [{"messages": messages}]})
     )
     [(_, given)] = read_traces(tmp_path / "one.json", None)
     assert read_chat(given)[:3] == (None, "Add.", "5")
