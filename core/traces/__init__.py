@@ -6,9 +6,9 @@ from .calls import CallFormat
 from .caveats import caveat_notices
 from .chats import Chat, Messages, read_chat, read_context, read_conversation
 from .conversation import Conversation, Message, Sample, Tool, ToolCall
+from .files import read_trace, read_traces
 from .foreign import closes, foreign_markers, partner
 from .markers import PAIRS, is_reasoning_tag
-from .files import read_trace, read_traces
 from .sentences import Splitter, first_sentence, last_sentence, split_sentences
 from .thinking import CLOSE, OPEN, TAG, THINK, Markers
 from .trace import Sentence, Trace, split_trace

@@ -31,7 +31,9 @@ _MEDIA = ("image", "images", "audio", "video", "files")
 _PART_TYPES = re.compile(
     r"(input|output)?(text|image(url)?|audio|video|file|document)|searchresult|toolreference"
 )
-_PAYLOAD = re.compile(r"text|source|toolname|data|url|(input)?(image|audio|video|document|file)(id|data|url)?")
+_PAYLOAD = re.compile(
+    r"text|source|toolname|data|url|(input)?(image|audio|video|document|file)(id|data|url)?"
+)
 _CITED = ("citations", "annotations")
 _BOOKKEEPING = re.compile(
     r"role|from|type|object|name|author|status|source|channel|phase|recipient|index|weight|lossweight|prefix"

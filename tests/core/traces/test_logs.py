@@ -221,3 +221,14 @@ def test_listing_messages_loads_neither_torch_nor_inspect_ai(tmp_path):
     )
     out = subprocess.check_output([sys.executable, "-c", code, tmp_path / "chat.json"], text=True)
     assert "cannot be given: image_url" in out and not {"torch", "inspect_ai"} & set(out.split())
+
+
+def test_the_listing_of_a_study_marks_what_is_studied(logs, tmp_path):
+    example = anchorlab.Study(Path(__file__).parents[3] / "apps/examples/studies/2-bus")
+    [row] = anchorlab.turns(example).to_dict("records")
+    assert (row["sentences"], row["action"], row["studied"]) == (7, "answer: C", True)
+    conversation = read_conversation(one_sample(logs))
+    for held, turn, studied in (conversation, 1, [0, 1, 0]), (conversation.before(2), None, [0, 0, 1]):
+        manifest = example.manifest.model_copy(update={"conversation": held, "turn": turn, "format": 2})
+        (tmp_path / "study.json").write_text(manifest.model_dump_json())
+        assert anchorlab.turns(tmp_path)["studied"].tolist() == studied
