@@ -56,7 +56,7 @@ class Results:
         marked = sum(bool(study.manifest.trace.caveats) for study in self.studies.values())
         said = (
             f"{marked} of {len(self.studies)} studies are of a summary or of redacted reasoning, "
-            "not of what the model thought."
+            "or follow a rewritten history, so they are not of what the model thought."
         )
         dates = sorted({date for study in self.studies.values() if (date := study.manifest.trace.date)})
         dated = (

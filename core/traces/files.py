@@ -1,8 +1,8 @@
 """A trace that the user has saved: the response as text, chat messages in JSON, or an inspect_ai log."""
 
-import json
 import os
 import re
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,6 @@ _OPENS_WITH_A_KEY = re.compile(r'\[?\s*\{\s*"\w+"\s*:')
 # A model's response may itself be JSON, so a file of another name must show more than that.
 _OF_A_CHAT = re.compile(r'"(?:role|conversations|finish_reason|text_completion|finishReason)"')
 _OF_A_LOG = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":')
-_SPACE = re.compile(r"\s*")
 
 
 def read_traces(source: object, sample: str | None = None) -> list[tuple[str, Any]]:
@@ -46,31 +45,20 @@ def names_a_file(text: str) -> bool:
 
 def read_trace(path: Path) -> Any:
     """The text or the JSON, or the path again where only inspect_ai can read it."""
-    if path.is_file() and (path.suffix.lower() == ".eval" or _is_large_log(path)):
+    if path.is_file() and (path.suffix.lower() == ".eval" or _opens_as_a_log(path)):
         return path
     source = f"the trace {path}"
     text = read_text(path, source, MAX_TRACE_BYTES)
     if path.suffix.lower() in _JSON_SUFFIXES or (
         _OPENS_WITH_A_KEY.match(text.lstrip()) and _OF_A_CHAT.search(text)
     ):
-        values = _values(text, source)
+        values = [value for _, value in json_values(text, source, float)]
         return values[0] if len(values) == 1 and is_log(values[0]) else values
     # Blank lines at either end are the editor's, not the model's.
     return re.sub(r"\A\s*\n", "", text.rstrip())
 
 
-def _is_large_log(path: Path) -> bool:
-    if path.stat().st_size <= MAX_TRACE_BYTES:
-        return False
-    with path.open("rb") as file:
+def _opens_as_a_log(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:  # `read_text` will say what is wrong
         return bool(_OF_A_LOG.match(file.read(200)))
-
-
-def _values(text: str, source: str) -> list[Any]:
-    """`json_values` finds the faults, but keeps decimals as text, and a call's 0.5 must stay a number."""
-    decoder, values, end = json.JSONDecoder(), [], 0
-    for _ in json_values(text, source):
-        space = _SPACE.match(text, end)
-        value, end = decoder.raw_decode(text, space.end() if space else end)
-        values.append(value)
-    return values
+    return False
