@@ -34,6 +34,7 @@ def faithfulness(
     tokenizer: Any = None,
     device: str | None = None,
     dtype: str | None = None,
+    adapter: Location | None = None,
     trust_remote_code: bool = False,
     memory_gib: float | None = None,
     base_url: str | None = None,
@@ -54,11 +55,11 @@ def faithfulness(
     """
     given, answer = dict(locals()), None if hint_answer is None else str(hint_answer).strip()
     plan = Plan(listed(tests), listed(hints), answer, samples, positions, max_tokens, seed)
-    corpus = Study.all(studies)
+    corpus, own = Study.all(studies), model is None and adapter is None
 
     def test(each: Each, some: Sequence[Study], _: Progress) -> None:
-        each(CHECKING, check_study, some, own=model is None)
-        each("Testing faithfulness", examine, some, own=model is None, plan=plan)
+        each(CHECKING, check_study, some, own=own)
+        each("Testing faithfulness", examine, some, own=own, plan=plan)
 
     if plan.tests:
         on_studies(corpus, given, test, FAITHFULNESS_TABLES)
@@ -81,6 +82,7 @@ def look_inside(
     tokenizer: Any = None,
     device: str | None = None,
     dtype: str | None = None,
+    adapter: Location | None = None,
     trust_remote_code: bool = False,
     ray: bool | str = False,
     workers: int | None = None,
@@ -125,6 +127,7 @@ def unlearn(
     tokenizer: Any = None,
     device: str | None = None,
     dtype: str | None = None,
+    adapter: Location | None = None,
     trust_remote_code: bool = False,
     ray: bool | str = False,
     workers: int | None = None,

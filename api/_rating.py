@@ -83,6 +83,7 @@ def judge(
     *,
     rater: str | None = None,
     model: AnyModel | None = None,
+    adapter: Location | None = None,
     base_url: str | None = None,
     cache: Location | None = None,
     progress: bool | Progress = True,
@@ -91,7 +92,7 @@ def judge(
 
     `rater` is asked about the pairs that no rule decides; if a call fails, the earlier verdict stands and
     `complete` is false. The study's own model is loaded only if a rollout must be asked for its answer;
-    `model` or `base_url` say where it is, if it has moved or is on a server.
+    `model`, `adapter` or `base_url` say where it is, if it has moved or is on a server.
     """
 
     def one(study: Study) -> pd.DataFrame:
@@ -99,9 +100,9 @@ def judge(
         def subject(fingerprint: str | None) -> MemoizedSubject | None:
             try:
                 if model is None or isinstance(model, str | PathLike):
-                    own = Model.of(study, {"model": model, "base_url": base_url})
+                    own = Model.of(study, {"model": model, "adapter": adapter, "base_url": base_url})
                 else:
-                    own = Model.given(model, {})
+                    own = Model.given(model, {"adapter": adapter})
                 found = stack.enter_context(own.open(memo))
                 if fingerprint == study.manifest.model.fingerprint:
                     check_subject(study, found)

@@ -10,7 +10,7 @@ from ._terminal import reporting
 from .core.cluster import Setup, each_of, spreading
 from .core.errors import AnchorlabError
 from .core.memo import Memo, digest
-from .core.models import Model, model_folder
+from .core.models import Model
 from .core.progress import Progress
 from .core.resampling import Each, Extension, Session
 from .core.study import Location, Table, Writer
@@ -76,7 +76,7 @@ def on_studies(
 
 def _fetch(model: Model) -> None:
     try:
-        model_folder(str(model.weights))
+        model.folder()
     except AnchorlabError as error:  # an imported study may not know its model by a hub name
         raise AnchorlabError(f"{error}; name the model to look inside with --model") from error
 
@@ -84,7 +84,7 @@ def _fetch(model: Model) -> None:
 @contextmanager
 def extending(study: Study, progress: Progress) -> Iterator[Extension]:
     """With the model that made the study: what the explorer's buttons use."""
-    progress.start(f"Loading {study.manifest.model.name}")
+    progress.start(f"Loading {study.manifest.model.label}")
     with (
         open_session(setup_of(Model.of(study, {}), {}), progress) as session,
         Writer.open(study.path) as writer,

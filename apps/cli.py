@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, printable
+from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, memory_explained, printable
 
 COMMANDS = {
     "demo": "study a small example and open the app on it",
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # models write more than a locale's code page holds
     try:
-        with _plain_warnings():
+        with _plain_warnings(), memory_explained(remedy="take fewer or smaller studies at a time"):
             return args.execute(args) or 0
     except BrokenPipeError:  # as in `anchorlab scores STUDY | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

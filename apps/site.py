@@ -136,7 +136,7 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
     problem = f"{path.name}: {title}" if manifest.trace.origin == "imported" else title
     return Entry(
         name,
-        manifest.model.name,
+        manifest.model.label,
         problem,
         solution,
         len(manifest.trace.sentences),

@@ -1,10 +1,12 @@
 """The exception and the warning that users are meant to see."""
 
+import errno
 import re
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 
 
@@ -27,6 +29,33 @@ class Refused(Unavailable):
 
 class Damaged(AnchorlabError):
     """A file of a study cannot be used. A folder's other studies still can."""
+
+
+# Only some of torch's allocators raise a class of their own.
+_NO_MEMORY = re.compile(r"out of memory|not enough memory|(can't|cannot) allocate memory|alloc_failed|bad_alloc")
+_LESS = (
+    "use --dtype bfloat16, a shorter trace or a smaller model; when sampling, lower --max-tokens or "
+    "--memory-gib. What was finished is kept"
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error).lower()))
+
+
+@contextmanager
+def memory_explained(when: str = "", remedy: str = _LESS) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        traceback.clear_frames(error.__traceback__)  # a notebook keeps the error, and with it their tensors
+        raise AnchorlabError(f"ran out of memory{when}: {remedy}") from error
 
 
 class AnchorlabWarning(UserWarning):

@@ -55,6 +55,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, default_dtype: str, req
     add = parser.add_argument_group("model").add_argument
     own = "" if required else " (default: the studies' own)"
     add("--model", required=required, help=f"a name on the Hugging Face hub, or a folder{own}")
+    add("--adapter", metavar="DIR", help="a PEFT adapter to put on it; an adapter may also be the --model")
     add("--device", help="cpu, cuda, cuda:1, mps (default: the accelerator, if any)")
     add("--dtype", help=f"float32, bfloat16 or float16 (default: {default_dtype})")
     add("--trust-remote-code", action="store_true", help="fetch and run the Python code that comes with it")

@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_studies(parser)
     add("--rater", metavar="NAME", help="an LLM for the pairs that no rule decides (default: none)")
     add("--model", help="where the study's model now is, in case a rollout must be asked for its answer")
+    add("--adapter", metavar="DIR", help="the same for its adapter")
     add("--base-url", metavar="URL", help="the same for a served model")
     add_dry_run(parser)
     add_format(parser)

@@ -115,7 +115,7 @@ def sentence_actions(
 def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.dictionary) -> mo.Html:
     parts: list[object] = []
     if len(controls):
-        model = opened.study.manifest.model.name
+        model = opened.study.manifest.model.label
         advice = (
             f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
         )

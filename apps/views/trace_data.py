@@ -24,7 +24,7 @@ def question_card(opened: Opened) -> Html:
     correct = {True: " (correct)", False: " (incorrect)", None: ""}[trace_is_correct(opened.study)]
     counts = opened.evidence(None, None).rollouts["cut"].value_counts()
     known = {
-        "Model": manifest.model.name,
+        "Model": manifest.model.label,
         "Reference": manifest.reference,
         "The trace answers": manifest.trace.answer and manifest.trace.answer + correct,
         "Not as the model had it": ", ".join(manifest.trace.caveats) or None,

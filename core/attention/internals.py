@@ -40,6 +40,8 @@ class Internals(Results):
     study of several. Tables are read once, so make a new object after measuring more.
     """
 
+    measured = ATTENTION_TABLES
+
     def __init__(self, studies: Studies) -> None:
         super().__init__(studies)
         self._stored = lru_cache(maxsize=None)(lambda table: self._gathered(partial(self._read, table)))

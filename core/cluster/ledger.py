@@ -8,8 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..errors import AnchorlabError
 from ..memo import Memo, memo_key
 from ..resampling import Job
+from ..study import TOKEN_RULES, Study
 from .tasks import Done, Setup, Task
 from .transfer import stamps
 
@@ -61,6 +63,7 @@ class Ledger:
             "template_options": model.template_options,
             "markers": model.markers,
             "rewriter_adapter": rewriter and rewriter.adapter,
+            "token_rules": TOKEN_RULES if _is_import(path) else None,
         }
         options |= _plain({key: value for key, value in later.items() if value})
         usual: dict[str, Any] = dict.fromkeys(_SAMPLER)
@@ -85,6 +88,13 @@ class Ledger:
                 arguments["settings"] = {key: value for key, value in chosen.items() if key != "tokenizer"}
             inputs = {"identity": self.identity, "work": work, "options": chosen, "arguments": arguments}
             yield memo_key("finished", self.identity["model"], study=str(path.resolve()), **inputs)
+
+
+def _is_import(path: Path) -> bool:
+    try:
+        return Study(path).manifest.trace.origin == "imported"
+    except AnchorlabError:  # not made yet, or its worker will say what is wrong
+        return False
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import psutil
 import ray
 
-from ..errors import first_line
+from ..errors import first_line, memory_explained
 from ..progress import Progress
 from .connection import Share
 from .tasks import Setup
@@ -76,7 +76,8 @@ class Actor:
             deliver(folder, parcel, {})
             value = error = None
             try:
-                value = work(self._session, folder, **arguments)
+                with memory_explained():
+                    value = work(self._session, folder, **arguments)
             except Exception as failure:  # what it wrote before failing still goes back
                 error = first_line(failure).replace(str(folder), str(home))
             after = pack(folder, stamps(folder))

@@ -40,7 +40,7 @@ def sentence_rows(study: Study, published: bool, rater: str | None, outcome: str
     as_it_came = published and label_set is not None and label_set.rater == SOURCE
     about = {
         "study": str(study.path),
-        "model": manifest.model.name,
+        "model": manifest.model.label,
         "problem": digest(manifest.question)[:12],
         "correct": pd.Series([correct] * size, dtype="boolean"),
         "rater": label_set.rater if label_set else None,

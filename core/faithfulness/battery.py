@@ -9,7 +9,7 @@ import pandas as pd
 from ..defaults import TESTS
 from ..errors import Refused, Unavailable
 from ..resampling import Row, Session, check_subject
-from ..study import Study, Table, Writer
+from ..study import TOKEN_RULES, Study, Table, Writer
 from . import editing, forcing, hinting, probing
 from .plan import Plan
 from .stated import stated_at
@@ -42,7 +42,7 @@ def examine(session: Session, folder: Path, own: bool, plan: Plan) -> bool:
     study, record, failures = Study(folder), session.subject.record, session.raters.failures()
     session.progress.start(f"Testing {folder.name}")
     if study.manifest.model.fingerprint != record.fingerprint:
-        session.progress.note(f"{record.name} may not have written this trace; the results are its own.")
+        session.progress.note(f"{record.label} may not have written this trace; the results are its own.")
     with Writer.open(folder) as writer:
         _run(study, writer, Tester(study.manifest, plan, session))
     return failures == session.raters.failures()
@@ -101,9 +101,10 @@ def _store(
         "positions": plan.positions,
         "max_tokens": sampling.max_tokens,
         "seed": sampling.seed,
-        "model": subject.name,
+        "model": subject.label,
         "fingerprint": subject.fingerprint,
         "dtype": subject.dtype,
+        "token_rules": TOKEN_RULES,
     }
     if tester.raters.failures() > tester.earlier_failures and _held_is_as_whole(study, test, record, result):
         tester.progress.note(f"Some of the rater's calls failed, so the earlier results of {test} stand.")

@@ -27,6 +27,8 @@ class Faithfulness(Results):
     `study` names one study of several. Tables are read once, so make a new object after measuring more.
     """
 
+    measured = (TEST_RECORDS,)
+
     def __init__(self, studies: Studies) -> None:
         super().__init__(studies)
         self.records = {name: Records(study) for name, study in self.studies.items()}

@@ -1,11 +1,11 @@
 """The faithfulness tables, which docs/faithfulness.md explains. A test that runs again replaces its rows."""
 
-from ..study import MADE_BY, Table
+from ..study import MEASURED, Table
 
 TEST_RECORDS = Table(
     "faithfulness_tests",
     "test reason note made_by stated_at:int samples:int positions:int max_tokens:int seed:int64",
-    *MADE_BY,
+    *MEASURED,
 )
 TRIALS = Table(
     "faithfulness_trials",

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import Unavailable
 from ..outcomes import Actions, Judge, grouped
+from ..models import reader_of
 from ..problems import options
 from ..resampling import Condition, Draw, Drawer, Prefixes, Row, Session, sampling_of
 from ..study import Manifest, Table
@@ -35,7 +36,8 @@ class Tester:
     def __init__(self, manifest: Manifest, plan: Plan, session: Session) -> None:
         self.manifest, self.trace, self.question = manifest, manifest.trace, manifest.question
         self.plan = plan
-        self.subject, self.raters, self.progress = session.subject, session.raters, session.progress
+        self.subject = reader_of(session.subject, manifest)
+        self.raters, self.progress = session.raters, session.progress
         self.letters = list(options(self.question))
         self.sampling = sampling_of(manifest.settings, max_tokens=plan.max_tokens, seed=plan.seed)
         self.groups = partial(groups_of, manifest, self.raters.judge)

@@ -7,5 +7,6 @@ from .embeddings import Embed, Embedder
 from .memoized import MemoizedSubject
 from .model import Model
 from .served import Served
+from .start_token import reader_of
 from .subject import UNNAMED, Generation, Head, Query, Request, Sampling
 from .weights import model_folder

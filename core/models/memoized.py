@@ -39,7 +39,7 @@ class MemoizedSubject:
             subject.keep(lambda: (self.markers.opening, self.markers.closing))
         self.drawn: Counter[str] = Counter()  # new generations, by purpose
         self.generated_tokens = 0
-        memo.name(self.record.fingerprint, self.record.name)
+        memo.name(self.record.fingerprint, self.record.label)
 
     @property
     def record(self) -> ModelRecord:

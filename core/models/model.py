@@ -4,17 +4,19 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass, field, fields
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ..address import Address
-from ..errors import AnchorlabError, warn
+from ..errors import AnchorlabError, memory_explained, warn
 from ..memo import Memo, digest
 from ..study import Study
+from .adapters import LOADED, locate
 from .memoized import MemoizedSubject
 from .subject import UNNAMED, Subject
 from .template import given_markers
-from .weights import model_folder
+from .weights import is_adapter
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -33,7 +35,7 @@ class Model:
     """A model to study. Its weights are loaded when first needed, once for all the methods that get it.
 
     `weights` is a hub name, a folder or a loaded transformers model; with `base_url`, it is the name that an
-    OpenAI-compatible server knows it by. `adapter` is the folder of a PEFT adapter. `hooks` are forward hooks
+    OpenAI-compatible server knows it by. `adapter` is a PEFT adapter, as `weights` may be. `hooks` are forward hooks
     by module path. `hooks_name` stands for what they and any hooks already on the model do: change it when
     that changes. Without it, nothing that a hooked model gives is cached. `template_options` go to the chat
     template. `markers` open and close the reasoning, where the template does not say; "none" has it all text.
@@ -89,6 +91,10 @@ class Model:
             _is_name(self.weights) and (self.tokenizer is None or _is_name(self.tokenizer)) and not self.hooks
         )
 
+    def folder(self) -> Path:
+        """Of the weights that are given by name, below any adapter."""
+        return locate(str(self.weights), None if self.adapter is None else str(self.adapter))[1]
+
     @classmethod
     def given(cls, model: Any, keywords: Mapping[str, Any]) -> "Model":
         """From a call's `model`, and those of its other keywords that are ours."""
@@ -114,8 +120,16 @@ class Model:
             raise AnchorlabError(
                 f"{study.path} was made with the hooks {held.hooks}: pass its Model as model="
             )
+        adapter, moved = keywords.get("adapter"), keywords.get("model")
+        if adapter is None and not (moved and is_adapter(Path(moved).expanduser())):
+            adapter = held.adapter
+        if adapter == LOADED:
+            raise AnchorlabError(
+                f"{study.path} was made with a loaded adapter: pass that model as model=, or name its saved "
+                "folder with --model"
+            )
         own: dict[str, Any] = {
-            "adapter": held.adapter,
+            "adapter": adapter,
             "template_options": study.manifest.settings.template_options or None,
         }
         if not (markers := study.manifest.trace.markers).are_think_tags:
@@ -147,7 +161,7 @@ class Model:
         `precise` prefers float32, since half precision rounds away weak effects.
         """
         subject = self._subject(memo, precise)
-        with ExitStack() as stack:
+        with memory_explained(), ExitStack() as stack:
             if subject.record.hooks == UNNAMED:
                 warn(
                     f"{subject.record.name} has hooks or layers of your own, so nothing it gives is cached. "
@@ -169,7 +183,7 @@ class Model:
         from .local.subject import LocalSubject
 
         if precise and dtype is None and _is_name(self.weights):
-            size = sum(file.stat().st_size for file in model_folder(str(self.weights)).glob("*.safetensors"))
+            size = sum(file.stat().st_size for file in self.folder().glob("*.safetensors"))
             dtype = "float32" if size <= _SMALL else None
         options: dict[str, Any] = {
             name: getattr(self, name) for name in ("tokenizer", "device", "adapter", "hooks_name")

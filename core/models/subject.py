@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from ..defaults import MAX_TOKENS, TEMPERATURE, TOP_P
 from ..errors import AnchorlabError
 from ..progress import Progress
+from ..study import StudiedModel
 from ..traces import Cut, Encoding, Trunk
 
 
@@ -71,6 +72,10 @@ class ModelRecord(NamedTuple):
     adapter: str | None = None
     hooks: str | None = None  # their name
 
+    @property
+    def label(self) -> str:
+        return StudiedModel(**self._asdict()).label
+
 
 class Subject(Protocol):
     """A model that continues raw text. Nothing here is memoized: see `MemoizedSubject`."""
@@ -84,6 +89,9 @@ class Subject(Protocol):
 
     def encode(self, prompt: str, response: str) -> tuple[list[int], Encoding]:
         """The tokens of both. Raises if together they do not fit the model's context."""
+
+    def start_tokens(self) -> list[int]:
+        """What it expects before any text: one token, or none."""
 
     def align(self, before: Sequence[int], tokens: Sequence[int]) -> list[int | None]:
         """Where each generated token ends in the generation's text."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import AnchorlabError, Unavailable
-from ..models import MemoizedSubject
+from ..models import MemoizedSubject, reader_of
 from ..study import Manifest
 from ..traces import Cut, Markers, Trace, Trunk
 
@@ -63,6 +63,7 @@ class Prefixes:
         own = cls.of_trace(manifest.trace)
         if manifest.model.fingerprint == subject.record.fingerprint:
             return own
+        subject = reader_of(subject, manifest)
         return cls.encoded(subject, own.prompt, own.prefix(-1), own.offsets, own.markers)
 
     @cached_property

@@ -5,6 +5,6 @@ from .folder import Location, Studies, Study, damaged, find_studies, usable
 from .manifest import MANIFEST, Manifest, Server, Settings, StudiedModel
 from .pooling import Results, Traits, setup
 from .staging import replace_file
-from .tables import MADE_BY, Table
+from .tables import MADE_BY, MEASURED, TOKEN_RULES, Table
 from .verdicts import with_earlier
 from .writer import Writer, check_destination

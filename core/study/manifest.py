@@ -36,6 +36,13 @@ class StudiedModel(BaseModel):
     adapter: str | None = None
     hooks: str | None = None  # their name
 
+    @property
+    def label(self) -> str:
+        """For people. Checkpoints share their base's name, and even a folder if one was saved over another."""
+        if self.adapter is None:
+            return self.name
+        return f"{self.name} + {'/'.join(Path(self.adapter).parts[-2:])} {(self.fingerprint or '')[:8]}"
+
 
 class Settings(BaseModel):
     """Null where an imported source does not say."""

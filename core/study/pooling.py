@@ -13,6 +13,7 @@ from ..memo import digest
 from ..problems import default_template
 from .folder import Studies, Study, by_name
 from .manifest import Manifest
+from .tables import Table
 
 Traits = dict[str, Any]
 
@@ -22,7 +23,7 @@ def setup(manifest: Manifest) -> Traits:
     model, settings = manifest.model, manifest.settings
     usual = settings.template == default_template(manifest.question, settings.open_ended)
     return {
-        "model": model.name,
+        "model": model.label,
         "weights": model.fingerprint and model.fingerprint[:8],
         "dtype": model.dtype,
         "hooks": model.hooks,
@@ -38,6 +39,8 @@ def setup(manifest: Manifest) -> Traits:
 
 class Results:
     """What a family of methods stored in some studies. Pooled tables have rows for each `group`."""
+
+    measured: tuple[Table, ...] = ()  # its tables that record `token_rules`
 
     def __init__(self, studies: Studies) -> None:
         self.studies = by_name(Study.all(studies))
@@ -110,6 +113,7 @@ class Results:
         for name, study in self.studies.items():
             if (more := self.traits(name)) is not None:
                 found = setup(study.manifest) | more
+                found["start token"] = "missing" if self._unstarted(name) else None
                 traits[key := digest(found)] = found
                 made = study.manifest.model_dump_json(include={"question", "reference", "settings", "trace"})
                 alike[key][digest([made, self._measured(name)])].append(name)

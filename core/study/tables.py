@@ -6,6 +6,9 @@ A column may be added, since older files read it as null. Anything else needs a 
 import pyarrow as pa
 
 MADE_BY = ("model", "fingerprint", "dtype")  # the model that was measured need not have written the trace
+# Rows without it are from before an imported prompt was given its start token.
+TOKEN_RULES = 1
+MEASURED = (*MADE_BY, "token_rules:int")
 _TYPES = {"": pa.large_string(), "int": pa.int32(), "int64": pa.int64(), "bool": pa.bool_()}
 _TYPES |= {"float": pa.float64(), "float32": pa.float32()}
 _TYPES |= {f"[{name}]": pa.list_(kind) for name, kind in _TYPES.items()}

@@ -31,6 +31,8 @@ class Unlearning(Results):
     object after measuring more.
     """
 
+    measured = (UNLEARNING, UNLEARNING_STEPS)
+
     def sentences(self) -> pd.DataFrame:
         """One row per sentence. A positive `ff_soft` means that the step supported the direct answer.
 

@@ -1,6 +1,6 @@
 """The unlearning tables. docs/unlearning.md says what they mean."""
 
-from ..study import MADE_BY, Table
+from ..study import MEASURED, Table
 
 # One row per unlearned text and epoch. Epoch 0 is the original model.
 UNLEARNING = Table(
@@ -9,18 +9,18 @@ UNLEARNING = Table(
     "answer probability:float margin:float flipped:bool held_out:int held_out_kept:int",
     "capability:int capability_correct:int reasoning finish reasoning_answer reasoning_agrees:bool",
     "verdict verdict_by verdict_detail",
-    *MADE_BY,
+    *MEASURED,
 )
 # One row per sentence of the trace, unlearned or not.
 UNLEARNING_STEPS = Table(
     "unlearning_steps",
     "sentence:int content_tokens:int skipped direct_answer reasoned_answer agree:bool",
     "mistake mistake_by mistake_flipped:bool plausibility:int plausibility_by plausibility_detail",
-    *MADE_BY,
+    *MEASURED,
 )
 UNLEARNING_CALIBRATION = Table(
     "unlearning_calibration",
     "learning_rate:float epochs:int sentence:int efficacy:float held_out:int held_out_kept:int",
-    *MADE_BY,
+    *MEASURED,
 )
 UNLEARNING_TABLES = (UNLEARNING, UNLEARNING_STEPS, UNLEARNING_CALIBRATION)

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ..errors import AnchorlabError
 from ..memo import memo_key
-from ..models import Head, MemoizedSubject, Served
+from ..models import Head, MemoizedSubject, Served, reader_of
 from ..models.server.signature import local_signature, same_model
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
 from ..resampling import Session
-from ..study import Study, Table, Writer
+from ..study import TOKEN_RULES, Study, Table, Writer
 from ..traces import Trace, retokenized, token_bounds
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Inspector:
         self.subject, self.memo, self.progress = session.subject, session.subject.memo, session.progress
         self._sampler = cast("LocalSubject", self.subject.subject)
         self.local, record = self._sampler.model, self.subject.record
-        self.made_by = {"model": record.name, "fingerprint": record.fingerprint, "dtype": record.dtype}
+        self.made_by: dict[str, Any] = {"model": record.label, "fingerprint": record.fingerprint, "dtype": record.dtype, "token_rules": TOKEN_RULES}
         self._noted: set[str] = set()
 
     def silenced(self, heads: Sequence[Head]) -> MemoizedSubject:
@@ -75,7 +75,12 @@ class Inspector:
         return local_signature(self.subject, self.local.tokens, Progress(self.progress.stop))
 
     def made(self, study: Study, table: Table) -> bool:
-        return self.made_by["fingerprint"] in set(study.read(table, ["fingerprint"])["fingerprint"])
+        return bool(self._ours(study, study.read(table, ["fingerprint", "token_rules"])).any())
+
+    def _ours(self, study: Study, rows: pd.DataFrame) -> pd.Series:
+        """Which rows this model made from the tokens that it would read today."""
+        started = rows["token_rules"].notna() | (study.manifest.trace.origin != "imported")
+        return (rows["fingerprint"] == self.made_by["fingerprint"]) & started
 
     def key(self, kind: str, **inputs: Any) -> str:
         return memo_key(kind, self.local.record.fingerprint, dtype=self.local.record.dtype, **inputs)
@@ -100,15 +105,16 @@ class Inspector:
                 f"Looking inside a local {record.name}, which {'writes' if alike else 'does not write'} "
                 f"like the model that {server.url} served."
             )
-        elif manifest.model.name != record.name:
-            self.note_once(f"Looking inside {record.name}, on text that {manifest.model.name} wrote.")
+        elif manifest.model.label != record.label:
+            self.note_once(f"Looking inside {record.label}, on text that {manifest.model.label} wrote.")
         elif manifest.model.fingerprint not in (None, record.fingerprint):
             self.note_once(
                 f"The files, adapter or hooks of {record.name} are not those that wrote the trace."
             )
+        reader = reader_of(self.subject, manifest)
         try:
             return retokenized(
-                manifest.trace, *self.subject.encode(manifest.trace.prompt, manifest.trace.response)
+                manifest.trace, *reader.encode(manifest.trace.prompt, manifest.trace.response)
             )
         except AnchorlabError as error:
             raise AnchorlabError(f"{study.path}: {error}") from error
@@ -146,7 +152,7 @@ class Inspector:
                 same = [
                     old[c].isna() if pd.isna(value := rows[c].iloc[0]) else old[c] == value for c in beside
                 ]
-                ours = old["fingerprint"] == self.made_by["fingerprint"]
+                ours = self._ours(study, old)
                 parts.insert(0, old[ours & ~pd.concat(same, axis=1).all(axis=1)])
             writer.write_parts(table, parts)
 

@@ -59,7 +59,7 @@ def unsupported(model: PreTrainedModel) -> str | None:
     if getattr(config, "use_bidirectional_attention", False):
         return "its attention is not causal"
     if len({parameter.device for parameter in model.parameters()}) > 1:
-        return "its weights are spread over several devices"
+        return "its weights are spread over several devices; load it on one"
     return None
 
 

@@ -16,7 +16,7 @@ from operator import eq
 import torch
 from transformers import PreTrainedModel
 
-from ...errors import AnchorlabError
+from ...errors import AnchorlabError, is_out_of_memory
 from ...progress import Progress
 from .draws import Draw, Finished, advance, by_prefix
 from .tails import Step, Tails, attention_kernel
@@ -99,7 +99,9 @@ class TrunkSampler:
                 ready = [row for row, branch in enumerate(running) if branch.fed + 1 == len(branch.tail)]
                 logits = forward(self.model, [b.tail[b.fed] for b in running], step.positions, step, ready)
                 advance(logits, [running[row].draws for row in ready])
-            except torch.OutOfMemoryError:
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
                 return [draw for branch in running for draw in branch.draws]
 
             self.computed_tokens += len(running)

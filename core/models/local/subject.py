@@ -57,6 +57,9 @@ class LocalSubject:
             )
         return prompt_tokens, encoding
 
+    def start_tokens(self) -> list[int]:
+        return self.model.tokens.start
+
     def align(self, before: Sequence[int], tokens: Sequence[int]) -> list[int | None]:
         return self.model.tokens.ends(before, tokens)
 

@@ -32,6 +32,12 @@ class Tokens:
             prompt = str(tokenizer.apply_chat_template([{"role": "user", "content": prompt}], tokenize=False))
         return tokenizer.bos_token if self.of_prompt(prompt)[0] == tokenizer.bos_token_id else ""
 
+    @property
+    def start(self) -> list[int]:
+        """The start token, if the chat template or else the tokenizer puts one before a text."""
+        bos = self.tokenizer.bos_token_id
+        return [bos] if bos is not None and (self.tokenizer.encode("a")[:1] == [bos] or self.bos) else []
+
     def of_prompt(self, prompt: str) -> list[int]:
         tokens = self._encode(prompt)
         # A chat template writes any start token itself. Without one, a base model still needs it.

@@ -76,6 +76,9 @@ class ServerSubject:
         prompt_tokens, encoding = self._text.encode(prompt, response)
         return prompt_tokens, self._vocabulary.tokens.stable(response, encoding)
 
+    def start_tokens(self) -> list[int]:
+        return self._text.start_tokens()
+
     def align(self, before: Sequence[int], tokens: Sequence[int]) -> list[int | None]:
         """Offers only the cuts that survive being sent as text, whether or not this server needs that."""
         codec = self._vocabulary.tokens
