@@ -73,7 +73,7 @@ def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
     }
     trace = obtain_trace(job, session.subject, session.progress)
     problem |= {"conversation": job.conversation, "turn": job.turn}
-    problem["format"] = 1 if trace.markers.are_think_tags and not job.conversation else 2
+    problem["format"] = 1 if trace.markers.are_think_tags and not (job.conversation or model.adapter) else 2
     return Manifest(**problem, model=model, settings=job.settings(session.subject), trace=trace)
 
 

@@ -66,7 +66,21 @@ class Results:
             f"The prompts give different days as today ({', '.join(dates[:4])}). "
             "To share one, run with --template-option date=YYYY-MM-DD."
         )
-        return [*self._split[2], *[said] * bool(marked), *[dated] * (len(dates) > 1)]
+        lines = [*self._split[2], *[said] * bool(marked), *[dated] * (len(dates) > 1)]
+        return lines + self.start_token_notices()
+
+    def start_token_notices(self) -> list[str]:
+        if not (stale := [tables for tables in map(self._unstarted, self.studies) if tables]):
+            return []
+        return [
+            f"{len(stale)} of {len(self.studies)} studies were imported, and measured without the model's "
+            f"start token, if it has one ({', '.join(sorted(set().union(*stale)))}). Repeat those commands."
+        ]
+
+    def _unstarted(self, name: str) -> set[str]:
+        study = self.studies[name]
+        tables = self.measured if study.manifest.trace.origin == "imported" else ()
+        return {each.name for each in tables if study.read(each, ["token_rules"])["token_rules"].isna().any()}
 
     def apart(self) -> dict[str, Self]:
         """The results of each group on their own."""

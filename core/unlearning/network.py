@@ -14,6 +14,7 @@ from transformers.pytorch_utils import Conv1D
 
 from ..errors import AnchorlabError
 from ..models import Request, Sampling
+from ..models.local.adapted import base_layer, plain_layer
 from ..models.local.architectures import routed, unsupported
 from ..models.local.draws import Draw
 from ..models.local.identity import hooks_on
@@ -36,9 +37,9 @@ def down_projections(model: PreTrainedModel, name: str = "the model") -> dict[st
     if reason is None and len(found) != model.config.num_hidden_layers:
         reason = "not every layer has one MLP down-projection, as in a mixture of experts"
     layers = [*found.values(), model.get_output_embeddings()]
-    if reason is None and any(type(layer) not in (nn.Linear, Conv1D) for layer in layers):
-        reason = "its layers are quantized or wrapped, as an adapter's are unless the dtype is float32"
-    if reason is None and any(map(hooks_on, layers)):
+    if reason is None and any(type(base_layer(layer)) not in (nn.Linear, Conv1D) for layer in layers):
+        reason = "its layers are quantized or wrapped; use the unquantized weights"
+    if reason is None and any(hooks_on(part) for layer in layers for part in layer.modules()):
         reason = "a hook on a down-projection or on the output layer would be lost"
     if reason:
         raise AnchorlabError(f"cannot unlearn in {name}: {reason}")
@@ -64,6 +65,7 @@ class _Float32Linear(nn.Module):
 
     def __init__(self, layer: Any, *, trainable: bool, keep_float: bool = False) -> None:
         super().__init__()
+        layer = plain_layer(layer)
         weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight  # [outputs, inputs]
         if trainable:
             weight = weight.to(torch.float32, copy=True, memory_format=torch.contiguous_format)

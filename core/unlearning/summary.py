@@ -8,7 +8,7 @@ from ..errors import AnchorlabError
 from ..study import Results, Traits
 from . import figures
 from .steps import step_table
-from .tables import UNLEARNING, UNLEARNING_CALIBRATION
+from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
 
 SETTING = ["model", "fingerprint", "dtype", "learning_rate", "epochs"]
 

@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 
 from ..errors import AnchorlabError
 from ..models import Head
+from ..models.local.adapted import base_layer, plain_layer
 from ..models.local.architectures import Attend, Layer, routed, twin, unsupported
 from ..models.local.identity import hooks_on
 from .kernels import linear, use_fast_linear
@@ -32,9 +33,9 @@ NO_HOOKS = Hooks()
 
 def require_hookable(model: PreTrainedModel, name: str) -> None:
     reason = unsupported(model)
-    if reason is None and type(model.get_output_embeddings()) is not nn.Linear:
-        reason = "its output layer is quantized or wrapped"
-    if reason is None and (hooks_on(model) or hooks_on(model.get_output_embeddings())):
+    if reason is None and type(base_layer(model.get_output_embeddings())) is not nn.Linear:
+        reason = "its output layer is quantized or wrapped; use the unquantized weights"
+    if reason is None and (hooks_on(model) or any(map(hooks_on, model.get_output_embeddings().modules()))):
         reason = "a hook on the whole model or on its output layer would be passed by"
     if reason:
         raise AnchorlabError(f"cannot look inside {name}: {reason}")
@@ -46,6 +47,7 @@ class Hooked:
     def __init__(self, model: PreTrainedModel, name: str = "the model") -> None:
         require_hookable(model, name)
         self._model: Any = routed(model)
+        self._model.lm_head = plain_layer(self._model.lm_head)
         use_fast_linear(self._model)
         self.device = model.device
         self.shape: tuple[int, int] = model.config.num_hidden_layers, model.config.num_attention_heads

@@ -88,7 +88,7 @@ def needs_wrapper(wrapper: Any) -> str | None:
 
 def plain_layer(layer: Any) -> Any:
     """A layer without its adapter's wrapper that computes the same. A merged one is a copy in float32."""
-    if not is_wrapped(layer) or any(map(hooks_on, layer.modules())):
+    if not is_wrapped(layer):
         return layer
     if hasattr(layer, "modules_to_save"):
         on = not layer.disable_adapters and layer.active_adapters
@@ -96,7 +96,7 @@ def plain_layer(layer: Any) -> Any:
         return plain_layer(layer.modules_to_save[layer.active_adapters[0]] if saved else layer.original_module)
     if (tuner := getattr(layer, "token_adapter", layer)) is None:
         return layer.original_module
-    if tuner.disable_adapters or not _is_dense(tuner.get_base_layer()):
+    if tuner.disable_adapters:
         return tuner.get_base_layer()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         merged = copy.deepcopy(tuner).float()
@@ -112,7 +112,3 @@ def base_layer(layer: Any) -> Any:
     while is_wrapped(layer):
         layer = layer.get_base_layer() if hasattr(type(layer), "get_base_layer") else layer.original_module
     return layer
-
-
-def _is_dense(layer: nn.Module) -> bool:
-    return type(layer).__name__ in ("Linear", "Conv1D")
