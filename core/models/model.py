@@ -16,7 +16,7 @@ from .adapters import LOADED, locate
 from .memoized import MemoizedSubject
 from .subject import UNNAMED, Subject
 from .template import given_markers
-from .weights import is_adapter
+from .weights import is_adapter, is_pickled
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -123,6 +123,10 @@ class Model:
         adapter, moved = keywords.get("adapter"), keywords.get("model")
         if adapter is None and not (moved and is_adapter(Path(moved).expanduser())):
             adapter = held.adapter
+            if adapter and is_pickled(Path(adapter).expanduser()):
+                raise AnchorlabError(
+                    f"{study.path} names the pickled adapter {adapter}; if you trust it, give it as --adapter"
+                )
         if adapter == LOADED:
             raise AnchorlabError(
                 f"{study.path} was made with a loaded adapter: pass that model as model=, or name its saved "

@@ -95,6 +95,10 @@ def is_adapter(folder: Path) -> bool:
     return _has_adapter(folder) and not _complete(folder)
 
 
+def is_pickled(adapter: Path) -> bool:
+    return _has_adapter(adapter) and not (adapter / ADAPTER_WEIGHTS[0]).is_file()
+
+
 def _has_adapter(folder: Path) -> bool:
     return (folder / ADAPTER_CONFIG).is_file() and any((folder / name).is_file() for name in ADAPTER_WEIGHTS)
 

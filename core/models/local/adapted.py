@@ -16,6 +16,8 @@ from .identity import hooks_on
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
+MISFIT = "its tensors do not fit that model's layers; name the model that it was trained on"
+_COPIES = (".modules_to_save.weight", ".original_module.weight")
 _WRAPPERS = re.compile(r"^base_model\.model\.|\.(base_layer|token_adapter|modules_to_save|original_module)")
 
 
@@ -29,7 +31,11 @@ def adapted(model: "PreTrainedModel", folder: Path, num_tokens: int) -> Any:
         model.resize_token_embeddings(size, mean_resizing=False)
         for layer in _embeddings(model):
             layer.weight.data[known:] = torch.nan  # shows which rows the adapter leaves unfilled
-    wrapper = PeftModel.from_pretrained(model, str(folder), torch_device="cpu", strict_adapter_check="error")
+    wrapper = PeftModel.from_pretrained(model, str(folder), torch_device="cpu", strict_adapter_check="ignore")
+    # Only this call reports on the keys. peft saves second copies of some embeddings, which have no place.
+    report = wrapper.load_adapter(str(folder), "default", torch_device="cpu", strict_adapter_check="ignore")
+    if report.missing_keys or not all(key.endswith(_COPIES) for key in report.unexpected_keys):
+        raise ValueError(MISFIT)
     if reason := needs_wrapper(wrapper.eval()):
         raise ValueError(f"{reason}; load it with peft and pass the PeftModel in Python")
     if num_tokens > max(known, size) or (size > known and not _filled(model, range(known, size))):

@@ -53,6 +53,21 @@ def check_loaded(model: "PreTrainedModel") -> None:
         raise AnchorlabError("this model's adapter is both merged and switched off: call unmerge_adapter()")
 
 
+def settle(model: Any) -> None:
+    """bitsandbytes moves part of a weight into its layer at the first call. Were that a twin's layer, the
+    model itself and every later twin would compute nonsense.
+    """
+    modes = {module: module.training for module in model.modules()}
+    if not any(type(module).__module__.startswith("bitsandbytes.") for module in modes):
+        return
+    try:
+        with torch.inference_mode(False), torch.no_grad():
+            model.eval()(input_ids=torch.zeros(1, 1, dtype=torch.long, device=model.device))
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
 def warn_if_too_large(folder: Path, config: Any, dtype: str, device: torch.device) -> None:
     """The system may kill a process that outgrows the memory, and then nothing can be said afterwards."""
     stored = sum(file.stat().st_size for file in folder.glob("*.safetensors"))

@@ -15,9 +15,9 @@ from ...memo import Memo, digest
 from ..adapters import LOADED, Adapter, locate
 from ..subject import UNNAMED, ModelRecord
 from ..weights import folder_fingerprint, hub_revision, model_folder
-from .adapted import adapted, is_wrapped, needs_wrapper
+from .adapted import MISFIT, adapted, is_wrapped, needs_wrapper
 from .identity import foreign_code, loaded_fingerprint, with_adapter_state
-from .loading import UNQUANTISED, check_loaded, has_packed_weights, quantisation, warn_if_too_large
+from .loading import UNQUANTISED, check_loaded, has_packed_weights, quantisation, settle, warn_if_too_large
 from .machine import DTYPES, choose_device, choose_dtype
 from .tokens import Tokens
 
@@ -68,6 +68,7 @@ class LocalModel:
             if tokenizer is None and not model.name_or_path:
                 raise AnchorlabError("this loaded model does not name its tokenizer; pass tokenizer=")
             check_loaded(model)
+            settle(model)
             name = model.name_or_path or type(model).__name__
             adapter_name = LOADED if any(map(is_wrapped, model.modules())) else None
             self._given, self.config, self.device = model, model.config, model.device
@@ -171,6 +172,7 @@ class LocalModel:
                 f"{self.record.name} is not a causal language model: it lacks {min(missing)}"
             )
         model = self._adapted(model, self._adapter) if self._adapter else model
+        settle(model)
         return (model if method else model.to(self.device)).eval()
 
     def _adapted(self, model: "PreTrainedModel", adapter: Adapter) -> Any:
@@ -225,5 +227,5 @@ def _misfit(error: Exception) -> str:
     if isinstance(error, UnpicklingError):
         return "its adapter_model.bin holds more than tensors, so it is not read; save it as safetensors"
     if "Error(s) in loading" in str(error):
-        return "its tensors do not fit that model's layers; name the model that it was trained on"
+        return MISFIT
     return first_line(error)

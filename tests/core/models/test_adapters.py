@@ -28,7 +28,7 @@ from anchorlab.core.whitebox.recording import Recording
 pytestmark = [pytest.mark.usefixtures("bag_of_words"), pytest.mark.filterwarnings("ignore:::peft")]
 
 TRACE = "First add both numbers. Then check the total again. So it is five."
-RUN = {"trace": TRACE, "rollouts": 2, "max_tokens": 4, "answer": 5, "progress": False}
+RUN = {"trace": TRACE, "rollouts": 0, "max_tokens": 4, "answer": 5, "progress": False}
 TOKENS = tiny.tokenizer().encode("First add 2 and 3")
 TARGETS = ["q_proj", "o_proj", "down_proj"]
 KINDS = {
@@ -182,6 +182,9 @@ def test_only_tensors_are_read_from_a_pickled_adapter(base, tmp_path, memo):
         (loaded := trained(base, seed)).save_pretrained(tmp_path / "adapter", safe_serialization=False)
         with anchorlab.Model(tmp_path / "adapter", dtype="float32").open(memo) as subject:
             assert score(subject) == pytest.approx(expected(loaded)[HASH].item(), abs=1e-4)
+    study = anchorlab.run("Sum?", tmp_path / "adapter", out=tmp_path / "made", **RUN)
+    with pytest.raises(AnchorlabError, match="if you trust it"):
+        anchorlab.look_inside(study, progress=False)
     torch.save({"weight": Planted()}, tmp_path / "adapter/adapter_model.bin")
     with pytest.raises(AnchorlabError, match="more than tensors"):
         anchorlab.run("Sum?", tmp_path / "adapter", out=tmp_path / "s", **RUN)

@@ -91,3 +91,19 @@ def test_a_dispatched_model_samples_as_a_plain_one_unless_it_is_offloaded(tiny_m
     dispatch_model(offloaded, devices | {"lm_head": "disk"}, offload_dir=tmp_path / "disk")
     with pytest.raises(AnchorlabError, match="load it without offloading"):
         drawn(offloaded, "offloaded")
+
+
+def test_a_layer_that_changes_its_weight_at_first_use_does_so_in_the_model_itself(tiny_model, tmp_path):
+    class Lazy(torch.nn.Linear):
+        __module__ = "bitsandbytes.nn"
+
+        def __call__(self, hidden):
+            if hasattr(self.weight, "scale"):
+                self.scale = vars(self.weight).pop("scale")
+            return getattr(self, "scale", 0) * super().__call__(hidden)
+
+    model = AutoModelForCausalLM.from_pretrained(tiny_model).train()
+    layer = model.model.layers[0].mlp.up_proj
+    layer.__class__, layer.weight.scale = Lazy, 3
+    anchorlab.run("Sum?", model, out=tmp_path / "s", **RUN)
+    assert layer.scale == 3 and layer.training

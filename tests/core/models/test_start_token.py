@@ -38,7 +38,7 @@ def saved(folder, by):
 def imported(prompt=PROMPT):
     sentences = split_trace(prompt, RESPONSE, None, None)
     trace = Trace(prompt=prompt, response=RESPONSE, sentences=sentences, origin="imported", answer="5")
-    return Manifest(question="Add 2 and 3.", model=StudiedModel(name="r1"), settings=Settings(), trace=trace)
+    return Manifest(question="Add 2 and 3.", reference="5", model=StudiedModel(name="r1"), settings=Settings(), trace=trace)
 
 
 @pytest.mark.parametrize("by", ["template", "tokenizer", "template and tokenizer", "base's tokenizer", "none"])
@@ -61,6 +61,7 @@ def test_results_from_before_are_named_and_measured_anew(tmp_path, monkeypatch):
     def measure():
         matrix = anchorlab.look_inside(study, **options).matrix(1, 2)
         anchorlab.faithfulness(study, "information_gain", **options)
+        print(study.table("faithfulness_tests").reason.tolist())
         return matrix, study.table("faithfulness_probes")["log_prob"]
 
     with monkeypatch.context() as earlier:
