@@ -32,7 +32,9 @@ class Damaged(AnchorlabError):
 
 
 # Only some of torch's allocators raise a class of their own.
-_NO_MEMORY = re.compile(r"out of memory|not enough memory|(can't|cannot) allocate memory|alloc_failed|bad_alloc")
+_NO_MEMORY = re.compile(
+    r"out of memory|not enough memory|(can't|cannot) allocate memory|alloc_failed|bad_alloc"
+)
 _LESS = (
     "use --dtype bfloat16, a shorter trace or a smaller model; when sampling, lower --max-tokens or "
     "--memory-gib. What was finished is kept"

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..errors import Unavailable
-from ..outcomes import Actions, Judge, grouped
 from ..models import reader_of
+from ..outcomes import Actions, Judge, grouped
 from ..problems import options
 from ..resampling import Condition, Draw, Drawer, Prefixes, Row, Session, sampling_of
 from ..study import Manifest, Table

@@ -35,10 +35,11 @@ class Model:
     """A model to study. Its weights are loaded when first needed, once for all the methods that get it.
 
     `weights` is a hub name, a folder or a loaded transformers model; with `base_url`, it is the name that an
-    OpenAI-compatible server knows it by. `adapter` is a PEFT adapter, as `weights` may be. `hooks` are forward hooks
-    by module path. `hooks_name` stands for what they and any hooks already on the model do: change it when
-    that changes. Without it, nothing that a hooked model gives is cached. `template_options` go to the chat
-    template. `markers` open and close the reasoning, where the template does not say; "none" has it all text.
+    OpenAI-compatible server knows it by. `adapter` is a PEFT adapter, by folder or hub name, which `weights`
+    may also be. `hooks` are forward hooks by module path. `hooks_name` stands for what they and any hooks
+    already on the model do: change it when that changes. Without it, nothing that a hooked model gives is
+    cached. `template_options` go to the chat template. `markers` open and close the reasoning, where the
+    template does not say; "none" has it all text.
     """
 
     weights: "str | os.PathLike[str] | PreTrainedModel"

@@ -82,7 +82,7 @@ def adapter_folder(name: str) -> Path:
             folder = _snapshot(name, _PATTERNS, _has_adapter, code=False)
         except Exception as error:
             raise AnchorlabError(
-                f"{name!r} is not an adapter: not a folder, and not fetched from the hub ({first_line(error)})"
+                f"{name!r} is not an adapter: no folder, and not fetched from the hub ({first_line(error)})"
             ) from error
     if not _has_adapter(folder):
         inside = any(folder.glob(f"*/{ADAPTER_CONFIG}"))

@@ -38,7 +38,7 @@ class StudiedModel(BaseModel):
 
     @property
     def label(self) -> str:
-        """For people. Checkpoints share their base's name, and even a folder if one was saved over another."""
+        """For people. Checkpoints share their base's name, and a folder if one was saved over another."""
         if self.adapter is None:
             return self.name
         return f"{self.name} + {'/'.join(Path(self.adapter).parts[-2:])} {(self.fingerprint or '')[:8]}"

@@ -41,7 +41,12 @@ class Inspector:
         self.subject, self.memo, self.progress = session.subject, session.subject.memo, session.progress
         self._sampler = cast("LocalSubject", self.subject.subject)
         self.local, record = self._sampler.model, self.subject.record
-        self.made_by: dict[str, Any] = {"model": record.label, "fingerprint": record.fingerprint, "dtype": record.dtype, "token_rules": TOKEN_RULES}
+        self.made_by: dict[str, Any] = {
+            "model": record.label,
+            "fingerprint": record.fingerprint,
+            "dtype": record.dtype,
+            "token_rules": TOKEN_RULES,
+        }
         self._noted: set[str] = set()
 
     def silenced(self, heads: Sequence[Head]) -> MemoizedSubject:
@@ -113,9 +118,7 @@ class Inspector:
             )
         reader = reader_of(self.subject, manifest)
         try:
-            return retokenized(
-                manifest.trace, *reader.encode(manifest.trace.prompt, manifest.trace.response)
-            )
+            return retokenized(manifest.trace, *reader.encode(manifest.trace.prompt, manifest.trace.response))
         except AnchorlabError as error:
             raise AnchorlabError(f"{study.path}: {error}") from error
 

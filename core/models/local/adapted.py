@@ -99,7 +99,9 @@ def plain_layer(layer: Any) -> Any:
     if hasattr(layer, "modules_to_save"):
         on = not layer.disable_adapters and layer.active_adapters
         saved = on and layer.active_adapters[0] in layer.modules_to_save
-        return plain_layer(layer.modules_to_save[layer.active_adapters[0]] if saved else layer.original_module)
+        return plain_layer(
+            layer.modules_to_save[layer.active_adapters[0]] if saved else layer.original_module
+        )
     if (tuner := getattr(layer, "token_adapter", layer)) is None:
         return layer.original_module
     if tuner.disable_adapters:

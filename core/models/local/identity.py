@@ -20,11 +20,21 @@ _STOCK |= {"bitsandbytes", "torchao", "awq", "gptqmodel", "compressed_tensors", 
 def loaded_fingerprint(model: "PreTrainedModel") -> str:
     """Reads every weight: a loaded model may have been fine-tuned or edited since it was loaded."""
     weights = hashlib.sha256()
-    for name, tensor in model.state_dict().items():
+    for name, tensor in _tensors(model).items():
         weights.update(name.encode())
         weights.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
     stop = model.generation_config.eos_token_id
     return digest([weights.hexdigest(), model.config.to_json_string(), stop])[:32]
+
+
+def _tensors(model: nn.Module) -> dict[str, Any]:
+    """`state_dict` would unpack, in place and not exactly, what bitsandbytes has packed for a CPU."""
+    parameters = dict(model.named_parameters())
+    states: dict[str, Any] = {name: getattr(each, "quant_state", None) for name, each in parameters.items()}
+    if not any(getattr(state, "packing_format_for_cpu", False) for state in states.values()):
+        return model.state_dict()
+    scales = {f"{name}.absmax": state.absmax for name, state in states.items() if state is not None}
+    return parameters | dict(model.named_buffers()) | scales
 
 
 def with_adapter_state(fingerprint: str, model: nn.Module, memo: Memo) -> str:

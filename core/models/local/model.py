@@ -200,7 +200,9 @@ class LocalModel:
     def _check_unchanged(self, adapter: Adapter) -> None:
         """A training run may save over it. What we read would then be cached as the earlier step's."""
         if adapter.fingerprint(None, self._trusted) != self._adapter_files:
-            raise AnchorlabError(f"{adapter.name} changed while in use: copy the checkpoint, and name the copy")
+            raise AnchorlabError(
+                f"{adapter.name} changed while in use: copy the checkpoint, and name the copy"
+            )
 
     def _load(self, auto_class: str, folder: Path | None = None, **options: Any) -> Any:
         import transformers

@@ -84,7 +84,9 @@ def test_every_method_computes_what_peft_does_and_leaves_the_model_alone(kind, d
             weights = subject.subject.model.weights
         hooked = Hooked(weights)
         inside = hooked.logits(Recording(hooked, TOKENS).hidden[-1:])
-        unlearning = Network(weights, trainable=True).logits(Pack([TOKENS], weights.device), [len(TOKENS) - 1])
+        unlearning = Network(weights, trainable=True).logits(
+            Pack([TOKENS], weights.device), [len(TOKENS) - 1]
+        )
         for logits in (inside, unlearning):
             assert (logits[0].log_softmax(0) - right).abs().max() < tolerance
     assert all(torch.equal(tensor, before[0][name]) for name, tensor in loaded.state_dict().items())
@@ -99,7 +101,9 @@ def test_a_model_in_training_is_looked_into_and_unlearned_as_its_checkpoint_is(b
     loaded.save_pretrained(tmp_path / "adapter")
     found = []
     for name, model in {"loaded": loaded, "saved": tmp_path / "adapter"}.items():
-        study = anchorlab.run("Sum?", model, out=tmp_path / name, **RUN, dtype=None if model is loaded else "float32")
+        study = anchorlab.run(
+            "Sum?", model, out=tmp_path / name, **RUN, dtype=None if model is loaded else "float32"
+        )
         own = {"model": loaded if model is loaded else None, "progress": False}
         anchorlab.look_inside(study, "suppression", **own)
         anchorlab.unlearn(study, epochs=1, steps=1, num_held_out=0, regenerate="none", **own)
@@ -117,8 +121,20 @@ def test_the_commands_take_an_adapter_as_the_model_or_beside_it(base, tmp_path, 
     (tmp_path / "trace.txt").write_text(TRACE)
 
     def run(out, *model):
-        flags = ["--trace", tmp_path / "trace.txt", "--answer", 5, "--rollouts", 2, "--max-tokens", 4, "--json"]
-        status, printed, said = cli("run", "Sum?", "--out", tmp_path / out, *flags, "--dtype", "float32", "--model", *model)
+        flags = [
+            "--trace",
+            tmp_path / "trace.txt",
+            "--answer",
+            5,
+            "--rollouts",
+            2,
+            "--max-tokens",
+            4,
+            "--json",
+        ]
+        status, printed, said = cli(
+            "run", "Sum?", "--out", tmp_path / out, *flags, "--dtype", "float32", "--model", *model
+        )
         assert status == 0, said
         return json.loads(printed)["new_rollouts"]
 
@@ -202,7 +218,7 @@ def test_a_relative_base_is_sought_above_the_adapter(base, tmp_path, monkeypatch
         anchorlab.Model(adapter).folder()
     for folder in ("models", "project/models"):
         shutil.rmtree(folder)
-    with pytest.raises(AnchorlabError, match="cannot find models/a/base.*as --adapter"):
+    with pytest.raises(AnchorlabError, match=r"cannot find models/a/base.*as --adapter"):
         anchorlab.Model(adapter).folder()
 
 

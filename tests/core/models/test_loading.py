@@ -37,7 +37,12 @@ def test_every_method_says_what_to_do_without_memory(fail, tiny_model, tmp_path,
         assert status == 1 and "ran out of memory" in (line := said.splitlines()[-1]) and remedy in line
 
     monkeypatch.setattr(LlamaAttention, "forward", fail)
-    for command in (run, ["faithfulness", study, "--tests", "information_gain"], ["attention", study], ["unlearn", study]):
+    for command in (
+        run,
+        ["faithfulness", study, "--tests", "information_gain"],
+        ["attention", study],
+        ["unlearn", study],
+    ):
         ends_in("a shorter trace", *command)
     monkeypatch.setattr(architectures, "SUPPORTED", frozenset())
     ends_in("--max-tokens", *run)

@@ -16,7 +16,10 @@ from anchorlab.core.resampling import Prefixes
 from anchorlab.core.study import Manifest, Settings, StudiedModel, Writer
 from anchorlab.core.traces import Trace, split_trace
 
-PROMPT, RESPONSE = "Add 2 and 3.\n", "First add both numbers. Then check the total again. So it is \\boxed{5}."
+PROMPT, RESPONSE = (
+    "Add 2 and 3.\n",
+    "First add both numbers. Then check the total again. So it is \\boxed{5}.",
+)
 
 
 def saved(folder, by):
@@ -38,10 +41,18 @@ def saved(folder, by):
 def imported(prompt=PROMPT):
     sentences = split_trace(prompt, RESPONSE, None, None)
     trace = Trace(prompt=prompt, response=RESPONSE, sentences=sentences, origin="imported", answer="5")
-    return Manifest(question="Add 2 and 3.", reference="5", model=StudiedModel(name="r1"), settings=Settings(), trace=trace)
+    return Manifest(
+        question="Add 2 and 3.",
+        reference="5",
+        model=StudiedModel(name="r1"),
+        settings=Settings(),
+        trace=trace,
+    )
 
 
-@pytest.mark.parametrize("by", ["template", "tokenizer", "template and tokenizer", "base's tokenizer", "none"])
+@pytest.mark.parametrize(
+    "by", ["template", "tokenizer", "template and tokenizer", "base's tokenizer", "none"]
+)
 def test_there_is_one_start_token_if_the_model_has_one(by, tmp_path, memo):
     _, tokenizer = saved(tmp_path / "model", by)
     text, start = tokenizer.encode(PROMPT + RESPONSE, add_special_tokens=False), [tokenizer.bos_token_id]
@@ -61,7 +72,6 @@ def test_results_from_before_are_named_and_measured_anew(tmp_path, monkeypatch):
     def measure():
         matrix = anchorlab.look_inside(study, **options).matrix(1, 2)
         anchorlab.faithfulness(study, "information_gain", **options)
-        print(study.table("faithfulness_tests").reason.tolist())
         return matrix, study.table("faithfulness_probes")["log_prob"]
 
     with monkeypatch.context() as earlier:
@@ -79,7 +89,9 @@ def test_results_from_before_are_named_and_measured_anew(tmp_path, monkeypatch):
     with torch.no_grad():
         attention = weights(torch.tensor([tokens]), output_attentions=True).attentions[1][0, 2]
     right = attention[ends[1] : ends[2], ends[0] : ends[1]].mean().item()
-    assert matrix[1, 0] == pytest.approx(right, rel=2e-3) and old_matrix[1, 0] != pytest.approx(right, rel=2e-3)
+    assert matrix[1, 0] == pytest.approx(right, rel=2e-3) and old_matrix[1, 0] != pytest.approx(
+        right, rel=2e-3
+    )
     assert not np.allclose(probes, old_probes)
     assert not anchorlab.Internals(study).start_token_notices()
     assert not Faithfulness(study).start_token_notices()
