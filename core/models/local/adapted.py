@@ -25,7 +25,7 @@ def adapted(model: "PreTrainedModel", folder: Path, num_tokens: int) -> Any:
     """`model`, which must be our own copy, with the adapter on. `num_tokens` counts any that it adds."""
     from peft import PeftModel
 
-    known = len(model.get_input_embeddings().weight)
+    known = len(_embeddings(model)[0].weight)
     size = _saved_vocabulary(model, folder) or max(known, num_tokens)
     if size != known:
         model.resize_token_embeddings(size, mean_resizing=False)

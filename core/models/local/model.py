@@ -179,10 +179,11 @@ class LocalModel:
         from transformers import GenerationConfig
 
         tokenizer = self.tokens.tokenizer
-        known = self._load("AutoTokenizer").get_vocab() if adapter.has_tokenizer else tokenizer.get_vocab()
+        vocabulary = tokenizer.get_vocab()
+        known = self._load("AutoTokenizer").get_vocab() if adapter.has_tokenizer else vocabulary
         # A padding token is often added without an embedding, and no text holds it.
-        added = tokenizer.get_vocab().keys() - known.keys() - {tokenizer.pad_token}
-        num_tokens = max(tokenizer.convert_tokens_to_ids(list(added)), default=-1) + 1
+        added = vocabulary.keys() - known.keys() - {tokenizer.pad_token}
+        num_tokens = max((vocabulary[piece] + 1 for piece in added), default=0)
         try:
             model = adapted(model, adapter.folder, num_tokens)
             if (adapter.folder / "generation_config.json").is_file():
