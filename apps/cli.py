@@ -11,6 +11,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any, NoReturn
 
+from ..core.defaults import RATER_LIMIT
 from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, printable
 
 COMMANDS = {
@@ -35,6 +36,7 @@ COMMANDS = {
     "examples": "copy the example studies into a folder, or make them anew",
     "cache": "show what the memo store holds, or clear part of it",
 }
+_ASK_RATERS = ("run", "import", "label", "judge", "rate", "faithfulness", "unlearn")
 _MODULES = {"import": "importing"}  # a keyword cannot name a module
 
 
@@ -50,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # models write more than a locale's code page holds
     try:
         with _plain_warnings():
-            return args.execute(args) or 0
+            return args.execute(_with_rater_limit(args)) or 0
     except BrokenPipeError:  # as in `anchorlab scores STUDY | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -62,6 +64,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "\nanchorlab: stopped. What was finished is kept, and the same command resumes.", file=sys.stderr
         )
         return 130
+
+
+def _with_rater_limit(args: argparse.Namespace) -> argparse.Namespace:
+    """The limit goes wherever the rater's name does: to a dry run, and to a cluster."""
+    if (limit := vars(args).pop("rater_max_tokens", None)) is not None:
+        if not {"/", "@"} & set(args.rater or ""):
+            raise AnchorlabError("--rater-max-tokens needs an LLM as --rater")
+        args.rater += f"{RATER_LIMIT}{limit}"
+    return args
 
 
 @contextmanager
@@ -95,6 +106,9 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         if name in arguments:
             module = import_module(f".commands.{_MODULES.get(name, name)}", __package__)
             module.add_arguments(command)
+            if name in _ASK_RATERS:
+                most = "per reply of the rater (default: 16,384 OpenAI, 8,192 Anthropic, 4,096 others)"
+                command.add_argument("--rater-max-tokens", type=int, metavar="N", help=most)
             command.add_argument("--cache", metavar="DIR", default=argparse.SUPPRESS, help=cache_help)
             command.set_defaults(execute=module.execute)
     return parser

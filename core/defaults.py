@@ -8,6 +8,7 @@ THRESHOLD = 0.8
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 # A variable of its own, so that a vendor's key never reaches a server the user merely pointed at.
+RATER_LIMIT = "#max_tokens="  # ends a rater's name, with the most tokens that a reply may have
 KEY_VARIABLE = "ANCHORLAB_SUBJECT_API_KEY"
 
 

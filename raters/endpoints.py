@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ..core.address import Address
+from ..core.defaults import RATER_LIMIT
 from ..core.errors import AnchorlabError
 
 _VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -22,6 +23,7 @@ class Endpoint(Address):
     name: str  # like `url`, it holds no credentials
     provider: str
     model: str
+    max_tokens: int | None = None  # per reply, if the name says
 
     def key(self) -> str:
         """Empty when there is none and the server is the user's own, which may well need none."""
@@ -31,6 +33,9 @@ class Endpoint(Address):
 
 
 def find_endpoint(name: str, base_url: str | None = None) -> Endpoint:
+    name, limited, limit = name.strip().partition(RATER_LIMIT)
+    if limited and not (limit.isdecimal() and int(limit) > 0):
+        raise AnchorlabError("a rater's token limit is given once, as a whole number from 1")
     # Model names may hold "@" too, so only one that a URL follows counts.
     named, *inline = re.split(r"@(?=[A-Za-z][A-Za-z0-9+.-]*://)", name.strip(), maxsplit=1)
     if inline and base_url:
@@ -49,4 +54,4 @@ def find_endpoint(name: str, base_url: str | None = None) -> Endpoint:
     route = "/v1(/messages)?" if provider == "anthropic" else "/chat/completions"
     address = Address.parse(written, _KEY_VARIABLES[provider or "compatible"], route, "the rater's URL")
     name = (f"{provider}/{model}" if provider else model) + (f"@{address.url}" if given_url else "")
-    return Endpoint(**vars(address), name=name, provider=provider or "compatible", model=model)
+    return Endpoint(**vars(address), name=name, provider=provider or "compatible", model=model, max_tokens=int(limit) if limited else None)

@@ -30,6 +30,7 @@ _POLL_SECONDS = 0.05
 class Rater:
     """An LLM that judges: `openai/MODEL`, `anthropic/MODEL`, or `MODEL@URL` for a compatible server.
 
+    A name that ends in `#max_tokens=N` sets `max_tokens`, wherever only a name is taken.
     Nothing is contacted, and no key is needed, until a prompt is missing from the memo store.
     `timeout` bounds one request in seconds, and `retries` is how often the SDK repeats one.
     """
@@ -56,9 +57,12 @@ class Rater:
         self._concurrency, self._timeout, self._retries = concurrency, timeout, retries
         provider = self._endpoint.provider
         limit = "max_completion_tokens" if provider == "openai" else "max_tokens"
-        self._settings: dict[str, Any] = {limit: max_tokens or _MAX_TOKENS[provider]}
+        usual, most = _MAX_TOKENS[provider], max_tokens or self._endpoint.max_tokens or _MAX_TOKENS[provider]
+        self._settings: dict[str, Any] = {limit: most}
         if provider != "anthropic":  # whose API has no temperature
             self._settings["temperature"] = 0
+        # A reply that ended within the usual limit stands under a higher one, and is not paid for again.
+        self._within_usual = self._settings | {limit: usual} if most > usual else None
 
     def __repr__(self) -> str:
         return f"Rater({self.name!r})"
@@ -105,16 +109,17 @@ class Rater:
 
     def _keys(self, schema: type[BaseModel], prompts: Sequence[Prompt]) -> list[str]:
         endpoint, shape = self._endpoint, schema.model_json_schema()
-        return [
-            memo_key(
-                "rating",
-                f"{endpoint.provider}/{endpoint.model}",
-                url=endpoint.url,
-                messages=prompt.messages(shape),  # they hold the schema
-                settings=self._settings,
-            )
-            for prompt in prompts
-        ]
+
+        def key(prompt: Prompt, settings: Mapping[str, Any]) -> str:
+            messages = prompt.messages(shape)  # they hold the schema
+            model = f"{endpoint.provider}/{endpoint.model}"
+            return memo_key("rating", model, url=endpoint.url, messages=messages, settings=settings)
+
+        def chosen(prompt: Prompt) -> str:
+            earlier = self._within_usual and key(prompt, self._within_usual)
+            return earlier if earlier and self._recall(earlier, schema, prompt) else key(prompt, self._settings)
+
+        return list(map(chosen, prompts))
 
     def _recall(self, key: str, schema: type[T], prompt: Prompt) -> T | None:
         if (reply := self._memo.get(key)) is None:

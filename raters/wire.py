@@ -13,6 +13,8 @@ from typing import Any
 import instructor
 from pydantic import BaseModel, ValidationError, create_model, model_validator
 
+from ..core.credit import ADVICE, OutOfCredit, credit_is_spent
+from ..core.defaults import RATER_LIMIT
 from ..core.errors import AnchorlabError, first_line
 from .endpoints import Endpoint
 from .prompts import Failure, Usage
@@ -133,7 +135,9 @@ class Connection:
             raise _Unusable(f"refused: {refusal}")
         if choice.finish_reason == "content_filter":
             raise _Unusable("refused: stopped by the provider's content filter")
-        if choice.finish_reason in ("length", "abort", "error"):
+        if choice.finish_reason == "length":
+            raise self._out_of_tokens()
+        if choice.finish_reason in ("abort", "error"):
             raise _Unusable(f"cut off: the reply ended with {choice.finish_reason!r}")
         content = choice.message.content or ""
         if isinstance(content, list):
@@ -146,13 +150,22 @@ class Connection:
         self._count(response, inputs, "output_tokens")
         if response.stop_reason == "refusal":
             raise _Unusable("refused: the model declined to rate this")
-        if response.stop_reason in ("max_tokens", "model_context_window_exceeded"):
+        if response.stop_reason == "max_tokens":
+            raise self._out_of_tokens()
+        if response.stop_reason == "model_context_window_exceeded":
             raise _Unusable(f"cut off: the reply ended with {response.stop_reason!r}")
         blocks = [block for block in response.content if block.type == "text"]
         if not blocks:
             raise _Unusable("invalid reply: it has no text")
         blocks[-1].text = text = _unwrapped(blocks[-1].text)
         return text
+
+    def _out_of_tokens(self) -> _Unusable:
+        limit = self._settings.get("max_tokens") or self._settings["max_completion_tokens"]
+        return _Unusable(
+            f"cut off: the reply reached its limit of {limit:,} tokens, or the server's context. Raise it "
+            f"with --rater-max-tokens N, or by ending the rater's name with {RATER_LIMIT}N"
+        )
 
     def _count(self, response: Any, inputs: list[str], output: str) -> None:
         self._usage.input_tokens += sum(getattr(response.usage, name, 0) or 0 for name in inputs)
@@ -172,7 +185,11 @@ class Connection:
         if isinstance(error, self._sdk.APIConnectionError):
             return Outage("outage: no connection to the server")
         if isinstance(error, self._sdk.APIStatusError):
-            return self._explain_status(error.status_code, _server_message(error))
+            status, message = error.status_code, _server_message(error)
+            if credit_is_spent(status, error.body):
+                cause = self._line(f"HTTP {status}: {message}")
+                raise OutOfCredit(f"the rater {self._endpoint.name} is out of credit ({cause}); {ADVICE}")
+            return self._explain_status(status, message)
         return Failure(self._line(f"malformed reply: {first_line(error)}"))
 
     def _explain_status(self, status: int, message: str) -> Failure:
@@ -183,7 +200,7 @@ class Connection:
         if status == 401 or bad_key:
             advice = f"rejected the key in {variable}" if self._key else f"needs a key: set {variable}"
             raise AnchorlabError(f"the rater {name} {advice} (HTTP {status})")
-        if status in (402, 403, 404) and not flagged:
+        if status in (403, 404) and not flagged:
             cause = "no such model or URL" if status == 404 else f"access denied, check {variable}"
             raise AnchorlabError(self._line(f"the rater {name}: {cause} (HTTP {status}: {message})"))
         if status in (408, 429) or status >= 500:

@@ -3,7 +3,7 @@
 import datetime
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any
@@ -15,7 +15,7 @@ from ..traces import THINK, CallFormat, Conversation, Cut, Encoding, Markers, Me
 from .call_formats import learn_calls
 from .conversations import Rendered, render
 from .served import Served
-from .subject import Generation, ModelRecord, OnDone, Query, Request, Subject
+from .subject import CutShort, Generation, ModelRecord, OnDone, Query, Request, Subject
 from .template import DATE, LAYOUT_RULES, ChatTemplate, Layout, Templated, given_markers
 
 
@@ -35,8 +35,7 @@ class MemoizedSubject:
         self.template_options, self._keyed = dict(template_options), keyed
         self.given_markers = None if markers is None else given_markers(markers)
         self.unmarked = markers is not None and self.given_markers is None
-        if isinstance(subject, Served):
-            subject.keep(lambda: (self.markers.opening, self.markers.closing))
+        self.expect_calls(False)
         self.drawn: Counter[str] = Counter()  # new generations, by purpose
         self.generated_tokens = 0
         memo.name(self.record.fingerprint, self.record.name)
@@ -86,8 +85,20 @@ class MemoizedSubject:
         """How it writes tool calls."""
         return learn_calls(self._template(self.template_options).apply)
 
+    def expect_calls(self, expected: bool = True) -> None:
+        """A server must return the markers of reasoning, and those of tool calls where they will be read."""
+
+        def needed() -> list[str]:
+            markers = self.markers
+            return [markers.opening, markers.closing, markers.direct, *(self.calls.tokens if expected else ())]
+
+        if isinstance(self.subject, Served):
+            self.subject.keep(needed)
+
     def prompt_of(self, conversation: Conversation, date: str | None = None) -> Rendered:
         """The prompt for the next turn. A study that goes on gives the `date` of its own."""
+        if conversation.tools:
+            self.expect_calls()
         options = self._dated_options | ({DATE: date} if date and self.date else {})
         return render(self._template(options).apply, conversation)
 
@@ -121,18 +132,7 @@ class MemoizedSubject:
         return list(self.memo.recall(key, lambda: self.subject.align(before, tokens)))
 
     def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
-        prefix = cache(partial(_prefix_digest, trunk))
-
-        def key(request: Request) -> str:
-            return self.key(
-                "generation",
-                dtype=self.record.dtype,
-                prefix=prefix(request.cut),
-                suffix=request.suffix,
-                sampling=asdict(request.sampling),
-                purpose=request.purpose,
-                index=request.index,
-            )
+        key = self._generation_keys(trunk)
 
         def unserved(request: Request | None) -> Request | None:
             """Follows a chain of requests through the store, to the first that is not in it."""
@@ -141,13 +141,33 @@ class MemoizedSubject:
             return request
 
         def store(request: Request, generation: Generation) -> Request | None:
-            self.memo.set(key(request), generation)
-            self.drawn[request.purpose] += 1
-            self.generated_tokens += len(generation.tokens)
+            if not isinstance(generation, CutShort):
+                self.memo.set(key(request), generation)
+            if not isinstance(generation, CutShort) or generation.is_new:
+                self.drawn[request.purpose] += 1
+                self.generated_tokens += len(generation.tokens)
             return unserved(done(request, generation))
 
         if missing := [request for request in map(unserved, requests) if request]:
             self.subject.generate(trunk, missing, store, progress)
+
+    def begun(self, trunk: Trunk, requests: Sequence[Request]) -> set[Request]:
+        """Those that the store holds, whole or as far as a server let them go."""
+        key = self._generation_keys(trunk)
+        short = self.subject.cut_short(trunk, requests) if isinstance(self.subject, Served) else []
+        return {*short, *(request for request in requests if self.memo.get(key(request)))}
+
+    def _generation_keys(self, trunk: Trunk) -> Callable[[Request], str]:
+        prefix = cache(partial(_prefix_digest, trunk))
+        return lambda request: self.key(
+            "generation",
+            dtype=self.record.dtype,
+            prefix=prefix(request.cut),
+            suffix=request.suffix,
+            sampling=asdict(request.sampling),
+            purpose=request.purpose,
+            index=request.index,
+        )
 
     def generations(self, trunk: Trunk, requests: Sequence[Request], progress: Progress) -> list[Generation]:
         """In order, for requests that need no follow-up."""

@@ -5,6 +5,8 @@ from typing import Protocol, runtime_checkable
 
 from ..progress import Progress
 from ..study import Server, StudiedModel
+from ..traces import Trunk
+from .subject import Request
 
 
 @runtime_checkable
@@ -16,6 +18,9 @@ class Served(Protocol):
 
     def keep(self, markers: Callable[[], Sequence[str]]) -> None:
         """What must survive in the text that it returns. Asked for only if the server is checked."""
+
+    def cut_short(self, trunk: Trunk, requests: Sequence[Request]) -> list[Request]:
+        """Those that a server has ended before their limit. It is not contacted."""
 
     def describe(self, progress: Progress) -> Server:
         """Checks the server, for a new study's record."""

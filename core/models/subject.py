@@ -47,6 +47,12 @@ class Generation(NamedTuple):
     tokens: list[int]  # without the end-of-turn token
 
 
+class CutShort(Generation):
+    """One that a server ended before its limit. Given more room it would go on, so it is not memoized."""
+
+    is_new = True  # else the server had no more room for it than when it was drawn
+
+
 # Takes a finished generation, and may ask for one that builds on it at the same cut.
 OnDone = Callable[[Request, Generation], Request | None]
 

@@ -43,7 +43,7 @@ class Drawer:
         batches: defaultdict[Prefixes, dict[Request, list[Draw]]] = defaultdict(dict)
         # Early cuts go first: their rollouts are the longest, and short ones fill the batch at the end.
         for draw in sorted(draws, key=lambda draw: (draw[0].forced, draw[0].cut)):
-            batches[draw[0].prefixes].setdefault(self._request(*draw), []).append(draw)
+            batches[draw[0].prefixes].setdefault(self.request(*draw), []).append(draw)
         if batches:
             total = sum(self._cost(each[0][0]) for batch in batches.values() for each in batch.values())
             meter = _Meter(self.progress, stage, total)
@@ -61,7 +61,7 @@ class Drawer:
         rows = [self.drawn[draw] | {"cut": draw[0].cut, "index": draw[1], "rules": RULES} for draw in draws]
         return pd.DataFrame(rows, columns=["cut", *_COLUMNS])
 
-    def _request(self, condition: Condition, index: int) -> Request:
+    def request(self, condition: Condition, index: int) -> Request:
         prefixes, sampling = condition.prefixes, self.sampling
         suffix = prefixes.remainder(condition.cut) + condition.edit
         if condition.forced and self.actions:

@@ -1,12 +1,14 @@
 """Adding to a study with the model and settings that made it: more rollouts, or a branch."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal
 
 import pandas as pd
 
 from ..errors import AnchorlabError, Refused, enumerated
 from ..limits import MAX_CHARS, MAX_ROLLOUTS, whole_number
-from ..models import Embed
+from ..models import Embed, Served
 from ..outcomes import BRANCHES, FORCED, ROLLOUTS, Actions, check_judge, store_groups
 from ..progress import Cancelled
 from ..study import Study, Table, Writer
@@ -31,6 +33,7 @@ class Extension:
         self.study, self.writer, self.session, self._splitter = study, writer, session, splitter
         self._prefixes, self._reread = Prefixes.of_trace(study.manifest.trace), False
         self._refused: dict[Condition, Refused] = {}
+        self._retried = False
 
     def drawer(self) -> Drawer:
         """Rollouts that earlier rules misread are first read again, so that new ones do not mix with them."""
@@ -59,6 +62,7 @@ class Extension:
         It goes on without the cuts that a server refuses, which `report_refusals` then names.
         """
         check_splitter(self.study, self._splitter)
+        self._finish_cut_short()
         draws = {
             table: self.draws(self.missing(table, wanted), table is FORCED) for table in (FORCED, ROLLOUTS)
         }
@@ -75,6 +79,36 @@ class Extension:
             self._store(drawer, draws, embed)
             raise
         self._store(drawer, draws, embed)
+
+    def _finish_cut_short(self) -> None:
+        """Rollouts that a server cut short are asked for once more, as it may now have more room.
+
+        Only those whose beginning is in the memo store: to draw only long ones anew would favour short ones.
+        """
+        subject = self.session.subject
+        if self._retried or not isinstance(subject.subject, Served):
+            return
+        self._retried, held = True, {}
+        for table in (FORCED, ROLLOUTS):
+            rows = self.study.read(table)
+            unread = rows["answer"].isna() & rows.get("answer_cued", False)
+            for row in rows[(rows["finish"] == "length") | unread].to_dict("records"):
+                (draw,) = self.draws([(row["cut"], row["index"])], table is FORCED)
+                held[draw] = row["text"], row["finish"], None
+        if not held:
+            return
+        drawer = self.drawer()
+        requests = {drawer.request(*draw): draw for draw in held}
+        begun = subject.begun(self._prefixes.trunk, list(requests))
+        with suppress(Refused):  # they stay as they are
+            drawer.draw([requests[each] for each in requests if each in begun], "Finishing cut-off rollouts")
+        changed = [
+            draw for draw, row in drawer.drawn.items() if (row["text"], row["finish"], row["answer"]) != held[draw]
+        ]
+        if changed:
+            draws = {table: [d for d in changed if d[0].forced == (table is FORCED)] for table in (FORCED, ROLLOUTS)}
+            self._store(drawer, draws, self.session.embedder(self.study.manifest.settings.embedder))
+            self.session.progress.tell(f"{len(changed):,} rollouts that a server had cut short have gone on.")
 
     def report_refusals(self) -> None:
         if self._refused:
@@ -121,7 +155,8 @@ class Extension:
             if len(rows):
                 place = ["cut", *["edit"] * (table is BRANCHES), "index"]
                 forget_replaced(self.study, self.writer, table, rows, self.session.progress)
-                every = pd.concat([self.study.read(table), rows]).drop_duplicates(place)
+                keep: Literal["first", "last"] = "first" if table is BRANCHES else "last"
+                every = pd.concat([self.study.read(table), rows]).drop_duplicates(place, keep=keep)
                 self.writer.write(table, every.sort_values(place))
 
 

@@ -59,6 +59,8 @@ def follow_move(study: Study | None, subject: MemoizedSubject) -> None:
 def check_subject(study: Study, subject: MemoizedSubject) -> None:
     """Refuses a subject other than the one that made the study."""
     follow_move(study, subject)
+    if study.manifest.settings.actions:
+        subject.expect_calls()
     held, record = study.manifest.model, subject.record
     if UNNAMED in (held.hooks, record.hooks) and held.fingerprint != record.fingerprint:
         raise AnchorlabError(

@@ -3,15 +3,17 @@
 Each check stands for a way in which a server gives plausible rollouts from the wrong distribution.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from ...errors import AnchorlabError
 from ...progress import Progress
 from ..subject import Sampling
-from .client import Body, Client
-from .dialect import NEUTRAL, OTHER_SPELLINGS, Dialect, Prompt
+from .client import Client
+from .connection import Body
+from .context import listed_context, loaded_context
+from .dialect import NEUTRAL, OTHER_SPELLINGS, Dialect
 from .replies import Failure, Reply
 from .signature import GREEDY, OPENINGS
 from .vocabulary import Vocabulary
@@ -20,6 +22,7 @@ from .vocabulary import Vocabulary
 _PATTERN = "Übung 12345: \\frac{7}{8} ≈ 0.875\n" + "red fox blue owl " * 3 + "red fox blue"
 _NEXT_WORD = " owl"
 _ONE_TOKEN = replace(GREEDY, max_tokens=1)
+_UNWRAP = "in Ollama, set TEMPLATE {{ .Prompt }}"
 _FIRST_ATTEMPTS = 3  # a mistyped address should not take a minute to say so
 # At temperature 2 a model's first tokens nearly all differ. Under a top-k of 64, at most 34 are expected to.
 _DRAWS, _FEWEST_DISTINCT = 48, 39
@@ -34,25 +37,29 @@ class Findings(NamedTuple):
     signature: list[str]
     caveats: list[str]
     counts: bool  # whether its token counts were seen to equal ours
+    context: int | None  # its own, if it says
+    markers: frozenset[str]  # those that were checked
 
 
 class Inspection:
     def __init__(self, client: Client, vocabulary: Vocabulary, progress: Progress) -> None:
         self._client, self._vocabulary, self._progress = client, vocabulary, progress
+        self._prompt = vocabulary.prompt
         self._caveats: list[str] = []
 
     def run(self, markers: Sequence[str]) -> Findings:
-        added = self._vocabulary.tokens.tokenizer.get_added_vocab()
-        tags = {token: tag for tag, token in added.items() if any(tag in marker for marker in markers)}
+        tags = self._tags(markers)
         dialect, counts = self._prompt_form()
         dialect = replace(dialect, settings=self._accepted_settings(dialect))
         if "preserved_tokens" in dialect.settings:
-            preserved = list(dict.fromkeys([*NEUTRAL["preserved_tokens"], *tags.values()]))
+            preserved = list(dict.fromkeys([*NEUTRAL["preserved_tokens"], *tags]))
             dialect = replace(dialect, settings=dialect.settings | {"preserved_tokens": preserved})
         self._check_continues(dialect, counts)
-        self._check_tags(dialect, tags)
+        for tag, token in tags.items():
+            self._check_tag(dialect, tag, token)
         self._check_spread(dialect)
-        return Findings(dialect, self.signature(dialect), self._caveats, counts)
+        signature, context = self.signature(dialect), self._context(dialect.model)
+        return Findings(dialect, signature, self._caveats, counts, context, frozenset(markers))
 
     def signature(self, dialect: Dialect) -> list[str]:
         replies = self._replies([dialect.body(self._prompt(text), GREEDY) for text in OPENINGS])
@@ -92,7 +99,7 @@ class Inspection:
         if theirs == ours + 1:
             cause = "it adds a start token that this model's prompts lack"
         elif theirs > ours:
-            cause = "it wraps the text as a chat instead of continuing it, or has another tokenizer"
+            cause = f"it wraps the text as a chat instead of continuing it ({_UNWRAP}), or has another tokenizer"
         else:
             cause = "it has another tokenizer; name the served model's with --tokenizer"
         self._refuse(f"it read {theirs} tokens in a prompt of {ours}, so {cause}")
@@ -106,7 +113,7 @@ class Inspection:
             for choice, result in zip(choices, results, strict=True):
                 if isinstance(result, Reply):
                     settings |= choice
-                elif result.status not in (400, 422):
+                elif not result.is_of_request:
                     raise self._client.error(result)
             return settings
 
@@ -135,23 +142,39 @@ class Inspection:
         elif not continues:
             self._refuse(f"it answered a text with {text[:40]!r} instead of continuing it, as a chat would")
 
-    def _check_tags(self, dialect: Dialect, tags: Collection[int]) -> None:
-        """Without its markers, a trace's answer would pass for reasoning, and a draft for the answer."""
-        added = self._vocabulary.tokens.tokenizer.added_tokens_decoder
-        for token, tag in added.items():
-            if token in tags:
-                # The pattern asks for the tag where the bias is ignored.
-                body = dialect.body(self._prompt(f"a{tag.content}" * 12 + "a"), replace(GREEDY, max_tokens=2))
-                result = self._try(body | {"logit_bias": {str(token): 100}})
-                reply = result if isinstance(result, Reply) else self._replies([body])[0]
-                vanished = not reply.text and reply.finish == "length"
-                if tag.content not in reply.text and (tag.special or vanished):
-                    self._refuse(f"it strips {tag.content} from what the model writes")
+    def _tags(self, markers: Sequence[str]) -> dict[str, int]:
+        """The tokens in the markers that a server may treat as its own. Ending the turn is ours to do too."""
+        added, stops = self._vocabulary.tokens.tokenizer.get_added_vocab(), self._vocabulary.stop_tokens
+        return {
+            tag: token
+            for tag, token in added.items()
+            if tag.strip() and token not in stops and any(tag in marker for marker in markers)
+        }
+
+    def _check_tag(self, dialect: Dialect, tag: str, token: int) -> None:
+        """Without its markers, an answer would pass for reasoning, and a tool call for a plain reply."""
+        # The pattern asks for the tag where the bias is ignored.
+        body = dialect.body(self._prompt(f"a{tag}" * 12 + "a"), replace(GREEDY, max_tokens=2))
+        biased = self._try(body | {"logit_bias": {str(token): 100}})
+        reply = biased if isinstance(biased, Reply) else self._replies([body])[0]
+        if reply.finish == "stop" and reply.text in ("", tag):
+            self._refuse(f"it stops at {tag}, which does not end this model's turn; use another server")
+        if tag in reply.text:
+            return
+        special = self._vocabulary.tokens.tokenizer.added_tokens_decoder[token].special
+        if reply.text in ("", "a") or (special and reply is biased):
+            self._refuse(f"it strips {tag} from what the model writes; have it print special tokens")
+        if special:
+            self._caveats.append(f"it rejects a logit bias, so it was not seen to return {tag}")
 
     def _check_spread(self, dialect: Dialect) -> None:
-        prompt = self._prompt("A list of unrelated words: kettle, orbit,")
-        bodies = [dialect.body(prompt, Sampling(2, 1, 1, seed)) for seed in range(1, _DRAWS + 1)]
-        results = self._client.ask(bodies, self._progress, _FIRST_ATTEMPTS)
+        results = self._draws(dialect, temperature=2)
+        if not (hot := results is not None):
+            self._caveats.append("it rejects temperature 2, so a top-k or min-p of its own was not ruled out")
+            results = self._draws(dialect, temperature=1)
+        if results is None:
+            self._caveats.append("it rejects temperature 1, so it was not seen to sample")
+            return
         # llama.cpp answers 500 when it draws a byte that is no character, which this temperature invites.
         failures = [result for result in results if isinstance(result, Failure)]
         if len(failures) > _DRAWS / 4:
@@ -159,14 +182,30 @@ class Inspection:
         distinct = len({result.text for result in results if isinstance(result, Reply)})
         if distinct == 1:
             self._refuse(f"it gave one reply to {_DRAWS} seeds, so it does not sample, or it caches replies")
-        if distinct + len(failures) < _FEWEST_DISTINCT:
+        if hot and distinct + len(failures) < _FEWEST_DISTINCT:
             self._caveats.append(
                 "it seems to keep a top-k or min-p of its own, as few draws differ at temperature 2"
             )
 
-    def _prompt(self, text: str) -> Prompt:
-        text = self._vocabulary.tokens.bos + text
-        return Prompt(text, self._vocabulary.tokens.of_prompt(text))
+    def _draws(self, dialect: Dialect, temperature: float) -> list[Reply | Failure] | None:
+        """None if the server rejects the temperature."""
+        prompt = self._prompt("A list of unrelated words: kettle, orbit,")
+        first, *rest = (dialect.body(prompt, Sampling(temperature, 1, 1, n)) for n in range(1, _DRAWS + 1))
+        if isinstance(result := self._try(first), Failure) and result.is_of_request:
+            return None
+        return [result, *self._client.ask(rest, self._progress, _FIRST_ATTEMPTS)]
+
+    def _context(self, model: str) -> int | None:
+        """Asked last, as some servers know it only of a model that they have loaded."""
+        page, url = self._client.page, self._client.address.url
+        if listed := listed_context(page, url, model):
+            return listed
+        if loaded := loaded_context(page, url, model):
+            self._caveats.append(
+                "Ollama takes top_k, min_p and repeat_penalty from the Modelfile and not from a call, so "
+                "rollouts are bent unless that sets them to 0, 0 and 1"
+            )
+        return loaded
 
     def _greedy(self, dialect: Dialect, text: str) -> str:
         return self._replies([dialect.body(self._prompt(text), GREEDY)])[0].text

@@ -1,37 +1,29 @@
-"""Keeping a completions server busy: calls under a limit, repeated when they fail.
-
-This posts JSON itself. The OpenAI SDK would add the environment's account headers, and it walks every
-token of every prompt in Python.
-"""
+"""Keeping a completions server busy: calls under a limit, repeated when they fail."""
 
 import asyncio
-import re
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
 from ...address import Address
+from ...credit import ADVICE, OutOfCredit
 from ...defaults import KEY_VARIABLE
 from ...errors import AnchorlabError, Refused
 from ...progress import Progress
-from .replies import Failure, Reply, read_reply
+from .connection import Body, Connection, Streaming
+from .replies import Failure, Reply
 
 T = TypeVar("T")
-Body = dict[str, Any]
 
 _POLL_SECONDS = 0.05
-_CONNECT_SECONDS = 15
 _TIMEOUTS = 3
 _LONGEST_WAIT = 60  # seconds between two attempts
 _FAILURES_IN_A_ROW = 8  # else a dead server would cost each of thousands of calls its full back-off
@@ -53,8 +45,9 @@ class Client:
     """Calls run on a thread of their own, and results are handed over on the caller's."""
 
     def __init__(
-        self, address: Address, concurrency: int, patience: Patience, portal: BlockingPortal
+        self, address: Address, concurrency: int, patience: Patience, streaming: Streaming, portal: BlockingPortal
     ) -> None:
+        self._connection = Connection(address, streaming)
         self.address, self._concurrency, self._patience = address, concurrency, patience
         self.repeated: Counter[str] = Counter()  # attempts that failed and were made again, by kind
         self.failed: list[tuple[Any, Failure]] = []  # the items of `serve` that got no reply
@@ -63,11 +56,14 @@ class Client:
 
     @classmethod
     @contextmanager
-    def open(cls, address: Address, concurrency: int, patience: Patience) -> Iterator[Self]:
+    def open(cls, address: Address, concurrency: int, patience: Patience, streaming: Streaming) -> Iterator[Self]:
         with start_blocking_portal(name="subject") as portal:
-            client = cls(address, concurrency, patience, portal)
-            with portal.wrap_async_context_manager(client._connected(address.headers())):
+            client = cls(address, concurrency, patience, streaming, portal)
+            with portal.wrap_async_context_manager(client._connection.opened()):
                 yield client
+
+    def page(self, url: str) -> Any:
+        return self._portal.call(self._connection.page, url)
 
     def ask(
         self, bodies: Sequence[Body], progress: Progress, attempts: int | None = None
@@ -83,10 +79,11 @@ class Client:
         body: Callable[[T], Body],
         arrived: Callable[[T, Reply], None],
         progress: Progress,
+        mended: Callable[[T, Failure], bool] | None = None,
     ) -> None:
         """Sends from the left of `waiting`, to which `arrived` may add. `arrived` may raise a `Failure`.
 
-        One call's failure does not stop the others. `raise_failure` reports it.
+        One call's failure does not stop the others. `raise_failure` reports it, unless it is `mended`.
         """
         in_a_row = 0
 
@@ -98,9 +95,11 @@ class Client:
                 arrived(item, result)
                 in_a_row = 0
             except Failure as failure:
+                if mended and mended(item, failure):
+                    return
                 self.failed.append((item, failure))
                 in_a_row += not failure.is_of_prompt
-                self._halted |= in_a_row >= _FAILURES_IN_A_ROW
+                self._halted |= in_a_row >= _FAILURES_IN_A_ROW or failure.kind == "unpaid"
             if self._halted:
                 waiting.clear()
 
@@ -115,11 +114,12 @@ class Client:
 
     def raise_failure(self) -> None:
         failures = [failure for _, failure in self.failed]
+        failures.sort(key=lambda failure: failure.kind != "unpaid")
         if passing := [failure for failure in failures if not failure.is_of_prompt]:
             raise self.error(passing[0], RESUMES)
         if failures:
             reason = self.reason(failures[0])
-            too_long = re.search("context|length|too long|tokens", reason, re.IGNORECASE)
+            too_long = failures[0].is_of_length
             remedy = "a longer context, or lower max-tokens in a new study" if too_long else "another server"
             raise Refused(f"{self.address.url} refused: {reason}. Asking again will not help: use {remedy}")
 
@@ -128,6 +128,8 @@ class Client:
         return " ".join(self.address.redact(str(failure)).split())[:_LONGEST_REASON].rstrip(".")
 
     def error(self, failure: Failure, advice: str = "") -> AnchorlabError:
+        if failure.kind == "unpaid":
+            return OutOfCredit(f"{self.address.url} is out of credit ({self.reason(failure)}); {ADVICE}")
         if failure.status in (401, 403):
             advice = f"; check the key in {KEY_VARIABLE}"
         elif failure.status in (404, 405):
@@ -168,20 +170,6 @@ class Client:
                 if not call.cancelled() and not call.exception():
                     arrived(item, call.result())
 
-    @asynccontextmanager
-    async def _connected(self, headers: dict[str, str]) -> AsyncIterator[None]:
-        # Not aiohttp's `trust_env`, which would also send the passwords in ~/.netrc.
-        url = urlsplit(self.address.url)
-        direct = url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc)
-        self._session = aiohttp.ClientSession(
-            headers=headers,
-            proxy=None if direct else getproxies().get(url.scheme),
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-        )
-        async with self._session:
-            yield
-
     async def _call(self, body: Body, attempts: int | None) -> Reply | Failure:
         patience, failed = self._patience, list[Failure]()
         silence = patience.silence + patience.silence_per_token * body["max_tokens"]
@@ -191,7 +179,7 @@ class Client:
             return sum(failure.kind in kinds for failure in failed)
 
         def again(error: BaseException) -> bool:
-            if not isinstance(error, Failure) or error.kind == "refused" or self._halted:
+            if not isinstance(error, Failure) or error.kind in ("refused", "unpaid") or self._halted:
                 return False
             failed.append(error)
             if error.kind == "busy":  # no fault, for as long as other calls get through
@@ -218,32 +206,13 @@ class Client:
                 return failure
 
     async def _unless_silent(self, body: Body, silence: float) -> Reply:
-        began, posting = time.monotonic(), asyncio.create_task(self._post(body))
+        began, posting = time.monotonic(), asyncio.create_task(self._connection.complete(body))
         try:
             while (left := max(began, self._last_reply) + silence - time.monotonic()) > 0:
                 await asyncio.wait([posting], timeout=left)
                 if posting.done():
-                    return posting.result()
+                    reply, self._last_reply = posting.result(), time.monotonic()
+                    return reply
             raise Failure("timeout", f"no reply for {silence:.0f} seconds")
         finally:
             posting.cancel()
-
-    async def _post(self, body: Body) -> Reply:
-        try:
-            async with self._session.post(
-                f"{self.address.url}/completions",
-                json=body,
-                params=self.address.query,
-                allow_redirects=False,  # the user named this address and no other
-            ) as response:
-                content = await response.read()
-        # aiohttp's own messages quote the URL with its query, which may hold a key.
-        except aiohttp.ClientSSLError:
-            raise Failure("refused", "no secure connection: check its certificate, or use http://") from None
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            raise Failure("unreachable", "no connection") from None
-        except (aiohttp.ClientError, OSError):
-            raise Failure("broken", "the connection was dropped") from None
-        reply = read_reply(response.status, content, response.headers.get("Retry-After"))
-        self._last_reply = time.monotonic()
-        return reply

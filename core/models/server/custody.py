@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...progress import Progress
-from .client import Body, Client
-from .replies import Reply
+from .client import Client
+from .connection import Body
+from .replies import Failure, Reply
 from .signature import OtherWeights
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class Custody:
         read: Callable[[T, Reply], R],
         keep: Callable[[T, R], None],
         progress: Progress,
+        mended: Callable[[T, Failure], bool] | None = None,
     ) -> None:
         """As `Client.serve`. `read` may raise a `Failure`, and `keep` may add to `waiting`."""
 
@@ -43,7 +45,7 @@ class Custody:
 
         try:
             while waiting:
-                self._client.serve(waiting, body, arrived, progress)
+                self._client.serve(waiting, body, arrived, progress, mended)
                 if self._held:
                     self._check()
         finally:

@@ -2,17 +2,20 @@
 
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
 from ...memo import digest
 from ...progress import Progress
 from ...traces import Cut, Trunk, box_content
-from ..subject import Generation, OnDone, Request
+from ..subject import CutShort, Generation, OnDone, Request
 from .checks import Findings
-from .client import Body, Client
+from .client import Client
+from .connection import Body
+from .context import UNLIMITED, Limits
 from .custody import Custody
+from .cut_short import Beginnings
 from .dialect import Prompt
 from .replies import Failure, Reply
 from .vocabulary import Vocabulary
@@ -51,26 +54,83 @@ def interleaved(requests: Sequence[Request]) -> list[Request]:
 
 
 class Drawing:
-    def __init__(self, trunk: Trunk, vocabulary: Vocabulary, findings: Findings, done: OnDone) -> None:
+    """A generation that a server once cut short is drawn afresh when there is more room.
+
+    If it then begins otherwise, the old beginning is continued instead: to keep a second draw of only the
+    long rollouts would favour short ones.
+    """
+
+    def __init__(
+        self,
+        trunk: Trunk,
+        vocabulary: Vocabulary,
+        findings: Findings,
+        limits: Limits,
+        beginnings: Beginnings,
+        done: OnDone,
+    ) -> None:
         self._vocabulary, self._findings, self._done = vocabulary, findings, done
+        self._limits, self._beginnings = limits, beginnings
         self._prompts = Prompts(trunk, vocabulary)
         self._prefix = cache(lambda cut: digest(trunk.text[: cut.chars]))
         self._waiting: deque[Request] = deque()
+        self._continued: dict[Request, Generation] = {}
+        self._asked: dict[Request, int] = {}  # the limit with which each was last sent
+        self._beyond: list[Request] = []  # whose prefix alone is too long for the server
+        self._num_cut_short = 0
 
-    def run(self, requests: Sequence[Request], client: Client, custody: Custody, progress: Progress) -> None:
-        self._waiting.extend(request for request in map(self._with_room, interleaved(requests)) if request)
+    def run(
+        self,
+        requests: Sequence[Request],
+        client: Client,
+        custody: Custody,
+        learn: Callable[[Failure, int, int], None],
+        progress: Progress,
+    ) -> None:
+        """`learn` may lower the limits, given a refusal and the tokens that were sent and asked for."""
+        self._queue(interleaved(requests))
         count = len(self._waiting)
         if count > 1 and (self._waiting[0].cut.tokens or 0) >= _WORTH_WARMING:
             # Arriving together at a cold cache, the first calls might each compute the same long prefix.
             client.ask([self._body(self._waiting[0]) | {"max_tokens": 1}], progress, attempts=1)
 
         def keep(request: Request, generation: Generation) -> None:
-            if request.purpose == "trace":
-                progress.text(generation.text)
-            if following := self._with_room(self._done(request, generation)):
+            if following := self._with_room(self._arrived(request, generation, progress)):
                 self._waiting.appendleft(following)  # while the server may still hold what it builds on
 
-        custody.serve(self._waiting, self._body, self._generation, keep, progress)
+        def mended(request: Request, failure: Failure) -> bool:
+            if not failure.is_of_length:
+                return False
+            asked = self._asked[request]
+            if failure.is_of_request and self._limit(request) >= asked:
+                learn(failure, len(self._prompt(request).tokens), asked)
+                if self._limit(request) < asked:
+                    self._queue([*self._waiting])
+            if self._limit(request) < asked:
+                following = self._with_room(request)
+            elif request.purpose == "cue" or request in self._continued:  # too long by the model's own words
+                following = self._with_room(self._finish(request, self._so_far(request)))
+            else:
+                return False
+            self._waiting.extendleft(filter(None, [following]))
+            return True
+
+        custody.serve(self._waiting, self._body, self._generation, keep, progress, mended)
+        self._report(client, count, progress)
+
+    def _report(self, client: Client, count: int, progress: Progress) -> None:
+        context = self._limits.context
+        if self._num_cut_short:
+            known = context < UNLIMITED and self._limits.generation == UNLIMITED
+            cause = f"its context of {context:,} tokens" if known else "its own limit"
+            progress.note(
+                f"{client.address.url} cut {self._num_cut_short:,} of the generations short at {cause}, so "
+                "they count as cut off. Serve the model with more room, and the same command draws such "
+                "rollouts again."
+            )
+        for request in self._beyond:
+            reason = f"a prefix of {len(self._prompt(request).tokens):,} tokens exceeds its context of {context:,}"
+            client.failed.append((request, Failure("refused", reason)))
         client.raise_failure()
         if (broken := client.repeated["broken"] + client.repeated["timeout"]) > max(count / 100, 1):
             progress.note(
@@ -78,31 +138,87 @@ class Drawing:
                 "more often and the server ignores seeds, short rollouts are over-represented."
             )
 
+    def _queue(self, requests: Sequence[Request]) -> None:
+        self._waiting.clear()
+        self._waiting.extend(filter(None, map(self._with_room, requests)))
+
+    def _prompt(self, request: Request) -> Prompt:
+        """With what it has written already, if it is being continued."""
+        prompt, begun = self._prompts.at(request.cut, request.suffix), self._continued.get(request)
+        return Prompt(prompt.text + begun.text, (*prompt.tokens, *begun.tokens)) if begun else prompt
+
+    def _full_limit(self, request: Request) -> int:
+        """What a local copy would allow it."""
+        written = len(begun.tokens) if (begun := self._continued.get(request)) else 0
+        room = self._vocabulary.context_length - len(self._prompt(request).tokens)
+        return min(request.sampling.max_tokens - written, room)
+
     def _limit(self, request: Request) -> int:
-        used = len(self._prompts.at(request.cut, request.suffix).tokens)
-        return min(request.sampling.max_tokens, self._vocabulary.context_length - used)
+        used = len(self._prompt(request).tokens) + (0 if self._findings.dialect.takes_tokens else _SLACK)
+        return min(self._full_limit(request), self._limits.room(used))
 
     def _with_room(self, request: Request | None) -> Request | None:
-        """As with a local model, a prefix that fills the context is cut off at once."""
-        while request and self._limit(request) < 1:
-            request = self._done(request, Generation("", "length", []))
-        return request
+        """Follows a chain of requests to the first for which the server is worth asking."""
+        while request:
+            limit, begun = self._limit(request), self._beginnings.get(request)
+            prefix = len(self._prompts.at(request.cut, "").tokens)
+            if self._full_limit(request) < 1:  # as with a local model
+                text, _, tokens = self._continued.get(request, ("", "", []))
+                request = self._finish(request, Generation(text, "length", tokens))
+            elif begun and request not in self._continued and not self._may_go_on(request, begun, limit):
+                request = self._finish(request, begun)
+            elif limit > 0:
+                return request
+            elif prefix > self._limits.context + _SLACK and request not in self._continued:
+                self._beyond.append(request)
+                return None
+            else:
+                request = self._finish(request, self._so_far(request))
+        return None
+
+    def _may_go_on(self, request: Request, begun: Generation, limit: int) -> bool:
+        if self._beginnings.is_recent(request):
+            return False
+        # Text may encode to fewer tokens than were drawn, which is no sign of more room.
+        return limit == self._full_limit(request) or limit > len(begun.tokens) + _SLACK * bool(begun.tokens)
+
+    def _so_far(self, request: Request) -> CutShort:
+        return self._beginnings.get(request) or CutShort("", "length", [])
+
+    def _arrived(self, request: Request, generation: Generation, progress: Progress) -> Request | None:
+        begun = None if request in self._continued else self._beginnings.get(request)
+        if begun and not generation.text.startswith(begun.text):
+            self._continued[request] = begun
+            return request
+        if request.purpose == "trace":
+            progress.text(generation.text)
+        return self._finish(request, generation)
+
+    def _finish(self, request: Request, generation: Generation) -> Request | None:
+        self._continued.pop(request, None)
+        if isinstance(generation, CutShort):
+            self._beginnings.set(request, generation)
+            self._num_cut_short += 1
+        return self._done(request, generation)
 
     def _body(self, request: Request) -> Body:
         """One choice a call: servers derive the seeds of further choices in ways that collide."""
-        first = digest([request.sampling.seed, self._prefix(request.cut), request.suffix, request.purpose])
+        suffix = request.suffix + (begun.text if (begun := self._continued.get(request)) else "")
+        first = digest([request.sampling.seed, self._prefix(request.cut), suffix, request.purpose])
         seed = (int(first, 16) + request.index * _SEED_STEP) % _SEEDS
-        sampling = replace(request.sampling, max_tokens=self._limit(request), seed=seed)
-        return self._findings.dialect.body(self._prompts.at(request.cut, request.suffix), sampling)
+        self._asked[request] = self._limit(request)
+        sampling = replace(request.sampling, max_tokens=self._asked[request], seed=seed)
+        return self._findings.dialect.body(self._prompt(request), sampling)
 
     def _generation(self, request: Request, reply: Reply) -> Generation:
         codec, before = self._vocabulary.tokens, self._prompts.at(request.cut, request.suffix).tokens
-        read = reply.prompt_tokens
-        if self._findings.counts and read and abs(read - len(before)) > max(_SLACK, len(before) / 100):
-            raise Failure("refused", f"it read {read:,} tokens of a prefix of {len(before):,}")
+        read, sent = reply.prompt_tokens, len(self._prompt(request).tokens)
+        if self._findings.counts and read and abs(read - sent) > max(_SLACK, sent / 100):
+            raise Failure("refused", f"it read {read:,} tokens of a prefix of {sent:,}")
 
-        text = self._vocabulary.until_stop(reply.text)
-        finish = reply.finish if text == reply.text else "stop"
+        new = self._vocabulary.until_stop(reply.text)
+        finish = reply.finish if new == reply.text else "stop"
+        text = (begun.text if (begun := self._continued.get(request)) else "") + new
         # Servers return text, so these are the tokens that it encodes to, which may not be those drawn.
         tokens = codec.of_continuation(text).tokens
         if request.sampling.until_box_closes and box_content(text) is not None:
@@ -114,14 +230,17 @@ class Drawing:
             )
             return Generation(codec.text(before, tokens[: last + 1]), "stop", tokens[: last + 1])
 
-        limit = self._limit(request)
-        written = reply.completion_tokens or len(tokens)
-        # Kept, this would count as a rollout without an answer. Drawn again, it would favour short ones.
-        if finish == "length" and written < (limit if reply.completion_tokens else 0.8 * limit) - _SLACK:
-            raise Failure(
-                "refused",
-                f"it cut a generation off at {written:,} of {limit:,} tokens, after a prefix of "
-                f"{len(before):,}",
-            )
+        if short := finish == "length" and self._fell_short(request, reply):
+            text = text.rstrip("\ufffd")  # half a character cannot be continued
+            tokens = codec.of_continuation(text).tokens
         # A trace is cut by its tokens, so it must be their text even where the tokenizer normalizes.
-        return Generation(codec.text(before, tokens) if request.purpose == "trace" else text, finish, tokens)
+        text = codec.text(before, tokens) if request.purpose == "trace" else text
+        return (CutShort if short else Generation)(text, finish, tokens)
+
+    def _fell_short(self, request: Request, reply: Reply) -> bool:
+        """Some servers lower the limit without a word."""
+        if (asked := self._asked[request]) < self._full_limit(request):
+            return True
+        if reply.completion_tokens:
+            return reply.completion_tokens < asked - 1  # servers differ on counting the last
+        return len(self._vocabulary.tokens.of_continuation(reply.text).tokens) < 0.8 * asked - _SLACK

@@ -4,7 +4,7 @@ import math
 
 from ...errors import Unavailable
 from ..subject import Query, Sampling
-from .client import Body
+from .connection import Body
 from .dialect import Dialect, Prompt
 from .drawing import Prompts
 from .replies import Reply
@@ -17,7 +17,7 @@ _ALTERNATIVES = 5  # the most that OpenAI's protocol allows
 class Echo:
     """One query's call, and how to read the reply."""
 
-    def __init__(self, query: Query, prompts: Prompts, vocabulary: Vocabulary, dialect: Dialect) -> None:
+    def __init__(self, query: Query, prompts: Prompts, vocabulary: Vocabulary, dialect: Dialect, context: int) -> None:
         codec, before = vocabulary.tokens, prompts.at(query.cut, query.suffix)
         scored = codec.of_continuation(query.continuation).tokens
         text, tokens = before.text + query.continuation, [*before.tokens, *scored]
@@ -25,7 +25,7 @@ class Echo:
             raise Unavailable(
                 f"the server takes only text, in which {query.continuation!r} merges with what precedes it"
             )
-        if len(tokens) >= vocabulary.context_length:
+        if len(tokens) >= context:
             raise Unavailable(f"the trace and its answer do not fit the context of {dialect.model}")
         self._continuation, self._span = query.continuation, slice(len(tokens) - len(scored), len(tokens))
         self.body: Body = dialect.body(Prompt(text, tokens), _UNSCALED)

@@ -2,7 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from typing import Any, Literal, NamedTuple
+
+from ...credit import credit_is_spent
 
 _FINISHES: dict[str, Literal["stop", "length"]] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
@@ -21,13 +24,13 @@ class Reply(NamedTuple):
 class Failure(Exception):
     """`kind` decides whether the call is repeated.
 
-    refused: asking again would not help. busy: a rate limit. unreachable: no connection was made.
-    timeout and broken: the server may have begun to write.
+    refused: asking again would not help. unpaid: no call will succeed until the account has credit.
+    busy: a rate limit. unreachable: no connection was made. timeout and broken: the server may have begun to write.
     """
 
     def __init__(
         self,
-        kind: Literal["refused", "busy", "unreachable", "timeout", "broken"],
+        kind: Literal["refused", "unpaid", "busy", "unreachable", "timeout", "broken"],
         reason: str,
         status: int | None = None,
         retry_after: float | None = None,
@@ -41,14 +44,24 @@ class Failure(Exception):
         flagged = self.status == 403 and re.search("moderat|flagged|filter|policy", str(self), re.IGNORECASE)
         return self.kind == "refused" and (self.status in (None, 400, 413, 422, 451) or bool(flagged))
 
+    @property
+    def is_of_request(self) -> bool:
+        """Whether the server objects to something in the call, and so wrote nothing."""
+        return self.kind == "refused" and self.status in (400, 413, 422)
+
+    @property
+    def is_of_length(self) -> bool:
+        return self.is_of_prompt and bool(re.search("context|length|too l|tokens", str(self), re.IGNORECASE))
+
 
 def read_reply(status: int, content: bytes, retry_after: str | None) -> Reply:
-    try:
-        body = json.loads(content)
-    except ValueError:
-        body = content.decode(errors="replace")
+    body = _json(content)
+    if status == 200 and isinstance(body, str) and (events := _events(content)):
+        status, body = _joined(events)
     if status != 200:
         reason, wait = f"HTTP {status}: {_message(body)}", _seconds(retry_after)
+        if credit_is_spent(status, body):
+            raise Failure("unpaid", reason, status)
         if status == 429:
             raise Failure("busy", reason, status, wait)
         raise Failure("broken" if status in (408, 409) or status >= 500 else "refused", reason, status, wait)
@@ -72,6 +85,44 @@ def read_reply(status: int, content: bytes, retry_after: str | None) -> Reply:
         raise Failure("broken", f"a generation that ended with {ending!r}")
     counts = (_count(body.get("usage"), name) for name in ("prompt_tokens", "completion_tokens"))
     return Reply(text, finish, next(counts), next(counts), choice.get("logprobs"))
+
+
+def _json(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except ValueError:
+        return content.decode(errors="replace")
+
+
+def _events(content: bytes) -> list[Any]:
+    data = (line[5:].strip() for line in content.splitlines() if line.startswith(b"data:"))
+    return [_json(each) for each in data if each not in (b"", b"[DONE]")]
+
+
+def _joined(events: list[Any]) -> tuple[int, Any]:
+    """A stream, as the status and body of an unstreamed reply. One that broke off has no finish reason."""
+    pieces, choice, usage = [], dict[str, Any](), None
+    logprobs = defaultdict[str, list[Any]](list)
+    for event in events:
+        match event:
+            case {"error": {"code": int(status)}} if status >= 400:
+                return status, event
+            case {"choices": [{"text": str() | None as text} as part, *_]} if not event.get("error"):
+                pieces.append(text or "")
+            case {"choices": [{"delta": dict(delta)}, *_]} if delta.get("content"):
+                return 200, {"choices": [{"message": delta}]}
+            case {"choices": [dict(part), *_]} if not event.get("error"):
+                pass
+            case {"usage": _} | {"choices": []} if not event.get("error"):
+                part = {}
+            case _:
+                return 200, event
+        choice |= {name: value for name, value in part.items() if value}
+        usage = event.get("usage") or usage
+        if isinstance(scored := part.get("logprobs"), dict):
+            for name, values in scored.items():
+                logprobs[name] += values if isinstance(values, list) else []
+    return 200, {"choices": [choice | {"text": "".join(pieces), "logprobs": dict(logprobs)}], "usage": usage}
 
 
 def _count(usage: Any, name: str) -> int | None:

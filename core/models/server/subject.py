@@ -19,7 +19,10 @@ from ..template import ChatTemplate
 from ..weights import tokenizer_fingerprint, tokenizer_folder
 from .checks import Findings, Inspection, Unreachable
 from .client import RESUMES, Client, Patience
+from .connection import Streaming
+from .context import UNLIMITED, Gauge, Limits
 from .custody import Custody
+from .cut_short import Beginnings
 from .drawing import Drawing, Prompts
 from .likelihood import Echo
 from .replies import Failure, Reply
@@ -61,6 +64,8 @@ class ServerSubject:
         self._expected: dict[str, Sequence[str]] = {}
         self._findings: Findings | None = None
         self._echoes = False
+        self._limits, self._streaming = Limits(), Streaming()
+        self._recently_cut: set[str] = set()
         self._markers: Callable[[], Sequence[str]] = lambda: (OPEN, CLOSE)
 
     def render(self, message: str, system: str | None, /, **options: Any) -> str:
@@ -82,13 +87,35 @@ class ServerSubject:
         return codec.stable(codec.text(before, tokens), Encoding([*tokens], codec.ends(before, tokens))).ends
 
     def generate(self, trunk: Trunk, requests: Sequence[Request], done: OnDone, progress: Progress) -> None:
-        drawing = Drawing(trunk, self._vocabulary, self._checked(progress), done)
+        beginnings = self._beginnings(trunk)
+        try:
+            findings = self._checked(progress)
+        except Unreachable:
+            # Without a server, what one cut short can only stay so.
+            waiting = list(requests)
+            while waiting and (begun := beginnings.get(waiting[-1])):
+                waiting += filter(None, [done(waiting.pop(), begun)])
+            if waiting:
+                raise
+            progress.note(f"{self.url} cannot be reached, so the generations that it cut short stay cut off.")
+            return
+        gauge = Gauge(self._limits, findings.dialect, self._vocabulary, progress)
+
+        def learn(refusal: Failure, used: int, asked: int) -> None:
+            with self._client() as other:
+                gauge.learn(refusal, used, asked, other)
+
+        drawing = Drawing(trunk, self._vocabulary, findings, self._limits, beginnings, done)
         with self._client() as client:
-            drawing.run(requests, client, Custody(client, partial(self._verify, progress)), progress)
+            drawing.run(requests, client, Custody(client, partial(self._verify, progress)), learn, progress)
+
+    def cut_short(self, trunk: Trunk, requests: Sequence[Request]) -> list[Request]:
+        return list(filter(self._beginnings(trunk).get, requests))
 
     def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
         dialect, prompts = self._checked(progress).dialect, Prompts(trunk, self._vocabulary)
-        echoes = [Echo(query, prompts, self._vocabulary, dialect) for query in queries]
+        context = min(self._vocabulary.context_length, self._limits.context)
+        echoes = [Echo(query, prompts, self._vocabulary, dialect, context) for query in queries]
         # Stored one by one, so that a failure late in the batch loses none of them.
         keys = {echo: self._key("echo", body=echo.body) for echo in echoes}
         waiting = deque(echo for echo in echoes if self._memo.get(keys[echo]) is None)
@@ -137,6 +164,9 @@ class ServerSubject:
         self._expected = {}
         return first != self.url
 
+    def _beginnings(self, trunk: Trunk) -> Beginnings:
+        return Beginnings(self._memo, self.record.fingerprint, trunk, self._recently_cut)
+
     def _fingerprint(self, url: str) -> str:
         return digest([url, *self._identity])[:32]
 
@@ -165,10 +195,14 @@ class ServerSubject:
         )
 
     def _checked(self, progress: Progress) -> Findings:
+        markers = self._markers()
+        if self._findings and not self._findings.markers.issuperset(markers):
+            self._findings = None
         findings = self._findings
         if findings is None:
             with self._client() as client:
-                findings = Inspection(client, self._vocabulary, progress).run(self._markers())
+                findings = Inspection(client, self._vocabulary, progress).run(markers)
+            self._limits.context = findings.context or UNLIMITED
         expected = dict(self._expected)
         if stored := self._memo.get(self._key("server")):
             expected["when the cache was filled"] = stored["signature"]
@@ -192,4 +226,4 @@ class ServerSubject:
         )
 
     def _client(self) -> AbstractContextManager[Client]:
-        return Client.open(self._address, self._concurrency, self.patience)
+        return Client.open(self._address, self._concurrency, self.patience, self._streaming)

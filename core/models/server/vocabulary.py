@@ -8,6 +8,7 @@ from typing import Any
 from ...errors import AnchorlabError
 from ..local.model import LocalModel
 from ..subject import ModelRecord
+from .dialect import Prompt
 
 
 class Vocabulary(LocalModel):
@@ -38,6 +39,9 @@ class Vocabulary(LocalModel):
     @cached_property
     def _stop_texts(self) -> list[str]:
         return [text for token in self.stop_tokens if (text := self.tokens.text([], [token]))]
+
+    def prompt(self, text: str) -> Prompt:
+        return Prompt(self.tokens.bos + text, self.tokens.of_prompt(self.tokens.bos + text))
 
     def until_stop(self, text: str) -> str:
         """Some servers print the end-of-turn token, and some write on past one that they do not know."""

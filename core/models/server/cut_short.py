@@ -1,0 +1,37 @@
+"""Generations that a server ended before their limit. They are kept apart from finished ones."""
+
+from dataclasses import asdict
+from functools import cache
+
+from ...memo import Memo, digest, memo_key
+from ...traces import Trunk
+from ..subject import CutShort, Request
+
+
+class Beginnings:
+    """Those on one trunk. Only a server with no more room than the last is spared drawing them again."""
+
+    def __init__(self, memo: Memo, fingerprint: str, trunk: Trunk, recent: set[str]) -> None:
+        """`recent` are the keys of those that were cut short since the model was opened."""
+        self._memo, self._fingerprint, self._recent = memo, fingerprint, recent
+        self._prefix = cache(
+            lambda cut: digest([trunk.text[: cut.chars], trunk.tokens and trunk.tokens[: cut.tokens]])
+        )
+
+    def get(self, request: Request) -> CutShort | None:
+        if (stored := self._memo.get(self._key(request))) is None:
+            return None
+        beginning = CutShort(*stored)
+        beginning.is_new = False
+        return beginning
+
+    def set(self, request: Request, generation: CutShort) -> None:
+        self._memo.set(self._key(request), generation)
+        self._recent.add(self._key(request))
+
+    def is_recent(self, request: Request) -> bool:
+        return self._key(request) in self._recent
+
+    def _key(self, request: Request) -> str:
+        inputs = asdict(request) | {"cut": self._prefix(request.cut)}
+        return memo_key("cut-short", self._fingerprint, **inputs)
