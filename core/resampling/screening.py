@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..credit import OutOfCredit
 from ..errors import AnchorlabError, first_line, warn
 from ..outcomes import grouped, unanswered
 from ..progress import Cancelled
@@ -52,7 +53,7 @@ def attempt(session: Session, out: Path, title: str, job: Job, attempts: int | N
             row["status"] = "screened out"
         else:
             row |= {"status": "done", **asdict(run_study(session, out, job))}
-    except Cancelled:
+    except (Cancelled, OutOfCredit):
         raise
     except Exception as error:  # out of memory on one long trace, say: the others may still fit
         row |= {"status": "failed", "error": first_line(error)}

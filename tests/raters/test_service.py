@@ -132,6 +132,52 @@ def test_a_fault_is_a_failure_that_the_next_run_retries(server, memo, provider, 
     assert rater.rate(Length, asked) == [Length(letters=3), fine]
 
 
+@pytest.mark.parametrize(
+    ("provider", "status", "said"),
+    [
+        ("anthropic", 400, {"message": "Your credit balance is too low to access the API."}),
+        ("anthropic", 400, {"message": "You have reached your specified workspace API usage limits."}),
+        ("openai", 429, {"message": "You exceeded your current quota.", "code": "insufficient_quota"}),
+        ("openai", 400, {"message": "Billing hard limit has been reached"}),
+        ("compatible", 402, {"message": "Pay first."}),
+        ("compatible", 403, {"message": "Your team has used all available credits."}),
+    ],
+)
+def test_spent_credit_stops_the_run_once(server, memo, provider, status, said):
+    spent = Reply(status=status, raw=json.dumps({"error": said}).encode())
+    server.answer = lambda request: spent if request.number >= 2 else count(request)
+    rater = server.rater(memo, provider, concurrency=1, retries=0)
+    with pytest.raises(AnchorlabError, match=r"out of credit.*add credit"):
+        rater.rate(Length, many(20))
+    assert (len(server.requests), rater.pending(Length, many(20))) == (3, 18)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        error(429, "You exceeded your current quota, please check your plan and billing details."),
+        error(400, "This input is not valid: " + "and so on " * 30 + "my credit balance is too low"),
+    ],
+)
+def test_a_rate_limit_or_a_quoted_prompt_is_not_spent_credit(server, memo, reply):
+    server.answer = lambda _: reply
+    assert type(server.rater(memo, retries=0).rate(Length, prompts("a"))[0]) is Failure
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_raised_limit_asks_only_for_what_was_cut_off(server, memo, provider):
+    def thinking(request):
+        limit = request.body.get("max_tokens") or request.body["max_completion_tokens"]
+        return Reply(ending="length") if request.data["text"] == "hard" and limit < 30_000 else count(request)
+
+    server.answer, asked = thinking, prompts("easy one", "hard")
+    assert "--rater-max-tokens" in server.rater(memo, provider).rate(Length, asked)[1].reason
+    raised = Rater(f"{server.name(provider)}#max_tokens=30000", memo)
+    assert raised.name == server.rater(memo, provider).name and raised.pending(Length, asked) == 1
+    assert raised.rate(Length, asked) == [Length(letters=8), Length(letters=4)]
+    assert len(server.requests) == 3 and raised.pending(Length, asked) == 0
+
+
 @both_sdks
 def test_a_reply_that_fails_the_prompts_check_is_asked_for_again(server, memo, provider):
     def even(record):

@@ -21,7 +21,8 @@ NEUTRAL: dict[str, Any] = {
     # vLLM and SGLang
     "skip_special_tokens": False,
     "spaces_between_special_tokens": False,
-    "watermarking": False,  # a keyed sampler, which ties together the draws that follow the same words
+    # A watermark's key steers the draws that follow the same words, in every rollout alike.
+    "watermarking": False,
     "watermark": {"enabled": False},
     # llama.cpp, which otherwise applies top-p before the temperature, and so keeps another nucleus
     "samplers": ["temperature", "top_p"],

@@ -25,7 +25,8 @@ class Failure(Exception):
     """`kind` decides whether the call is repeated.
 
     refused: asking again would not help. unpaid: no call will succeed until the account has credit.
-    busy: a rate limit. unreachable: no connection was made. timeout and broken: the server may have begun to write.
+    busy: a rate limit. unreachable: no connection was made.
+    timeout and broken: the server may have begun to write.
     """
 
     def __init__(
@@ -107,13 +108,15 @@ def _joined(events: list[Any]) -> tuple[int, Any]:
         match event:
             case {"error": {"code": int(status)}} if status >= 400:
                 return status, event
-            case {"choices": [{"text": str() | None as text} as part, *_]} if not event.get("error"):
+            case {"error": error} if error:
+                return 200, {"error": error}
+            case {"choices": [{"text": str() | None as text} as part, *_]}:
                 pieces.append(text or "")
             case {"choices": [{"delta": dict(delta)}, *_]} if delta.get("content"):
                 return 200, {"choices": [{"message": delta}]}
-            case {"choices": [dict(part), *_]} if not event.get("error"):
+            case {"choices": [dict(part), *_]}:
                 pass
-            case {"usage": _} | {"choices": []} if not event.get("error"):
+            case {"usage": _} | {"choices": []}:
                 part = {}
             case _:
                 return 200, event

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...address import Address
+from ...credit import OutOfCredit
 from ...errors import AnchorlabError, Unavailable
 from ...memo import Memo, digest, memo_key
 from ...progress import Progress
@@ -180,6 +181,8 @@ class ServerSubject:
             for _ in range(2):  # among a long run's many checks, rounding alone may spoil one
                 try:
                     now = inspection.signature(findings.dialect)
+                except OutOfCredit:
+                    raise
                 except AnchorlabError as error:
                     raise AnchorlabError(f"{error}{RESUMES}") from error
                 if same_model(findings.signature, now):

@@ -25,6 +25,14 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        page = self.server.owner.pages.get(self.path)
+        payload = json.dumps(page).encode()
+        self.send_response(404 if page is None else 200)
+        self.send_header("Content-Length", str(len(payload)))
+        self.end_headers()
+        self.wfile.write(payload)
+
     def do_POST(self):
         with suppress(OSError, ValueError):  # the client may have hung up
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -57,6 +65,7 @@ class Scripted:
         self.takes_tokens, self.counts, self.echoes, self.keeps_tags = True, True, False, True
         self.rejects, self.top_k, self.weights, self.wrap = set(), None, "first", None
         self.planted, self.fault = planted.PlantedSubject(), lambda body, reply: None
+        self.pages = {}
         self.calls, self.spent, self.notes = [], [], []  # `spent` leaves out the checks
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -149,7 +158,7 @@ def serve(tmp_path):
     """Starts a server. With `bos`, its tokenizer adds a start token; `template_bos` also writes one."""
     servers = []
 
-    def start(*, bos=False, template_bos=False, special_tags=False, context=4096, **behaviour):
+    def start(*, bos=False, template_bos=False, special_tags=False, context=4096, chat=None, **behaviour):
         tokenizer, folder = deepcopy(tiny.tokenizer()), tmp_path / f"tokenizer{len(servers)}"
         if bos:
             tokenizer.add_special_tokens({"bos_token": "<s>"})
@@ -159,6 +168,9 @@ def serve(tmp_path):
             tokenizer.chat_template = "<s>" * template_bos + tokenizer.chat_template
         if special_tags:
             tokenizer.add_tokens(["<think>", "</think>"], special_tokens=True)
+        if chat:  # a template, and the special tokens that it writes
+            tokenizer.chat_template = chat[0]
+            tokenizer.add_tokens(chat[1], special_tokens=True)
         tokenizer.save_pretrained(folder)
         (folder / "config.json").write_text(json.dumps({"max_position_embeddings": context}))
         servers.append(server := Scripted(folder, tokenizer))

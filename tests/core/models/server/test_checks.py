@@ -4,8 +4,10 @@ import sqlite3
 import zlib
 from contextlib import closing
 
+import agent
 import planted
 import pytest
+from trl_templates import templates
 
 import anchorlab
 from anchorlab import AnchorlabError
@@ -87,6 +89,81 @@ def test_a_draw_that_the_server_cannot_print_does_not_fail_the_checks(server, tm
     unprintable = range(1, 49, 2)
     with pytest.raises(AnchorlabError, match="Failed to parse"):
         server.run(tmp_path / "other", rollouts=0)
+
+
+@pytest.mark.parametrize(("hottest", "caveats"), [(1, 1), (0.9, 2)])
+def test_a_check_that_is_rejected_becomes_a_caveat(server, tmp_path, hottest, caveats):
+    handle = server.handle
+
+    def cool(path, headers, body):
+        if body["temperature"] > hottest:
+            return 400, {"error": {"message": "out of range"}}, {}
+        return handle(path, headers, body | {"temperature": 2} if body["temperature"] == 1 else body)
+
+    server.handle = cool
+    study, spent = server.run(tmp_path / "study", rollouts=1)
+    said = study.manifest.model.server.caveats
+    assert spent.new_rollouts and len(said) == caveats and "rejects temperature 2" in said[0]
+    if hottest == 1:
+        server.top_k = 1
+        with pytest.raises(AnchorlabError, match="does not sample"):
+            server.run(tmp_path / "other", rollouts=0)
+
+
+HARMONY = ["<|start|>", "<|channel|>", "<|message|>", "<|end|>"]
+
+
+def mangle(server, tag, text, finish):
+    handle, token = server.handle, str(server.tokenizer.convert_tokens_to_ids(tag))
+
+    def mangled(path, headers, body):
+        if token in body.get("logit_bias", ()):
+            return {"choices": [{"text": text, "finish_reason": finish}]}
+        return handle(path, headers, body)
+
+    server.handle = mangled
+
+
+@pytest.mark.parametrize(
+    ("tag", "text", "finish", "cause"),
+    [
+        ("<|end|>", "", "stop", "stops at <|end|>"),
+        ("<|end|>", "<|end|>", "stop", "stops at <|end|>"),
+        ("<|channel|>", "", "length", "strips <|channel|>"),
+        ("<|start|>", "", "length", "strips <|start|>"),
+    ],
+)
+def test_any_marker_must_come_back_and_not_end_the_reply(serve, tmp_path, tag, text, finish, cause):
+    server = serve(chat=(templates()["gptoss"], HARMONY))
+    server.run(tmp_path / "fit", trace=planted.TRACE, rollouts=0)
+    assert set(HARMONY) <= set(server.calls[-1].body["preserved_tokens"])
+    mangle(server, tag, text, finish)
+    with pytest.raises(AnchorlabError) as raised:
+        server.run(tmp_path / "unfit", trace=planted.TRACE, rollouts=0)
+    assert cause in str(raised.value)
+
+
+def test_a_marker_that_cannot_be_asked_for_is_a_caveat(serve, tmp_path):
+    server = serve(special_tags=True, rejects={"logit_bias"})
+    caveats = server.run(tmp_path / "study", rollouts=0)[0].manifest.model.server.caveats
+    assert [caveat.rpartition(" ")[2] for caveat in caveats] == ["<think>", "</think>"]
+
+
+def test_the_tokens_of_a_tool_call_must_come_back_where_calls_are_read(serve, tmp_path):
+    server = serve(chat=(templates()["qwen3"], ["<tool_call>", "</tool_call>"]))
+    turn = {"question": None, "answer": None, "trace": agent.TRANSCRIPT}
+    server.run(tmp_path / "agent", rollouts=0, **turn)
+    assert "<tool_call>" in server.calls[-1].body["preserved_tokens"]
+
+    mangle(server, "<tool_call>", "", "length")
+    server.run(tmp_path / "plain", trace=planted.TRACE, rollouts=0)
+    with pytest.raises(AnchorlabError, match="strips <tool_call>"):
+        server.run(tmp_path / "new", rollouts=0, **turn)
+    with (
+        pytest.raises(AnchorlabError, match="strips <tool_call>"),
+        extending(anchorlab.Study(tmp_path / "agent"), Progress()) as extension,
+    ):
+        extension.top_up_sentence(0, 1)
 
 
 def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):

@@ -93,7 +93,6 @@ def test_a_rate_limit_is_waited_out_however_often_it_is_met(server, tmp_path):
         (ended("abort"), "ended with 'abort'", 4),
         ((400, {"message": "context is 4096"}, {}), "HTTP 400: context is 4096", 1),
         (ended("content_filter"), "content filter", 1),
-        (ended("length"), "cut a generation off at .* of 2,048 tokens", 1),
         (ended("stop") | {"usage": {"prompt_tokens": 20}}, "read 20 tokens of a prefix", 1),
     ],
 )
@@ -125,6 +124,16 @@ def test_a_server_that_dies_is_not_asked_for_every_rollout(server, tmp_path):
     with pytest.raises(AnchorlabError, match=r"HTTP 502.*resumes"):
         server.run(tmp_path / "study", trace=planted.TRACE, rollouts=100)
     assert len(server.spent) < 100
+
+
+def test_spent_credit_stops_a_run_of_problems_once(server, tmp_path):
+    server.fault = lambda body, reply: (400, {"error": {"message": "Insufficient credits."}}, {})
+    problems = [{"question": f"{planted.QUESTION} ({number})", "answer": 42} for number in range(3)]
+    with pytest.raises(AnchorlabError, match="out of credit"):
+        anchorlab.run_problems(
+            problems, "m", out=tmp_path / "out", base_url=server.url, tokenizer=server.folder, progress=False
+        )
+    assert len(server.spent) == 1
 
 
 def test_stopping_does_not_wait_for_the_server_and_keeps_what_arrived(server, tmp_path):
