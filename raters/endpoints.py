@@ -54,4 +54,10 @@ def find_endpoint(name: str, base_url: str | None = None) -> Endpoint:
     route = "/v1(/messages)?" if provider == "anthropic" else "/chat/completions"
     address = Address.parse(written, _KEY_VARIABLES[provider or "compatible"], route, "the rater's URL")
     name = (f"{provider}/{model}" if provider else model) + (f"@{address.url}" if given_url else "")
-    return Endpoint(**vars(address), name=name, provider=provider or "compatible", model=model, max_tokens=int(limit) if limited else None)
+    return Endpoint(
+        **vars(address),
+        name=name,
+        provider=provider or "compatible",
+        model=model,
+        max_tokens=int(limit) if limited else None,
+    )

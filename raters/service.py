@@ -117,7 +117,9 @@ class Rater:
 
         def chosen(prompt: Prompt) -> str:
             earlier = self._within_usual and key(prompt, self._within_usual)
-            return earlier if earlier and self._recall(earlier, schema, prompt) else key(prompt, self._settings)
+            return (
+                earlier if earlier and self._recall(earlier, schema, prompt) else key(prompt, self._settings)
+            )
 
         return list(map(chosen, prompts))
 

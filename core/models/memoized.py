@@ -90,7 +90,12 @@ class MemoizedSubject:
 
         def needed() -> list[str]:
             markers = self.markers
-            return [markers.opening, markers.closing, markers.direct, *(self.calls.tokens if expected else ())]
+            return [
+                markers.opening,
+                markers.closing,
+                markers.direct,
+                *(self.calls.tokens if expected else ()),
+            ]
 
         if isinstance(self.subject, Served):
             self.subject.keep(needed)

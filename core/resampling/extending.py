@@ -103,10 +103,15 @@ class Extension:
         with suppress(Refused):  # they stay as they are
             drawer.draw([requests[each] for each in requests if each in begun], "Finishing cut-off rollouts")
         changed = [
-            draw for draw, row in drawer.drawn.items() if (row["text"], row["finish"], row["answer"]) != held[draw]
+            draw
+            for draw, row in drawer.drawn.items()
+            if (row["text"], row["finish"], row["answer"]) != held[draw]
         ]
         if changed:
-            draws = {table: [d for d in changed if d[0].forced == (table is FORCED)] for table in (FORCED, ROLLOUTS)}
+            draws = {
+                table: [d for d in changed if d[0].forced == (table is FORCED)]
+                for table in (FORCED, ROLLOUTS)
+            }
             self._store(drawer, draws, self.session.embedder(self.study.manifest.settings.embedder))
             self.session.progress.tell(f"{len(changed):,} rollouts that a server had cut short have gone on.")
 

@@ -99,7 +99,9 @@ class Inspection:
         if theirs == ours + 1:
             cause = "it adds a start token that this model's prompts lack"
         elif theirs > ours:
-            cause = f"it wraps the text as a chat instead of continuing it ({_UNWRAP}), or has another tokenizer"
+            cause = (
+                f"it wraps the text as a chat instead of continuing it ({_UNWRAP}), or has another tokenizer"
+            )
         else:
             cause = "it has another tokenizer; name the served model's with --tokenizer"
         self._refuse(f"it read {theirs} tokens in a prompt of {ours}, so {cause}")

@@ -45,7 +45,12 @@ class Client:
     """Calls run on a thread of their own, and results are handed over on the caller's."""
 
     def __init__(
-        self, address: Address, concurrency: int, patience: Patience, streaming: Streaming, portal: BlockingPortal
+        self,
+        address: Address,
+        concurrency: int,
+        patience: Patience,
+        streaming: Streaming,
+        portal: BlockingPortal,
     ) -> None:
         self._connection = Connection(address, streaming)
         self.address, self._concurrency, self._patience = address, concurrency, patience
@@ -56,7 +61,9 @@ class Client:
 
     @classmethod
     @contextmanager
-    def open(cls, address: Address, concurrency: int, patience: Patience, streaming: Streaming) -> Iterator[Self]:
+    def open(
+        cls, address: Address, concurrency: int, patience: Patience, streaming: Streaming
+    ) -> Iterator[Self]:
         with start_blocking_portal(name="subject") as portal:
             client = cls(address, concurrency, patience, streaming, portal)
             with portal.wrap_async_context_manager(client._connection.opened()):

@@ -129,7 +129,9 @@ class Drawing:
                 "rollouts again."
             )
         for request in self._beyond:
-            reason = f"a prefix of {len(self._prompt(request).tokens):,} tokens exceeds its context of {context:,}"
+            reason = (
+                f"a prefix of {len(self._prompt(request).tokens):,} tokens exceeds its context of {context:,}"
+            )
             client.failed.append((request, Failure("refused", reason)))
         client.raise_failure()
         if (broken := client.repeated["broken"] + client.repeated["timeout"]) > max(count / 100, 1):

@@ -17,7 +17,9 @@ _ALTERNATIVES = 5  # the most that OpenAI's protocol allows
 class Echo:
     """One query's call, and how to read the reply."""
 
-    def __init__(self, query: Query, prompts: Prompts, vocabulary: Vocabulary, dialect: Dialect, context: int) -> None:
+    def __init__(
+        self, query: Query, prompts: Prompts, vocabulary: Vocabulary, dialect: Dialect, context: int
+    ) -> None:
         codec, before = vocabulary.tokens, prompts.at(query.cut, query.suffix)
         scored = codec.of_continuation(query.continuation).tokens
         text, tokens = before.text + query.continuation, [*before.tokens, *scored]

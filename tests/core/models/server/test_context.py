@@ -139,11 +139,20 @@ def test_cuts_beyond_the_context_are_left_out_and_named(server, tmp_path):
 @pytest.mark.parametrize(
     ("pages", "context"),
     [
-        ({"/v1/models": {"data": [{"id": "a", "max_model_len": 64}, {"id": "m", "max_model_len": 900}]}}, 900),
+        (
+            {"/v1/models": {"data": [{"id": "a", "max_model_len": 64}, {"id": "m", "max_model_len": 900}]}},
+            900,
+        ),
         ({"/v1/models": {"data": [{"id": "a", "max_model_len": 900}, {"id": "m", "parent": "a"}]}}, 900),
         ({"/v1/models": {"data": [{"id": "x.gguf", "meta": {"n_ctx": 900, "n_ctx_train": 64}}]}}, 900),
         ({"/v1/models": [{"id": "m", "context_length": 2000, "top_provider": {"context_length": 900}}]}, 900),
-        ({"/v1/models": {"data": [{"id": "m"}]}, "/props": {"default_generation_settings": {"n_ctx": 900}}}, 900),
+        (
+            {
+                "/v1/models": {"data": [{"id": "m"}]},
+                "/props": {"default_generation_settings": {"n_ctx": 900}},
+            },
+            900,
+        ),
         ({"/v1/models": {"data": [{"id": "a", "n_ctx": 64}, {"id": "b", "n_ctx": 64}]}}, None),
         ({"/v1/models": {"data": [7, {"id": "m", "n_ctx": 0, "context_length": "8k"}]}, "/props": []}, None),
         ({"/v1/models": {"data": "none"}}, None),
