@@ -9,7 +9,7 @@ from typing import Any
 from ...progress import Progress
 from ..subject import Sampling
 from .client import Client
-from .dialect import Dialect
+from .dialect import Dialect, Prompt
 from .replies import Failure
 from .vocabulary import Vocabulary
 
@@ -91,7 +91,7 @@ class Gauge:
         """By bisection, for a refusal in any words."""
         short, longer = (self.vocabulary.prompt("One, two," * times) for times in (1, 4))
 
-        def refused(prompt: Any, tokens: int) -> bool:
+        def refused(prompt: Prompt, tokens: int) -> bool:
             body = self.dialect.body(prompt, Sampling(0, 1, tokens)) | {"stop": _AT_ONCE}
             (result,) = client.ask([body], self.progress)
             if isinstance(result, Failure) and not result.is_of_request:
