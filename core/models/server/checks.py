@@ -159,15 +159,25 @@ class Inspection:
         body = dialect.body(self._prompt(f"a{tag}" * 12 + "a"), replace(GREEDY, max_tokens=2))
         biased = self._try(body | {"logit_bias": {str(token): 100}})
         reply = biased if isinstance(biased, Reply) else self._replies([body])[0]
-        if reply.finish == "stop" and reply.text in ("", tag):
-            self._refuse(f"it stops at {tag}, which does not end this model's turn; use another server")
-        if tag in reply.text:
-            return
         special = self._vocabulary.tokens.tokenizer.added_tokens_decoder[token].special
-        if reply.text in ("", "a") or (special and reply is biased):
+        if reply.finish == "stop" and reply.text in ("", tag):
+            # Without a bias, the model itself may have ended its turn.
+            if reply.text or self._obeys_bias(dialect):
+                self._refuse(f"it stops at {tag}, which does not end this model's turn; use another server")
+            if special:
+                self._refuse(f"asked for {tag}, it wrote nothing, so it may stop at it; use another server")
+        elif tag in reply.text:
+            return
+        elif reply.text in ("", "a") or (special and reply is biased):
             self._refuse(f"it strips {tag} from what the model writes; have it print special tokens")
-        if special:
-            self._caveats.append(f"it rejects a logit bias, so it was not seen to return {tag}")
+        if special or not reply.text:
+            self._caveats.append(f"it takes no logit bias, so it was not seen to return {tag}")
+
+    def _obeys_bias(self, dialect: Dialect) -> bool:
+        token = self._vocabulary.tokens.of_continuation("7").tokens[-1]
+        body = dialect.body(self._prompt("The colour of grass is"), _ONE_TOKEN)
+        reply = self._try(body | {"logit_bias": {str(token): 100}})
+        return isinstance(reply, Reply) and "7" in reply.text
 
     def _check_spread(self, dialect: Dialect) -> None:
         results = self._draws(dialect, temperature=2)

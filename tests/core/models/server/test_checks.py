@@ -149,6 +149,15 @@ def test_a_marker_that_cannot_be_asked_for_is_a_caveat(serve, tmp_path):
     assert [caveat.rpartition(" ")[2] for caveat in caveats] == ["<think>", "</think>"]
 
 
+def test_a_model_that_ends_its_turn_unbiased_is_not_said_to_be_stopped(serve, tmp_path):
+    server = serve(special_tags=True)
+    handle = server.handle
+    ended = {"choices": [{"text": "", "finish_reason": "stop"}]}
+    server.handle = lambda path, headers, body: ended if "logit_bias" in body else handle(path, headers, body)
+    with pytest.raises(AnchorlabError, match="asked for <think>, it wrote nothing"):
+        server.run(tmp_path / "study", rollouts=0)
+
+
 def test_the_tokens_of_a_tool_call_must_come_back_where_calls_are_read(serve, tmp_path):
     server = serve(chat=(templates()["qwen3"], ["<tool_call>", "</tool_call>"]))
     turn = {"question": None, "answer": None, "trace": agent.TRANSCRIPT}
