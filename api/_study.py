@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from .core import attention, corpus, study as folders
-from .core.attention import ATTENTION_TABLES, HEAD_ABLATION
+from .core.attention import ATTENTION_TABLES, HEAD_ABLATION, LAYER_KINDS
 from .core.defaults import THRESHOLD
 from .core.errors import AnchorlabError, AnchorlabWarning, Damaged, Unavailable, warn
 from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS
@@ -40,7 +40,7 @@ TABLES = {
     table.name: table
     for table in (
         *(ROLLOUTS, FORCED, BRANCHES, ANSWERS, MATCHES, OUTCOMES, LABELS, CATEGORIES, CORRECTIONS),
-        *(*PUBLISHED_TABLES, *ATTENTION_TABLES, *FAITHFULNESS_TABLES, *UNLEARNING_TABLES),
+        *(*PUBLISHED_TABLES, *ATTENTION_TABLES, LAYER_KINDS, *FAITHFULNESS_TABLES, *UNLEARNING_TABLES),
     )
 }
 

@@ -97,8 +97,10 @@ def storage(layers: int = 48, heads: int = 40, count: int = 300) -> None:
             Manifest(question="?", model=StudiedModel(name="none"), settings=Settings(), trace=trace)
         )
         started = time.perf_counter()
-        writer.write_parts(SENTENCE_ATTENTION, (rows.assign(**made_by) for rows in attention_rows(cells)))
-        writer.write(HEAD_KURTOSIS, kurtosis_rows(cells, Progress()).assign(**made_by))
+        every_head = list(np.ndindex(layers, heads))
+        parts = attention_rows(cells, every_head)
+        writer.write_parts(SENTENCE_ATTENTION, (rows.assign(**made_by) for rows in parts))
+        writer.write(HEAD_KURTOSIS, kurtosis_rows(cells, every_head, Progress()).assign(**made_by))
         scored = time.perf_counter()
         size, whole = sum(file.stat().st_size for file in study.path.iterdir()), 4 * layers * heads * count**2
         print(f"{layers} layers, {heads} heads, {count} sentences: {size / 1e6:.0f} MB")

@@ -29,15 +29,15 @@ def other_spans(span: range, within: range, most: int, seed: int) -> list[range]
     return [range(start, start + size) for start in sorted(chosen.tolist())]
 
 
-def random_heads(chosen: Sequence[Head], shape: tuple[int, int], seed: object) -> list[Head]:
-    """As many other heads, each from the layer of a chosen one, or the nearest layer with one left.
+def random_heads(chosen: Sequence[Head], heads: Sequence[Head], seed: object) -> list[Head]:
+    """As many others of `heads`, each from the layer of a chosen one, or the nearest layer with one left.
 
     Early heads matter to everything, so a control drawn from all layers would compare depths.
     """
-    free = sorted(set(np.ndindex(*shape)) - set(chosen))
+    free = sorted(set(heads) - set(chosen))
     if len(free) < len(chosen):
         raise AnchorlabError(
-            f"k must be at most {shape[0] * shape[1] // 2}, half of the model's heads, to leave a control"
+            f"k must be at most {len(heads) // 2}, half of the model's heads, to leave a control"
         )
     order = np.random.default_rng(int(digest(seed), 16)).permutation(len(free))
     free = [free[at] for at in order]

@@ -56,7 +56,7 @@ def ablate_heads(
     manifest, prefixes = study.manifest, Prefixes.of_trace(inspector.trace(study))
     sampling = sampling_of(manifest.settings, max_tokens=max_tokens, seed=seed)
     # Each problem gets its own random heads, so the interval over problems covers that luck too.
-    others = random_heads(receivers, inspector.shape, [seed, manifest.question])
+    others = random_heads(receivers, inspector.heads, [seed, manifest.question])
     parts = []
     for name, heads in {"none": [], "receivers": receivers, "random": others}.items():
         # One drawer each, so that only one silenced twin is held at a time.
@@ -80,8 +80,8 @@ class _Question:
 
 
 def patch_each_head(inspector: Inspector, study: Study, judge: Judge, k: int) -> None:
-    every_head = [(layer, head) for layer, head in np.ndindex(*inspector.shape)]
-    random_heads(every_head[:k], inspector.shape, 0)  # too large a k fails before the work
+    every_head = inspector.heads
+    random_heads(every_head[:k], inspector.heads, 0)  # too large a k fails before the work
     inspector.progress.start(f"Patching each head in {study.path.name}")
     question = _question(inspector, study)
     answers = [answer.text if answer else None for answer in (question.answer, question.direct_answer)]
@@ -124,7 +124,7 @@ def confirm_heads(session: Session, folder: Path, best: list[Head], found_on: st
     inspector.progress.start(f"Confirming the best heads on {study.path.name}")
     experiment = digest([best, found_on, inspector.made_by["dtype"], seed])[:12]
     problem = study.manifest.question
-    sets = [best, *(random_heads(best, inspector.shape, [seed, problem, n]) for n in range(_RANDOM_SETS))]
+    sets = [best, *(random_heads(best, inspector.heads, [seed, problem, n]) for n in range(_RANDOM_SETS))]
     shift, gains = _gains(inspector, _question(inspector, study), sets)
     rows = pd.DataFrame(
         [_head_set(experiment, "best" if heads is best else "random", heads) for heads in sets]

@@ -17,6 +17,7 @@ from ..stats import Estimate, pooled_mean, pooled_spearman, spearman, split_half
 from ..study import MADE_BY, Results, Studies, Table, Traits
 from . import summaries
 from .controls import halves
+from .coverage import coverage_notices
 from .matrices import read_matrices
 from .receivers import Floats, check_settings, kept_cells, kurtosis, recency_matrix, vertical_scores
 from .tables import (
@@ -26,6 +27,7 @@ from .tables import (
     HEAD_PATCHING,
     JOINT_PATCHING,
     LAYER_ABLATION,
+    LAYER_KINDS,
     SUPPRESSION,
 )
 
@@ -51,6 +53,12 @@ class Internals(Results):
         """Which model made each table of each study: study, table, model, fingerprint, dtype."""
         rows = [(name, *row) for name in self.studies for row in self._made(name)]
         return pd.DataFrame(rows, columns=["study", "table", *MADE_BY])
+
+    def notices(self, study: str | None = None) -> list[str]:
+        """Which layers the stored results cover, where that is not all. Reading them also warns of it."""
+        names = self.studies if study is None else [self._name(study)]
+        found = (line for name in names for table in ATTENTION_TABLES for line in self._coverage(table, name))
+        return list(dict.fromkeys(found))
 
     def heads(self, *, gap: int = GAP, k: int = TOP_K, depth_control: bool = False) -> pd.DataFrame:
         """Every head by falling kurtosis. `receiver` marks the top k of those that can be scored."""
@@ -94,6 +102,9 @@ class Internals(Results):
         if known.empty:
             raise AnchorlabError(f"{self.studies[name].path} has no attention yet: run `anchorlab attention`")
         layers, heads = known["layer"].max() + 1, known["head"].max() + 1
+        if 0 <= layer < layers and layer not in set(known["layer"]):
+            covered = ", ".join(map(str, sorted(set(known["layer"]))))
+            raise AnchorlabError(f"layer {layer} is recurrent and has no attention: choose from {covered}")
         if not (0 <= layer < layers and 0 <= head < heads):
             raise AnchorlabError(
                 f"there is no head {layer}.{head}: the model has {layers} layers of {heads} heads"
@@ -207,7 +218,15 @@ class Internals(Results):
     def _read(self, table: Table, name: str) -> pd.DataFrame:
         study = self.studies[name]
         rows = study.read(table)
+        warn(*self._coverage(table, name))
         return regrouped(study, rows, correct=study.manifest.target) if table is HEAD_ABLATION else rows
+
+    def _coverage(self, table: Table, name: str) -> list[str]:
+        if LAYER_KINDS not in self.studies[name]:
+            return []
+        made = [fingerprint for made, _, fingerprint, _ in self._made(name) if made == table.name]
+        rows = self.studies[name].read(LAYER_KINDS)
+        return coverage_notices(rows.loc[rows["fingerprint"].isin(made), "kind"].tolist(), table)
 
     def _read_black_box(self, name: str) -> pd.DataFrame:
         study = self.studies[name]

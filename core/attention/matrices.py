@@ -27,23 +27,23 @@ def compact(cells: NDArray[np.float32]) -> NDArray[np.float32]:
     return cells
 
 
-def _parts(cells: Floats) -> Iterator[tuple[pd.DataFrame, Floats]]:
-    """cells: [layers, heads, cells]."""
+def _parts(cells: Floats, every_head: Sequence[Head]) -> Iterator[tuple[pd.DataFrame, Floats]]:
+    """cells: [attention layers, heads, cells]."""
     flat, step = cells.reshape(-1, cells.shape[2]), max(_PART_CELLS // cells.shape[2], 1)
-    heads = pd.DataFrame(np.ndindex(*cells.shape[:2]), columns=["layer", "head"])
+    heads = pd.DataFrame(every_head, columns=["layer", "head"])
     for first in range(0, len(flat), step):
         yield heads[first : first + step], flat[first : first + step]
 
 
-def attention_rows(cells: Floats) -> Iterator[pd.DataFrame]:
-    for heads, part in _parts(cells):
+def attention_rows(cells: Floats, every_head: Sequence[Head]) -> Iterator[pd.DataFrame]:
+    for heads, part in _parts(cells, every_head):
         yield heads.assign(weights=list(part))
 
 
-def kurtosis_rows(cells: Floats, progress: Progress) -> pd.DataFrame:
+def kurtosis_rows(cells: Floats, every_head: Sequence[Head], progress: Progress) -> pd.DataFrame:
     """At every gap, so that choosing receivers never reads the matrices. Progress is in heads."""
     rows = []
-    for heads, part in _parts(cells):
+    for heads, part in _parts(cells, every_head):
         progress.check()
         gaps, plain, ranked = zip(*kurtosis_by_gap(square(part)), strict=True)
         table = heads.merge(pd.DataFrame({"gap": gaps}), how="cross")

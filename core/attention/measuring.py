@@ -16,7 +16,7 @@ from ..traces import token_bounds
 from ..whitebox import Inspector, reasoning_end, states
 from .controls import UNRELATED, other_spans
 from .matrices import MOST_CELLS, attention_rows, compact, kurtosis_rows
-from .tables import HEAD_KURTOSIS, LAYER_ABLATION, SENTENCE_ATTENTION, SUPPRESSION
+from .tables import HEAD_KURTOSIS, LAYER_ABLATION, LAYER_KINDS, SENTENCE_ATTENTION, SUPPRESSION
 
 if TYPE_CHECKING:
     from ..whitebox.readout import Answer
@@ -26,9 +26,18 @@ _CONTROL_SPANS = 3
 _KL_FLOOR = 1e-9  # the paper's
 
 
+def record_layers(inspector: Inspector, study: Study) -> None:
+    """Only for a model with unusual layers. Other models' rows stay, as their results may."""
+    if set(inspector.kinds) != {"attention"} and not inspector.made(study, LAYER_KINDS):
+        rows = pd.DataFrame(enumerate(inspector.kinds), columns=["layer", "kind"]).assign(**inspector.made_by)
+        with Writer.open(study.path) as writer:
+            writer.write_parts(LAYER_KINDS, [study.read(LAYER_KINDS), rows])
+
+
 def measure_attention(inspector: Inspector, study: Study) -> None:
     trace, progress = inspector.trace(study), inspector.progress
-    (layers, heads), count = inspector.shape, len(trace.sentences)
+    heads, count = inspector.shape[1], len(trace.sentences)
+    layers = len(inspector.heads) // heads
     if layers * heads * count * (count + 1) // 2 > MOST_CELLS:
         raise AnchorlabError(
             f"{study.path}: {count:,} sentences and {layers * heads:,} heads make more than "
@@ -50,10 +59,9 @@ def measure_attention(inspector: Inspector, study: Study) -> None:
             )
             inspector.memo.set_bytes({key: cells.astype("<f4", copy=False).tobytes()})
         progress.start(f"Scoring the heads of {study.path.name}", layers * heads)
-        kurtosis = kurtosis_rows(cells, progress)
-        writer.write_parts(
-            SENTENCE_ATTENTION, (rows.assign(**inspector.made_by) for rows in attention_rows(cells))
-        )
+        kurtosis = kurtosis_rows(cells, inspector.heads, progress)
+        parts = attention_rows(cells, inspector.heads)
+        writer.write_parts(SENTENCE_ATTENTION, (rows.assign(**inspector.made_by) for rows in parts))
         writer.write(HEAD_KURTOSIS, kurtosis.assign(**inspector.made_by))
 
 

@@ -32,10 +32,10 @@ class Patching:
             a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(answer, direct_answer, strict=False))
         ]
         self._model, self._rivals = model, (answer[len(common)], direct_answer[len(common)])
-        self._donated: list[Tensor] = []  # per layer, at the last position: [heads, head size]
+        self._donated: dict[int, Tensor] = {}  # by layer, at the last position: [heads, head size]
 
-        def keep(_: int, outputs: Tensor) -> Tensor:
-            self._donated.append(outputs[0, -1].clone())
+        def keep(number: int, outputs: Tensor) -> Tensor:
+            self._donated[number] = outputs[0, -1].clone()
             return outputs
 
         with_reasoning = self._margin(Recording(model, [*reasoned, *common], Hooks(heads=keep)).hidden[-1])

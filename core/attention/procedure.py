@@ -13,10 +13,11 @@ from ..resampling import CHECKING, Each, Session
 from ..study import Study
 from ..whitebox import Inspector
 from . import measuring
+from .coverage import coverage_notices
 from .heads import ablate_heads, choose_heads, confirm_heads, patch_each_head, with_targets
 from .internals import Internals, top_heads
 from .receivers import FEWEST_SCORES, check_settings
-from .tables import HEAD_KURTOSIS
+from .tables import HEAD_KURTOSIS, LAYER_ABLATION, SUPPRESSION
 
 _LIMITS = {
     "sentence": (0, 10**6),
@@ -83,6 +84,11 @@ def measure_inside(
     session: Session, folder: Path, methods: list[str], mode: str, sentence: int | None, k: int, seed: int
 ) -> None:
     inspector, study = session.kept(Inspector), Study(folder)
+    measuring.record_layers(inspector, study)
+    for method in methods:
+        table = {"suppression": SUPPRESSION, "layer_ablation": LAYER_ABLATION}.get(method, HEAD_KURTOSIS)
+        for notice in coverage_notices(inspector.kinds, table):
+            inspector.note_once(notice)
     if "attention" in methods or ("head_ablation" in methods and not inspector.made(study, HEAD_KURTOSIS)):
         measuring.measure_attention(inspector, study)
     if "suppression" in methods:

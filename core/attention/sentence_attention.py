@@ -17,7 +17,7 @@ from ..whitebox.recording import block_size
 def sentence_attention(
     model: Hooked, tokens: Sequence[int], bounds: Sequence[int], progress: Progress
 ) -> NDArray[np.float32]:
-    """[layers, heads, cells]: the lower triangle, row by row, of mean attention from sentence i to j.
+    """[attention layers, heads, cells]: the lower triangle, by rows, of mean attention from sentence i to j.
 
     Sentence i is tokens[bounds[i] : bounds[i + 1]]; one without tokens gives NaN. Progress is in layers.
     """
@@ -25,12 +25,13 @@ def sentence_attention(
     count = len(sizes)
     owner = torch.arange(count).repeat_interleave(sizes)  # the sentence of each token after the prompt
     rows, columns = torch.tril_indices(count, count)
-    pooled = np.empty((*model.shape, len(rows)), np.float32)
+    pooled = np.empty((len(model.attention_layers), model.shape[1], len(rows)), np.float32)
 
     def attend(layer: Layer) -> Tensor:
         progress.check()
         output, sums = _attend_and_pool(layer, bounds[0], owner, count)
-        pooled[layer.number] = (sums.cpu()[:, rows, columns] / (sizes[rows] * sizes[columns])).numpy()
+        means = sums.cpu()[:, rows, columns] / (sizes[rows] * sizes[columns])
+        pooled[model.attention_layers.index(layer.number)] = means.numpy()
         progress.advance()
         return output
 
@@ -62,7 +63,10 @@ def _attend_and_pool(layer: Layer, prompt: int, owner: Tensor, count: int) -> tu
         raw[:, :, edge - oldest :].masked_fill_(
             (distance < 0) | (distance >= (layer.window or length)), -torch.inf
         )
+        share = None if layer.sinks is None else (raw.logsumexp(-1) - layer.sinks[:, None]).sigmoid()
         weights = torch.softmax(raw, -1, out=raw)  # [heads, queries, keys]
+        if share is not None:  # the sink takes the rest
+            weights *= share[..., None]
         mixed = weights.view(key_heads, -1, last - oldest) @ value[:, oldest:last]
         output[first:last] = mixed.view(heads, -1, size).transpose(0, 1)
 

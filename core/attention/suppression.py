@@ -29,7 +29,9 @@ def suppress(
         runs = []
         for span in spans[first : first + _GROUP]:
             progress.check()
-            runs.append(clean.rerun(span.stop - 1, masked=span)[0])
+            # The mask also changes the span's own positions, which only a recurrent layer passes on.
+            start = min(span.start, span.stop - 1) if "recurrent" in model.kinds else span.stop - 1
+            runs.append(clean.rerun(start, masked=span)[0, span.stop - 1 - start :])
             progress.advance(len(runs[-1]))
         yield from _divergences(model, clean.hidden, runs, temperature)
 

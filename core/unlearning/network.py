@@ -33,7 +33,8 @@ _KEPT_HIDDEN, _KEPT_MLP = 14, 5
 def down_projections(model: PreTrainedModel, name: str = "the model") -> dict[str, nn.Module]:
     found = {path: module for path, module in model.named_modules() if path.endswith(_DOWN)}
     reason = unsupported(model)
-    if reason is None and len(found) != model.config.num_hidden_layers:
+    experts = any(path.endswith(".experts") for path, _ in model.named_modules())
+    if reason is None and (experts or len(found) != model.config.num_hidden_layers):
         reason = "not every layer has one MLP down-projection, as in a mixture of experts"
     layers = [*found.values(), model.get_output_embeddings()]
     if reason is None and any(type(layer) not in (nn.Linear, Conv1D) for layer in layers):
@@ -90,14 +91,15 @@ class Network:
             for name, parameter in list(module.named_parameters(recurse=False)):
                 setattr(module, name, nn.Parameter(parameter.detach(), requires_grad=False))
         self.matrices: list[nn.Parameter] = []
-        for path, layer in down_projections(self._model).items():
+        for path in down_projections(model):
+            layer = self._model.get_submodule(path)
             self._model.set_submodule(path, projection := _Float32Linear(layer, trainable=trainable))
             self.matrices.append(projection.weight)
         self._model.lm_head = _Float32Linear(self._model.lm_head, trainable=False, keep_float=True)
 
     def logits(self, pack: Pack, places: Sequence[int]) -> Tensor:
         """[places, vocabulary] in float32: the predictions after the tokens at `places`."""
-        return forward(self._model, pack.tokens, pack.positions, pack.attend, places)
+        return forward(self._model, pack.tokens, pack.positions, pack.attend, places, recur=pack.recur)
 
     def make_room(self, num_tokens: int) -> None:
         """Recomputes each block in the backward pass, if a pack's activations would not fit otherwise."""

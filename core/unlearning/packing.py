@@ -8,6 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from ..models.local.architectures import Layer
 from ..models.local.attention import additive
+from ..models.local.recurrent import Recurrent, scan_forest
 
 
 class Pack:
@@ -26,6 +27,7 @@ class Pack:
                     self.tokens.append(token)
                     depths.append(depth)
             self.places.append(path[1:])
+        self._parents = [parent for parent, _ in children]
         self.positions = torch.tensor(depths, device=device)
 
         together = torch.zeros(len(depths), len(depths), dtype=torch.bool, device=device)
@@ -37,6 +39,7 @@ class Pack:
         self._masks: dict[int | None, Tensor] = {}
 
     def attend(self, layer: Layer) -> Tensor:
+        assert layer.sinks is None  # the models that have them are mixtures of experts, which are refused
         mask = self._mask(layer.window, layer.query.dtype)
         group = len(layer.query) // len(layer.key)
         key, value = (each.repeat_interleave(group, 0) for each in (layer.key, layer.value))
@@ -48,6 +51,9 @@ class Pack:
         scores = layer.query.float() @ key.float().mT * layer.scale
         weights = ((scores / layer.softcap).tanh() * layer.softcap + mask).softmax(-1)
         return (weights.to(value.dtype) @ value).transpose(0, 1)
+
+    def recur(self, layer: Recurrent) -> Tensor:
+        return scan_forest(layer, self._parents, {})
 
     def _mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
         if window not in self._masks:

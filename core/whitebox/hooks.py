@@ -10,8 +10,9 @@ from transformers import PreTrainedModel
 
 from ..errors import AnchorlabError
 from ..models import Head
-from ..models.local.architectures import Attend, Layer, routed, twin, unsupported
+from ..models.local.architectures import Attend, Layer, key_sources, routed, twin, unsupported
 from ..models.local.identity import hooks_on
+from ..models.local.recurrent import Recur, scan
 from .kernels import linear, use_fast_linear
 
 Edit = Callable[[int, Tensor], Tensor]  # given the layer's number; must not write into its input
@@ -24,7 +25,7 @@ def _unchanged(_: int, values: Tensor) -> Tensor:
 class Hooks(NamedTuple):
     residual: Edit = _unchanged  # a block's input: [rows, tokens, hidden size]
     heads: Edit = _unchanged  # before the output projection mixes them: [rows, tokens, heads, head size]
-    first_layer: int = 0  # earlier blocks are skipped, so `residual` must supply this one's input
+    first_layer: int = 0  # earlier blocks may be skipped, so `residual` must supply this one's input
 
 
 NO_HOOKS = Hooks()
@@ -50,27 +51,40 @@ class Hooked:
         self.device = model.device
         self.shape: tuple[int, int] = model.config.num_hidden_layers, model.config.num_attention_heads
         self.vocabulary_size: int = self._model.lm_head.out_features
+        sources = key_sources(model.config)
+        self.attention_layers = list(sources)
+        self.kinds = [
+            "recurrent" if number not in sources else "attention" if sources[number] == number else "shared"
+            for number in range(self.shape[0])
+        ]
         body: Any = self._model.base_model
         for number, block in enumerate(getattr(body, "h", None) or body.layers):
-            block.forward = partial(_enter, number, block.forward)
+            projection = _output_projection(block) if number in sources else None
+            block.forward = partial(_enter, number, block.forward, projection, self.shape[1])
 
     @torch.inference_mode()
     def forward(
-        self, tokens: Sequence[int], attend: Attend, *, start: int = 0, rows: int = 1, hooks: Hooks = NO_HOOKS
+        self,
+        tokens: Sequence[int],
+        attend: Attend,
+        recur: Recur = lambda layer: scan(layer)[0],
+        *,
+        start: int = 0,
+        rows: int = 1,
+        hooks: Hooks = NO_HOOKS,
     ) -> Tensor:
         """Final hidden states [rows, tokens, hidden size] of `rows` copies of tokens placed at `start`.
 
-        The copies travel end to end as one sequence; `attend` keeps them apart.
+        The copies travel end to end as one sequence; `attend` and `recur` keep them apart.
         """
-
-        def edited(layer: Layer) -> Tensor:
-            return hooks.heads(layer.number, attend(layer).unflatten(0, (rows, -1))).flatten(0, 1)
-
+        if "shared" in self.kinds:  # later blocks need the keys and values of earlier ones
+            hooks = hooks._replace(first_layer=0)
         output = self._model.base_model(
             input_ids=torch.tensor([tokens], device=self.device).repeat(1, rows),
             position_ids=torch.arange(start, start + len(tokens), device=self.device).repeat(1, rows),
             use_cache=False,
-            attend=edited,
+            attend=attend,
+            recur=recur,
             hooked=(hooks, rows),
         )
         return output.last_hidden_state[0].unflatten(0, (rows, -1))
@@ -86,9 +100,16 @@ class Hooked:
         return [parameter.detach().float() for parameter in self._model.lm_head.parameters()]
 
 
+def _output_projection(block: nn.Module) -> nn.Module:
+    """Heads are edited at its input, because some models gate them after attention."""
+    return next(module for path, module in block.named_modules() if path.endswith(("o_proj", "c_proj")))
+
+
 def _enter(
     number: int,
     block: Callable[..., Tensor],
+    projection: nn.Module | None,
+    num_heads: int,
     hidden: Tensor,
     *args: Any,
     hooked: tuple[Hooks, int],
@@ -98,7 +119,15 @@ def _enter(
     if number < hooks.first_layer:
         return hidden
     hidden = hooks.residual(number, hidden[0].unflatten(0, (rows, -1))).flatten(0, 1)[None]
-    return block(hidden, *args, **kwargs)
+    if projection is None or hooks.heads is _unchanged:
+        return block(hidden, *args, **kwargs)
+
+    def edit(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        by_head = inputs[0].reshape(rows, hidden.shape[1] // rows, num_heads, -1)
+        return hooks.heads(number, by_head).reshape(inputs[0].shape)
+
+    with projection.register_forward_pre_hook(edit, prepend=True):
+        return block(hidden, *args, **kwargs)
 
 
 def head_mask(heads: Sequence[Head], shape: tuple[int, int]) -> Tensor:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pandas as pd
@@ -65,10 +66,30 @@ class Inspector:
         return Hooked(self.local.weights, self.local.record.name)
 
     @cached_property
+    def _layout(self) -> list[Any]:
+        """Layers, heads, and the layers' kinds unless all are plain attention."""
+
+        def layout() -> list[Any]:
+            kinds = self.hooked.kinds
+            return [*self.hooked.shape, *(kinds if set(kinds) != {"attention"} else ())]
+
+        return list(self.recall("hooked", layout))
+
+    @property
     def shape(self) -> tuple[int, int]:
         """Layers and heads."""
-        layers, heads = self.recall("hooked", lambda: self.hooked.shape)
-        return layers, heads
+        return self._layout[0], self._layout[1]
+
+    @property
+    def kinds(self) -> list[str]:
+        """By layer: attention, shared (attention over an earlier layer's keys and values) or recurrent."""
+        return self._layout[2:] or ["attention"] * self.shape[0]
+
+    @property
+    def heads(self) -> list[Head]:
+        """Every attention head, layer by layer."""
+        layers = [number for number, kind in enumerate(self.kinds) if kind != "recurrent"]
+        return list(product(layers, range(self.shape[1])))
 
     @cached_property
     def _signature(self) -> list[str]:

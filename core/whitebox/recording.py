@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..models.local.architectures import Layer
 from ..models.local.attention import Partial, additive, attend_part, merge
+from ..models.local.recurrent import Recurrent, State, scan
 from .hooks import NO_HOOKS, Hooked, Hooks
 
 
@@ -18,13 +19,20 @@ def block_size(device: torch.device, cells_per_item: int) -> int:
 class Recording:
     def __init__(self, model: Hooked, tokens: Sequence[int], hooks: Hooks = NO_HOOKS) -> None:
         self.model, self.tokens = model, list(tokens)
-        self._past: list[Tensor] = []  # each [keys and values, key heads, tokens, head size]
+        self._past: list[Tensor] = []  # by `Layer.cache`: [keys and values, key heads, tokens, head size]
+        self._recurrent: list[Recurrent] = []
+        self._states: dict[int, tuple[int, State | None]] = {}  # by layer: the last asked for, and its length
 
         def attend(layer: Layer) -> Tensor:
-            self._past.append(torch.stack([layer.key, layer.value]))
+            if layer.cache == len(self._past):
+                self._past.append(torch.stack([layer.key, layer.value]))
             return _attend(layer, None, 1, range(0))
 
-        self.hidden = model.forward(tokens, attend, hooks=hooks)[0]  # [tokens, hidden size]
+        def recur(layer: Recurrent) -> Tensor:
+            self._recurrent.append(layer)
+            return scan(layer)[0]
+
+        self.hidden = model.forward(tokens, attend, recur, hooks=hooks)[0]  # [tokens, hidden size]
 
     def rerun(
         self,
@@ -37,13 +45,27 @@ class Recording:
     ) -> Tensor:
         """Final hidden states [rows, tokens, hidden size] from `start` on, with `extra` tokens appended.
 
-        No query sees the positions in `masked`.
+        No query sees the positions in `masked`. Recurrent layers take them in all the same.
         """
 
         def attend(layer: Layer) -> Tensor:
-            return _attend(layer, self._past[layer.number][:, :, :start] if start else None, rows, masked)
+            return _attend(layer, self._past[layer.cache][:, :, :start] if start else None, rows, masked)
 
-        return self.model.forward([*self.tokens[start:], *extra], attend, start=start, rows=rows, hooks=hooks)
+        def recur(layer: Recurrent) -> Tensor:
+            return scan(layer, self._state(layer.number, start), rows=rows)[0]
+
+        tokens = [*self.tokens[start:], *extra]
+        return self.model.forward(tokens, attend, recur, start=start, rows=rows, hooks=hooks)
+
+    def _state(self, number: int, length: int) -> State | None:
+        """After `length` tokens. Only the recurrence is run again, and reruns mostly come in order."""
+        reached, state = self._states.get(number, (0, None))
+        if reached > length:
+            reached, state = 0, None
+        if reached < length:
+            _, state = scan(self._recurrent[number], state, slice(reached, length))
+        self._states[number] = length, state
+        return state
 
 
 def _attend(layer: Layer, past: Tensor | None, rows: int, masked: range) -> Tensor:
@@ -69,14 +91,14 @@ def _attend(layer: Layer, past: Tensor | None, rows: int, masked: range) -> Tens
         block = query[:, :, :, first:last].flatten(2, 3)  # [rows, key heads, queries, size]
         own_mask = mask[:, start:].repeat(group, 1)[None, None]
         own = attend_part(layer, block, key[:, :, :last], value[:, :, :last], own_mask)
-        mixed = own.output
-        if past is not None:
+        if past is None:
+            mixed = merge(layer, own)
+        else:
             packed = block.transpose(0, 1).flatten(1, 2)[None]
             past_mask = mask[:, :start].repeat(rows * group, 1)[None, None]
             shared = attend_part(layer, packed, past[:1], past[1:], past_mask)
-            mixed = merge(
-                Partial(*(part[0].unflatten(1, (rows, -1)).transpose(0, 1) for part in shared)), own
-            )
+            shared = Partial(*(part[0].unflatten(1, (rows, -1)).transpose(0, 1) for part in shared))
+            mixed = merge(layer, shared, own)
         # A mask can hide a whole sliding window. Softmax would then spread over the hidden keys.
         mixed = mixed.reshape(rows, heads, last - first, size).masked_fill(~visible.any(1, keepdim=True), 0)
         output[:, first:last] = mixed.transpose(1, 2)

@@ -43,6 +43,14 @@ def attend_part(layer: Layer, query: Tensor, key: Tensor, value: Tensor, mask: T
     return Partial(weights.to(value.dtype) @ value, masked.amax(-1) - weights.amax(-1).log())
 
 
-def merge(first: Partial, second: Partial) -> Tensor:
-    share = torch.sigmoid(second.log_mass - first.log_mass)[..., None]
-    return torch.lerp(first.output.float(), second.output.float(), share).to(first.output.dtype)
+def merge(layer: Layer, first: Partial, second: Partial | None = None) -> Tensor:
+    """Attention over both parts and the sinks. Parts are [batch, key heads, group * queries, ...]."""
+    output, log_mass = first.output.float(), first.log_mass
+    if second is not None:
+        share = torch.sigmoid(second.log_mass - log_mass)[..., None]
+        output = torch.lerp(output, second.output.float(), share)
+    if layer.sinks is not None:
+        log_mass = log_mass if second is None else log_mass.logaddexp(second.log_mass)
+        by_head = log_mass.reshape(len(log_mass), len(layer.sinks), -1)
+        output = output * torch.sigmoid(by_head - layer.sinks[:, None]).reshape(*log_mass.shape, 1)
+    return output.to(first.output.dtype)

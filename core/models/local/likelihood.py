@@ -15,6 +15,7 @@ from transformers import PreTrainedModel
 from ...progress import Progress
 from .architectures import Layer
 from .attention import additive, attend_part, merge
+from .recurrent import Recurrent, scan_forest
 from .trunk import CHUNK, TrunkCache, forward, visible_keys
 
 
@@ -26,7 +27,7 @@ class Path(NamedTuple):
 
 
 class _Forest:
-    """The `Attend` of one forward call."""
+    """The `Attend` and the `Recur` of one forward call."""
 
     def __init__(self, trunk: TrunkCache, tokens: Sequence[int], paths: Sequence[Path]) -> None:
         self._trunk = trunk
@@ -46,6 +47,9 @@ class _Forest:
             lines.append(line)
             self.readers.append(line[-len(path.scored) :])
 
+        self._parents = [parent for _, parent, _ in nodes]
+        self._roots = {line[0]: lengths[line[0]] for line in lines}  # with their lengths of the trunk
+
         related = torch.zeros(len(nodes), len(nodes), dtype=torch.bool)
         for members in map(torch.tensor, lines):
             related[members[:, None], members] = True
@@ -53,29 +57,33 @@ class _Forest:
         self._related = related.to(device)
         self._lengths = torch.tensor(lengths, device=device)
         self.positions = self._lengths + torch.tensor(depths, device=device)
-        self._masks: dict[int | None, list[Tensor]] = {}
+        self._masks: dict[tuple[int | None, int], list[Tensor]] = {}
 
     def __call__(self, layer: Layer) -> Tensor:
         key_heads, num_nodes, size = layer.key.shape
         # The query heads that share a key head become more queries of that head.
         query = layer.query.reshape(1, key_heads, -1, size)
         trunk_mask, own_mask = self._mask(layer, group=len(layer.query) // key_heads)
-        key, value = self._trunk.layers[layer.number][:, None]
+        key, value = self._trunk.layers[layer.cache][:, None]
         own = attend_part(layer, query, layer.key[None], layer.value[None], own_mask)
-        output = merge(own, attend_part(layer, query, key, value, trunk_mask))
+        output = merge(layer, own, attend_part(layer, query, key, value, trunk_mask))
         return output.reshape(-1, num_nodes, size).transpose(0, 1)
+
+    def recur(self, layer: Recurrent) -> Tensor:
+        roots = {node: self._trunk.states[length][layer.number] for node, length in self._roots.items()}
+        return scan_forest(layer, self._parents, roots)
 
     def _mask(self, layer: Layer, group: int) -> list[Tensor]:
         """Trunk [1, 1, group * nodes, trunk tokens] and forest [1, 1, group * nodes, nodes]."""
-        if layer.window not in self._masks:
+        if (layer.window, group) not in self._masks:
             trunk = visible_keys(self._lengths - 1, self._trunk.length, None)
             trunk &= visible_keys(self.positions, self._trunk.length, layer.window)
             distance = self.positions[:, None] - self.positions
             own = self._related & (distance >= 0) & (distance < (layer.window or 2**31))
-            self._masks[layer.window] = [
+            self._masks[layer.window, group] = [
                 additive(visible, layer.query.dtype).repeat(group, 1)[None, None] for visible in (trunk, own)
             ]
-        return self._masks[layer.window]
+        return self._masks[layer.window, group]
 
 
 @torch.inference_mode()
@@ -83,14 +91,17 @@ def trunk_scores(
     model: PreTrainedModel, tokens: Sequence[int], paths: Sequence[Path], progress: Progress
 ) -> list[float]:
     """model: routed."""
-    trunk = TrunkCache(model, tokens[: max(path.cut for path in paths)], progress)
+    cuts = [path.cut for path in paths]
+    trunk = TrunkCache(model, tokens[: max(cuts)], progress, [min(cuts) - 1])
     scores = [0.0] * len(paths)
     for numbers in _batches(paths):
         progress.check()
+        trunk.keep({cuts[number] - 1 for number in numbers}, progress)
         forest = _Forest(trunk, tokens, [paths[number] for number in numbers])
         read = sorted({node for nodes in forest.readers for node in nodes})
         row = {node: place for place, node in enumerate(read)}
-        log_p = forward(model, forest.tokens, forest.positions, forest, read).float().log_softmax(-1)
+        logits = forward(model, forest.tokens, forest.positions, forest, read, recur=forest.recur)
+        log_p = logits.float().log_softmax(-1)
         for number, nodes in zip(numbers, forest.readers, strict=True):
             scores[number] = _total(log_p[[row[node] for node in nodes]], paths[number])
     return scores

@@ -16,6 +16,7 @@ from ..subject import UNNAMED, ModelRecord
 from ..weights import adapter_folder, folder_fingerprint, hub_revision, model_folder
 from .identity import foreign_code, loaded_fingerprint, with_adapter_state
 from .machine import DTYPES, choose_device, choose_dtype
+from .multimodal import auto_class, text_model
 from .tokens import Tokens
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class LocalModel:
             if path not in (modules := dict(model.named_modules())):
                 raise AnchorlabError(f"{self.record.name} has no module {path!r} to hook")
             modules[path].register_forward_hook(hook)
-        return model
+        return text_model(model)
 
     @cached_property
     def unsupported(self) -> str | None:
@@ -123,7 +124,7 @@ class LocalModel:
     def _read(self) -> "PreTrainedModel":
         dtype = DTYPES[self.record.dtype]
         model, report = self._load(
-            "AutoModelForCausalLM", dtype=dtype, use_safetensors=True, output_loading_info=True
+            auto_class(self.config), dtype=dtype, use_safetensors=True, output_loading_info=True
         )
         if missing := report["missing_keys"]:  # transformers would fill them with random numbers
             raise AnchorlabError(

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .architectures import Layer, routed, twin
+from .recurrent import Recurrent
 
 _STEPS, _POSITIONS = 12, 4096
 
@@ -39,8 +40,12 @@ def _alone_and_repeated(model: Any) -> tuple[Tensor, Tensor]:
     def attend(layer: Layer) -> Tensor:
         return layer.value.repeat_interleave(len(layer.query) // len(layer.key), 0).transpose(0, 1)
 
+    def recur(layer: Recurrent) -> Tensor:
+        return layer.split(layer.mixed)[2]
+
     def hidden(length: int) -> Tensor:
         ones = torch.ones(1, length, dtype=torch.long, device=model.device)
-        return model.base_model(ones, position_ids=ones, use_cache=False, attend=attend).last_hidden_state
+        output = model.base_model(ones, position_ids=ones, use_cache=False, attend=attend, recur=recur)
+        return output.last_hidden_state
 
     return hidden(1), hidden(_POSITIONS)

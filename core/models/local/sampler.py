@@ -5,6 +5,8 @@
    its draws choose different tokens, so what they have in common is computed once.
 3. Each step feeds one token to every branch, whatever its cut, and waiting draws take the places
    of finished ones.
+
+A hybrid's rows also each carry a recurrent state, which begins as the trunk's at the row's cut.
 """
 
 from collections import defaultdict, deque
@@ -19,6 +21,8 @@ from transformers import PreTrainedModel
 from ...errors import AnchorlabError
 from ...progress import Progress
 from .draws import Draw, Finished, advance, by_prefix
+from .recurrent import blank_states
+from .states import States, bytes_per_slot
 from .tails import Step, Tails, attention_kernel
 from .trunk import TrunkCache, forward
 
@@ -44,16 +48,25 @@ class TrunkSampler:
         self.computed_tokens = 0
         self._trunk: TrunkCache | None = None
         self._most_rows = _MOST_ROWS.get(model.device.type, 256)
+        self._state_bytes = bytes_per_slot(blank_states(model))
+        # A hybrid's states at the cuts may take a third of the memory. More cuts are served in turn.
+        self._most_cuts = max(memory // (3 * self._state_bytes or 1), 1)
 
     @torch.inference_mode()
     def sample(
         self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress
     ) -> None:
-        trunk = self._prefilled(tuple(tokens[: max(draw.cut for draw in draws)]), progress)
+        cuts = sorted({draw.cut for draw in draws})
+        for first in range(0, len(cuts), self._most_cuts):
+            turn = set(cuts[first : first + self._most_cuts])
+            trunk = self._prefilled(tuple(tokens[: cuts[-1]]), {cut - 1 for cut in turn}, progress)
+            self._sample(trunk, [draw for draw in draws if draw.cut in turn], finished, progress)
+
+    def _sample(self, trunk: TrunkCache, draws: list[Draw], finished: Finished, progress: Progress) -> None:
         longest = max(len(draw.suffix) + draw.max_tokens for draw in draws) + _FOLLOW_UP_TOKENS
         capacity = min(self._capacity(trunk, longest), len(draws))
         waiting = deque(by_prefix(draws))
-        while interrupted := self._decode(tokens, trunk, waiting, capacity, longest, finished, progress):
+        while interrupted := self._decode(trunk, waiting, capacity, longest, finished, progress):
             if len(interrupted) == 1:
                 raise AnchorlabError("the device has no memory for even one rollout; lower max-tokens")
             capacity = self._most_rows = len(interrupted) // 2
@@ -62,16 +75,16 @@ class TrunkSampler:
                 draw.restart()
             waiting.extendleft(by_prefix(interrupted))
 
-    def _prefilled(self, tokens: tuple[int, ...], progress: Progress) -> TrunkCache:
+    def _prefilled(self, tokens: tuple[int, ...], lengths: set[int], progress: Progress) -> TrunkCache:
         """The last trunk is kept: a pilot, a budget's rounds and the faithfulness tests return to it."""
         if self._trunk is None or self._trunk.tokens[: len(tokens)] != tokens:
             self._trunk = None  # so that two are never held
-            self._trunk = TrunkCache(self.model, tokens, progress)
+            self._trunk = TrunkCache(self.model, tokens, progress, lengths)
+        self._trunk.keep(lengths, progress, self._most_cuts)
         return self._trunk
 
     def _decode(
         self,
-        tokens: Sequence[int],
         trunk: TrunkCache,
         waiting: deque[list[Draw]],
         capacity: int,
@@ -86,18 +99,24 @@ class TrunkSampler:
         padded = self.model.device.type == "cpu" and not attention_kernel(trunk.layers[0], group, softcap)
         block = _CPU_BLOCK if padded else capacity
         tails: Tails | None = None
+        states: States | None = None
         running: list[Branch] = []
         while running or waiting:
             progress.check()
-            running += _admit(tokens, waiting, capacity, capacity - sum(len(b.draws) for b in running))
+            running += _admit(trunk.tokens, waiting, capacity, capacity - sum(len(b.draws) for b in running))
             unfinished = sum(len(branch.draws) for branch in running) + sum(map(len, waiting))
             try:
                 tails = tails or Tails(trunk, capacity, longest)  # the largest allocation of all
-                running = _seat(running, tails, block)
+                states = states or (States(trunk.states[0], capacity) if trunk.is_hybrid else None)
+                running = _seat(running, tails, states, block)
+                if states:
+                    for b in running:
+                        b.fed = states.resume(b.slot, b.fed, trunk.states[b.trunk_length])
                 tails.reserve(max(branch.fed for branch in running) + 1, unfinished)
                 step = Step(trunk, tails, [b.trunk_length for b in running], [b.fed for b in running], block)
                 ready = [row for row, branch in enumerate(running) if branch.fed + 1 == len(branch.tail)]
-                logits = forward(self.model, [b.tail[b.fed] for b in running], step.positions, step, ready)
+                fed, recur = [b.tail[b.fed] for b in running], states.step if states else None
+                logits = forward(self.model, fed, step.positions, step, ready, recur=recur)
                 advance(logits, [running[row].draws for row in ready])
             except torch.OutOfMemoryError:
                 return [draw for branch in running for draw in branch.draws]
@@ -112,8 +131,8 @@ class TrunkSampler:
     def _capacity(self, trunk: TrunkCache, longest: int) -> int:
         config = self.model.config
         scores = 10 * config.num_attention_heads * (trunk.length + longest)
-        per_row = trunk.bytes_per_token * longest + scores + 16 * config.vocab_size
-        needed = trunk.bytes_per_token * trunk.length + per_row
+        per_row = trunk.bytes_per_token * longest + scores + 16 * config.vocab_size + self._state_bytes
+        needed = trunk.bytes_per_token * trunk.length + self._state_bytes * len(trunk.states) + per_row
         if needed > self.memory:
             raise AnchorlabError(
                 f"one rollout needs {needed / 2**30:.3g} GiB and the memory budget is "
@@ -160,7 +179,7 @@ def _children(branch: Branch, finished: Finished) -> list[Branch]:
     return children
 
 
-def _seat(branches: list[Branch], tails: Tails, block: int) -> list[Branch]:
+def _seat(branches: list[Branch], tails: Tails, states: States | None, block: int) -> list[Branch]:
     """Puts branch r in slot r, with tails of similar length in one block, moving as few as it can."""
     branches = sorted(branches, key=lambda branch: (-branch.fed, branch.slot))
     seated: list[Branch] = []
@@ -173,7 +192,10 @@ def _seat(branches: list[Branch], tails: Tails, block: int) -> list[Branch]:
 
     moves = [(slot, branch) for slot, branch in enumerate(seated) if branch.slot != slot and branch.fed]
     if moves:
-        tails.copy([b.slot for _, b in moves], [slot for slot, _ in moves], [b.fed for _, b in moves])
+        sources, targets = [branch.slot for _, branch in moves], [slot for slot, _ in moves]
+        tails.copy(sources, targets, [branch.fed for _, branch in moves])
+        if states:
+            states.copy(sources, targets)
     for slot, branch in enumerate(seated):
         branch.slot = slot
     return seated

@@ -1,7 +1,7 @@
 """Every method against transformers' own eager attention, edited by ordinary module hooks."""
 
 from contextlib import ExitStack
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -43,6 +43,11 @@ def small_blocks(monkeypatch):
 
 def blocks(model):
     return model.transformer.h if model.config.model_type == "gpt2" else model.model.layers
+
+
+def attention_blocks(model):
+    """By layer number."""
+    return {number: block for number, block in enumerate(blocks(model)) if not hasattr(block, "linear_attn")}
 
 
 def attention(block):
@@ -124,9 +129,10 @@ def test_suppression_equals_masking_in_every_layer(kind, device):
             mask[..., span.start : span.stop] = torch.finfo(mask.dtype).min
             return args, kwargs | {"attention_mask": mask}
 
-        expected = kl_of_tokens(model, tokens, [(attention(block), hide) for block in blocks(model)])
+        hooks = [(attention(block), hide) for block in attention_blocks(model).values()]
+        expected = kl_of_tokens(model, tokens, hooks)
         # Which is why earlier tokens are never run again. Experts round by the size of their batch.
-        assert np.abs(expected[: span.start + 1]).max() <= (1e-10 if kind == "qwen3_moe" else 0)
+        assert np.abs(expected[: span.start + 1]).max() <= (1e-10 if kind in tiny.MIXTURES else 0)
         np.testing.assert_allclose(found, expected[span.stop :], rtol=2e-3, atol=1e-8)
         assert found.max() > 1e-4
 
@@ -172,7 +178,9 @@ def test_layer_ablation_equals_editing_the_blocks_input(kind, mode, device):
 
     for layer, block in enumerate(blocks(model)):
         expected = answer_score(model, context, [(block, edit)])
-        assert abs(expected - ablation.unablated[0]) > 1e-3  # the last layer too can reach the answer
+        # The last layer too can reach the answer, unless it reads only an earlier one's keys and values.
+        reaches = not (kind.startswith("gemma4") and layer >= 2)
+        assert (abs(expected - ablation.unablated[0]) > 1e-3) == reaches
         assert ablation.ablate(span, layer, mode, 0)[0] == pytest.approx(expected, abs=1e-4)
 
 
@@ -219,9 +227,10 @@ def test_patching_equals_editing_the_output_projections_input(kind, device):
 
         return hook
 
-    projections = [projection(block) for block in blocks(model)]
-    with_reasoning, without = margin(model, REASONED, [(p, keep) for p in projections]), margin(model, DIRECT)
-    sets = [[head] for head in EVERY_HEAD] + [[(0, 1), (1, 3)]]
+    projections = {number: projection(block) for number, block in attention_blocks(model).items()}
+    with_reasoning = margin(model, REASONED, [(module, keep) for module in projections.values()])
+    without, heads = margin(model, DIRECT), list(product(projections, range(4)))
+    sets = [[head] for head in heads] + [[heads[1], heads[-1]]]
     expected = [
         margin(model, DIRECT, [(projections[i], swap(j)) for i, j in heads]) - without for heads in sets
     ]
@@ -235,7 +244,8 @@ def test_patching_equals_editing_the_output_projections_input(kind, device):
 @every_kind
 def test_patching_all_of_a_layers_heads_equals_patching_its_attention_output(kind, device):
     model, outputs = tiny.model(kind).to(device), []
-    module = attention(blocks(model)[0])
+    heads = list(product(attention_blocks(model), range(4)))
+    module = attention(blocks(model)[heads[0][0]])
     with module.register_forward_hook(lambda _, __, output: outputs.append(output[0])):
         margin(model, REASONED)
 
@@ -245,9 +255,10 @@ def test_patching_all_of_a_layers_heads_equals_patching_its_attention_output(kin
     with module.register_forward_hook(swap):
         patched = margin(model, DIRECT)
     patching = Patching(Hooked(model), REASONED, DIRECT, [9, 5], [9, 6])
-    layer, everything = patching.gains([EVERY_HEAD[:4], EVERY_HEAD], Progress())
+    layer, everything = patching.gains([heads[:4], heads], Progress())
     assert layer == pytest.approx(patched - margin(model, DIRECT), abs=1e-4)
-    if kind != "gpt2":  # whose last position also carries its own position embedding
+    # GPT-2's last position also carries its own position embedding, and a hybrid's its recurrent state.
+    if kind != "gpt2" and len(heads) == 4 * len(blocks(model)):
         assert everything == pytest.approx(patching.shift, abs=1e-4)
 
 

@@ -74,13 +74,13 @@ def test_control_spans_are_as_long_and_overlap_nothing():
 
 def test_random_heads_are_other_heads_of_the_same_layers():
     chosen = [(1, 0), (1, 1), (1, 2), (4, 3)]
-    draws = [random_heads(chosen, (6, 4), seed) for seed in range(30)]
+    draws = [random_heads(chosen, list(np.ndindex(6, 4)), seed) for seed in range(30)]
     for drawn in draws:
         assert len(set(drawn) - set(chosen)) == 4 and (1, 3) in drawn
         assert sorted(abs(layer - 1) for layer, _ in drawn) == [0, 1, 1, 3]
     assert len(set(map(tuple, draws))) > 10
     with pytest.raises(AnchorlabError, match="at most 2"):
-        random_heads(chosen[:3], (2, 2), 0)
+        random_heads(chosen[:3], list(np.ndindex(2, 2)), 0)
 
 
 def test_halves_share_no_problem_whatever_the_order():

@@ -51,7 +51,7 @@ def plain_loss(model, frozen):
     return 20 * torch.log(1 + ratio**0.1) + kl  # the form in which NPO was published
 
 
-@pytest.mark.parametrize("kind", sorted(set(tiny.VARIANTS) - {"qwen3_moe"}))
+@pytest.mark.parametrize("kind", sorted(set(tiny.VARIANTS) - tiny.MIXTURES))
 def test_the_loss_starts_at_20_ln_2_and_its_gradient_is_that_of_a_plain_calculation(kind, device):
     model = tiny.model(kind).to(device)
     network, moved = Network(model, trainable=True), copy.deepcopy(model)
@@ -74,7 +74,7 @@ def test_the_loss_starts_at_20_ln_2_and_its_gradient_is_that_of_a_plain_calculat
         assert (as_stored(model, ours) - theirs).norm() < 1e-4 * theirs.norm()
 
 
-@pytest.mark.parametrize(("kind", "cramped"), [("llama", False), ("gemma2", True), ("gpt2", True)])
+@pytest.mark.parametrize(("kind", "cramped"), [("llama", False), *((kind, True) for kind in ("gemma2", "gpt2", "gemma4_text", "qwen3_5_text"))])
 def test_five_epochs_are_five_plain_adamw_updates_at_a_falling_rate(kind, cramped, device, monkeypatch):
     model = tiny.model(kind).to(device)
     plain = copy.deepcopy(model)
@@ -130,9 +130,13 @@ def test_only_the_down_projections_are_copied(device):
     assert [matrix.shape for matrix in own] == [matrix.shape for matrix in down(model)]
 
 
-def test_a_mixture_of_experts_is_refused():
+GEMMA_EXPERTS = {"enable_moe_block": True, "num_experts": 2, "top_k_experts": 1, "moe_intermediate_size": 8}
+
+
+@pytest.mark.parametrize("kind", [*sorted(tiny.MIXTURES), "gemma4_text"])
+def test_a_mixture_of_experts_is_refused(kind):
     with pytest.raises(AnchorlabError, match="mixture of experts"):
-        Network(tiny.model("qwen3_moe"))
+        Network(tiny.model(kind, **(GEMMA_EXPERTS if kind == "gemma4_text" else {})))
 
 
 def test_an_overflow_is_an_error_and_not_a_result(device):

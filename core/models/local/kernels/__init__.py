@@ -34,7 +34,7 @@ def _built(name: str, size: int, group: int, bfloat16: bool) -> Kernel | None:
     try:
         with tempfile.TemporaryDirectory() as folder:
             library = str(Path(folder, f"{name}.so"))
-            command = [*_COMPILE, *shape, source, "-shared", "-o", library]
+            command = [*_COMPILE, *shape, source, "-shared", "-lm", "-o", library]
             subprocess.run(command, check=True, capture_output=True)
             function = ctypes.CDLL(library)[name]
     except (OSError, subprocess.CalledProcessError):
@@ -42,7 +42,9 @@ def _built(name: str, size: int, group: int, bfloat16: bool) -> Kernel | None:
     return lambda *arguments: function(*map(_as_c, arguments), _as_c(torch.get_num_threads()))
 
 
-def _as_c(value: Tensor | float) -> object:
+def _as_c(value: Tensor | float | None) -> object:
+    if value is None:
+        return ctypes.c_void_p()
     if isinstance(value, Tensor):
         assert value.is_contiguous()
         return ctypes.c_void_p(value.data_ptr())

@@ -99,11 +99,12 @@ static void attend_tile(Head *heads, int rows, const stored *key, const stored *
 
 /* query, output: [rows, key heads, GROUP, SIZE]. key, value: [rows, key heads, SIZE], which join the tails.
  * trunk: [2, key heads, trunk_size, SIZE]. tails: [2, slots, key heads, tail_size, SIZE].
+ * sinks: [key heads, GROUP], or null. Each is the score of one more key, whose value is zero.
  * lengths, fed: [rows]. order: the rows by falling length, so that a tile skips what none of its rows sees.
  */
 void attend(stored *output, const stored *query, const stored *key, const stored *value, const stored *trunk,
-            stored *tails, const long *lengths, const long *fed, const long *order, long rows, long key_heads,
-            long trunk_size, long slots, long tail_size, long window, double scale, long threads) {
+            stored *tails, const float *sinks, const long *lengths, const long *fed, const long *order, long rows,
+            long key_heads, long trunk_size, long slots, long tail_size, long window, double scale, long threads) {
 #pragma omp parallel for collapse(2) schedule(dynamic) num_threads(threads)
     for (long start = 0; start < rows; start += TILE) EACH(head, key_heads) {
         const stored *trunk_key = trunk + head * trunk_size * SIZE;
@@ -133,6 +134,7 @@ void attend(stored *output, const stored *query, const stored *key, const stored
             memcpy(tail_value + fed[row] * SIZE, value + at * SIZE, sizeof(stored[SIZE]));
             Head *group = heads + r * GROUP;
             attend_row(group, tail_key, tail_value, most(0, first[r] - end[r]), fed[row] + 1);
+            if (sinks) EACH(g, GROUP) group[g].mass += __builtin_expf(sinks[head * GROUP + g] - group[g].top);
             EACH(g, GROUP) EACH(p, PARTS)
                 store(output + (at * GROUP + g) * SIZE + p * LANES, group[g].output[p] / group[g].mass);
         }
