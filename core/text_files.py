@@ -128,9 +128,9 @@ def is_longer_list(text: str, most: int) -> bool:
     return count > most
 
 
-def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
+def json_values(text: str, source: str, decimal: type = str) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line, so that JSON and JSON Lines need not be told apart."""
-    decoder = json.JSONDecoder(parse_float=str)  # 2.50 stays as typed
+    decoder = json.JSONDecoder(parse_float=decimal)  # as text, 2.50 stays as typed
     end, line = 0, 1
     while True:
         start = end
