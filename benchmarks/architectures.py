@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, logging
 
 from anchorlab.core.models.local.architectures import routed, unsupported
 from anchorlab.core.models.local.draws import Draw
@@ -39,7 +39,7 @@ SHAPE = {
     "eos_token_id": None,
     "tie_word_embeddings": False,
 }
-SLIDING = {"sliding_window": 512, "layer_types": ["sliding_attention"] * 3 + ["full_attention"]}
+SLIDING = {"sliding_window": 128, "layer_types": ["sliding_attention"] * 3 + ["full_attention"]}
 WIDE_HEADS = {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 256}
 HYBRID = {**WIDE_HEADS, "linear_num_key_heads": 2, "linear_num_value_heads": 4}
 EXPERTS = {
@@ -59,6 +59,7 @@ GPT_OSS = {
 GEMMA4 = {
     **WIDE_HEADS,
     "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "sliding_window": 128,
     "num_kv_shared_layers": 2,
     "vocab_size_per_layer_input": VOCABULARY,
     "hidden_size_per_layer_input": 64,
@@ -115,9 +116,10 @@ def main() -> None:
     add("--device")
     add("--dtype")
     add("--cpu-time", action="store_true", help="count this process's processor time, on a busy machine")
-    for name, default in [("trace", 600), ("cuts", 8), ("rollouts", 16), ("length", 48)]:
+    for name, default in [("trace", 256), ("cuts", 6), ("rollouts", 16), ("length", 32)]:
         add(f"--{name}", type=int, default=default)
     args = parser.parse_args()
+    logging.set_verbosity_error()  # its advice on GPU kernels would break up the table
     device = choose_device(args.device)
     dtype = DTYPES[choose_dtype(args.dtype, device)]
     print(f"On {device} in {dtype}\n\n| | parameters | trunk, tokens/s | plain, tokens/s | ratio |\n{'|---' * 5}|")

@@ -28,10 +28,11 @@ _KL_FLOOR = 1e-9  # the paper's
 
 def record_layers(inspector: Inspector, study: Study) -> None:
     """Only for a model with unusual layers. Other models' rows stay, as their results may."""
-    if set(inspector.kinds) != {"attention"} and not inspector.made(study, LAYER_KINDS):
-        rows = pd.DataFrame(enumerate(inspector.kinds), columns=["layer", "kind"]).assign(**inspector.made_by)
+    known, fingerprint = study.read(LAYER_KINDS), inspector.made_by["fingerprint"]
+    if set(inspector.kinds) != {"attention"} and fingerprint not in set(known["fingerprint"]):
+        rows = pd.DataFrame(enumerate(inspector.kinds), columns=["layer", "kind"])
         with Writer.open(study.path) as writer:
-            writer.write_parts(LAYER_KINDS, [study.read(LAYER_KINDS), rows])
+            writer.write_parts(LAYER_KINDS, [known, rows.assign(fingerprint=fingerprint)])
 
 
 def measure_attention(inspector: Inspector, study: Study) -> None:

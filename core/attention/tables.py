@@ -21,7 +21,7 @@ JOINT_PATCHING = Table("joint_patching", _HEAD_SET, "recovery:float", *MADE_BY)
 HEAD_ABLATION = Table(
     "head_ablation", _HEAD_SET, "index:int text finish answer correct:bool", *MADE_BY, "group rules:int"
 )
-LAYER_KINDS = Table("layer_kinds", "layer:int kind", *MADE_BY)  # describes a model, and is no result
+LAYER_KINDS = Table("layer_kinds", "fingerprint layer:int kind")  # describes a model, and is no result
 ATTENTION_TABLES = (
     *(SENTENCE_ATTENTION, HEAD_KURTOSIS, SUPPRESSION),
     *(LAYER_ABLATION, HEAD_PATCHING, JOINT_PATCHING, HEAD_ABLATION),
