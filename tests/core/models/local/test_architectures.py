@@ -9,6 +9,7 @@ from anchorlab.core.memo import Memo
 from anchorlab.core.models.local import kernels, likelihood, sampler as sampler_module, trunk as trunk_module
 from anchorlab.core.models.local.architectures import SUPPORTED, routed, unsupported
 from anchorlab.core.models.local.draws import Draw
+from anchorlab.core.models.local.fused import fuse
 from anchorlab.core.models.local.likelihood import Path, plain_scores, trunk_scores
 from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.models.local.plain import PlainSampler
@@ -64,6 +65,23 @@ def test_rollouts_are_the_plain_ones_without_some_or_all_kernels(kind, built, mo
     monkeypatch.setattr(kernels, "_built", lambda *key: build(*key) if key[1] in built else None)
     model, cuts = tiny.model(kind), (1, 30)
     assert sampled(TrunkSampler(routed(model), 2**30), draws(cuts)) == sampled(PlainSampler(model), draws(cuts))
+
+
+def test_a_hybrid_with_heads_of_the_published_size_draws_the_plain_rollouts():
+    model = tiny.model(HYBRID, linear_key_head_dim=128, linear_value_head_dim=128)
+    assert sampled(TrunkSampler(routed(model), 2**30), draws([30])) == sampled(PlainSampler(model), draws([30]))
+
+
+def test_an_adapter_on_the_recurrent_layers_applies():
+    from peft import LoraConfig, get_peft_model
+
+    adapter = LoraConfig(r=2, target_modules="all-linear", init_lora_weights=False)
+    model = get_peft_model(tiny.model(HYBRID), adapter).get_base_model().eval()
+    assert unsupported(model) is None
+    fuse(twin := routed(model))
+    found = sampled(TrunkSampler(twin, 2**30), draws([30]))
+    assert found == sampled(PlainSampler(model), draws([30]))
+    assert found != sampled(PlainSampler(tiny.model(HYBRID)), draws([30]))
 
 
 def test_a_hybrid_computes_no_prefix_twice():

@@ -34,7 +34,12 @@ def sampled(model, progress=None):
 @needs_gcc
 @pytest.mark.parametrize(
     ("size", "group", "dtype", "tolerance"),
-    [(64, 3, torch.bfloat16, 2e-2), (128, 6, torch.float32, 1e-4), (24, 1, torch.float32, 1e-4)],
+    [
+        (64, 3, torch.bfloat16, 2e-2),
+        (128, 6, torch.float32, 1e-4),
+        (24, 1, torch.float32, 1e-4),
+        (512, 16, torch.float32, 2e-4),
+    ],
 )
 def test_attention_equals_one_softmax_per_row(size, group, dtype, tolerance):
     rng = np.random.default_rng(0)
