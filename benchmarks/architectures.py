@@ -122,7 +122,8 @@ def main() -> None:
     logging.set_verbosity_error()  # its advice on GPU kernels would break up the table
     device = choose_device(args.device)
     dtype = DTYPES[choose_dtype(args.dtype, device)]
-    print(f"On {device} in {dtype}\n\n| | parameters | trunk, tokens/s | plain, tokens/s | ratio |\n{'|---' * 5}|")
+    print(f"On {device} in {dtype}\n")
+    print("| | parameters | trunk, tokens/s | plain, tokens/s | ratio |\n|---|---|---|---|---|")
     for name in args.only:
         model = build(name, device, dtype)
         text = text_model(model)
@@ -130,7 +131,9 @@ def main() -> None:
         fuse(twin := routed(text))
         trunk = rate(TrunkSampler(twin, int(0.7 * free_memory(device))), args)
         plain, millions = rate(PlainSampler(model), args), text.num_parameters() / 1e6
-        print(f"| {name} | {millions:.0f}M | {trunk:,.0f} | {plain:,.0f} | {trunk / plain:.1f}× |", flush=True)
+        print(
+            f"| {name} | {millions:.0f}M | {trunk:,.0f} | {plain:,.0f} | {trunk / plain:.1f}× |", flush=True
+        )
 
 
 if __name__ == "__main__":

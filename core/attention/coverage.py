@@ -12,8 +12,8 @@ def coverage_notices(kinds: Sequence[str], table: Table) -> list[str]:
         if "shared" not in kinds:
             return []
         return [
-            f"From layer {kinds.index('shared')} on, this model reuses the keys and values of earlier layers. "
-            "A span that is ablated there cannot reach the answer, whatever it says."
+            f"From layer {kinds.index('shared')} on, this model reuses the keys and values of earlier "
+            "layers. A span that is ablated there cannot reach the answer, whatever it says."
         ]
     if "recurrent" not in kinds:
         return []
@@ -21,8 +21,8 @@ def coverage_notices(kinds: Sequence[str], table: Table) -> list[str]:
     layers = f"layer{'s' * (len(covered) > 1)} {', '.join(covered)}"
     if table is SUPPRESSION:
         return [
-            f"Suppression hides a sentence only in {layers} of this model's {len(kinds)}. The recurrent layers "
-            "still carry it forward, so a small effect does not show that it went unused."
+            f"Suppression hides a sentence only in {layers} of this model's {len(kinds)}. The recurrent "
+            "layers still carry it forward, so a small effect does not show that it went unused."
         ]
     return [
         f"Heads are measured only in {layers} of this model's {len(kinds)}. "

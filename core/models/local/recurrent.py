@@ -66,7 +66,9 @@ def mix(mixer: Any, number: int, hidden_states: Tensor, *, recur: Recur, **_: An
         mixed, gate, write, forget = (projection(hidden_states) for projection in projections)
     log_decay = -mixer.A_log.float().exp() * softplus(forget[0].float() + mixer.dt_bias)
     size, filters = mixer.head_v_dim, mixer.conv1d.weight[:, 0]
-    output = recur(Recurrent(number, mixed[0], log_decay, write[0].sigmoid(), filters, mixer.head_k_dim, size))
+    output = recur(
+        Recurrent(number, mixed[0], log_decay, write[0].sigmoid(), filters, mixer.head_k_dim, size)
+    )
     output = mixer.norm(output.reshape(-1, size), gate.reshape(-1, size))
     return mixer.out_proj(output.reshape(*hidden_states.shape[:2], -1))
 

@@ -60,7 +60,7 @@ class TrunkCache:
         return sum(layer.nbytes for layer in self.layers) // self.length
 
     def keep(self, lengths: Collection[int], progress: Progress, most: int = 0) -> None:
-        """Adds the states at `lengths`, going on from the nearest. The others stay if all are within `most`."""
+        """Adds the states at `lengths`, going on from the nearest. Others stay if all are within `most`."""
         if not self.is_hybrid or not (missing := set(lengths) - set(self.states)):
             return
         start = max(length for length in self.states if length < min(missing))
@@ -97,7 +97,7 @@ class TrunkCache:
 
 
 def _scan_through(states: dict[int, list[State]], layer: Recurrent) -> Tensor:
-    """`states` is by rising length. The chunk follows the first, and each of the others gains this layer's."""
+    """`states` is by rising length. The chunk follows the first, and each later one gains this layer's."""
     first, outputs = min(states), []
     for start, end in pairwise(states):
         output, state = scan(layer, states[start][layer.number], slice(start - first, end - first))

@@ -22,7 +22,9 @@ TRACE = " ".join(["First add it.", "Then check it again.", "Wait, the total.", "
 def hybrid(tmp_path_factory):
     root = tmp_path_factory.mktemp("hybrid")
     options = {"rollouts": 0, "max_tokens": 2, "dtype": "float32", "cache": root / "cache", "progress": False}
-    run("Is it 8?", tiny.save(root / "model", "qwen3_5"), out=root / "study", answer=8, trace=TRACE, **options)
+    run(
+        "Is it 8?", tiny.save(root / "model", "qwen3_5"), out=root / "study", answer=8, trace=TRACE, **options
+    )
     return root / "study"
 
 

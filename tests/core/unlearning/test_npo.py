@@ -74,7 +74,10 @@ def test_the_loss_starts_at_20_ln_2_and_its_gradient_is_that_of_a_plain_calculat
         assert (as_stored(model, ours) - theirs).norm() < 1e-4 * theirs.norm()
 
 
-@pytest.mark.parametrize(("kind", "cramped"), [("llama", False), *((kind, True) for kind in ("gemma2", "gpt2", "gemma4_text", "qwen3_5_text"))])
+@pytest.mark.parametrize(
+    ("kind", "cramped"),
+    [("llama", False), *((kind, True) for kind in ("gemma2", "gpt2", "gemma4_text", "qwen3_5_text"))],
+)
 def test_five_epochs_are_five_plain_adamw_updates_at_a_falling_rate(kind, cramped, device, monkeypatch):
     model = tiny.model(kind).to(device)
     plain = copy.deepcopy(model)

@@ -31,7 +31,13 @@ HYBRID = "qwen3_5_text"
 
 def draws(cuts=(1, 30, 31, 100), suffix=(), rollouts=3, length=9):
     return [
-        Draw(Request(Cut(0, cut), Sampling(temperature=1)), cut, suffix, length, np.random.default_rng([cut, n]))
+        Draw(
+            Request(Cut(0, cut), Sampling(temperature=1)),
+            cut,
+            suffix,
+            length,
+            np.random.default_rng([cut, n]),
+        )
         for cut in cuts
         for n in range(rollouts)
     ]
@@ -64,12 +70,16 @@ def test_rollouts_are_the_plain_ones_without_some_or_all_kernels(kind, built, mo
     build = kernels._built
     monkeypatch.setattr(kernels, "_built", lambda *key: build(*key) if key[1] in built else None)
     model, cuts = tiny.model(kind), (1, 30)
-    assert sampled(TrunkSampler(routed(model), 2**30), draws(cuts)) == sampled(PlainSampler(model), draws(cuts))
+    assert sampled(TrunkSampler(routed(model), 2**30), draws(cuts)) == sampled(
+        PlainSampler(model), draws(cuts)
+    )
 
 
 def test_a_hybrid_with_heads_of_the_published_size_draws_the_plain_rollouts():
     model = tiny.model(HYBRID, linear_key_head_dim=128, linear_value_head_dim=128)
-    assert sampled(TrunkSampler(routed(model), 2**30), draws([30])) == sampled(PlainSampler(model), draws([30]))
+    assert sampled(TrunkSampler(routed(model), 2**30), draws([30])) == sampled(
+        PlainSampler(model), draws([30])
+    )
 
 
 def test_an_adapter_on_the_recurrent_layers_applies():
@@ -146,7 +156,9 @@ def test_bfloat16_rollouts_begin_as_close_to_float32_as_a_plain_pass(kind, monke
     ours, plain = [], []
     for logits, [one] in seen:
         with torch.inference_mode():
-            truth, rounded = (m(torch.tensor([[*TRUNK[: one.cut], *suffix]])).logits[0, -1] for m in (full, half))
+            truth, rounded = (
+                m(torch.tensor([[*TRUNK[: one.cut], *suffix]])).logits[0, -1] for m in (full, half)
+            )
         ours.append(float((logits - truth).abs().mean()))
         plain.append(float((rounded - truth).abs().mean()))
     assert np.median(ours) < 1.5 * np.median(plain)
@@ -175,7 +187,9 @@ def test_the_text_model_of_a_multimodal_checkpoint_is_served(kind, tmp_path):
     saved = LocalModel(tmp_path / "saved", memo, dtype="float32", device="cpu")
     for local in (saved, LocalModel(whole, memo, tokenizer=tiny.tokenizer())):
         assert local.unsupported is None and 17 in local.stop_tokens and local.context_length == 2048
-        assert trunk_scores(routed(local.weights), TRUNK, paths, Progress()) == pytest.approx(scores, abs=3e-4)
+        assert trunk_scores(routed(local.weights), TRUNK, paths, Progress()) == pytest.approx(
+            scores, abs=3e-4
+        )
         assert sampled(TrunkSampler(routed(local.weights), 2**30), draws((30,))) == rollouts
     assert plain_scores(whole, TRUNK, paths, Progress()) == scores
 
@@ -187,9 +201,14 @@ def test_hooks_on_a_multimodal_model_still_apply(tmp_path):
 
     whole, path = tiny.model("gemma3"), "model.language_model.layers.0.mlp"
     whole.get_submodule(path).register_forward_hook(lambda *call: call[-1] + 1)
-    inner, expected = opened(path, lambda *call: call[-1] + 1), plain_scores(whole, TRUNK, PATHS[:2], Progress())
+    inner, expected = (
+        opened(path, lambda *call: call[-1] + 1),
+        plain_scores(whole, TRUNK, PATHS[:2], Progress()),
+    )
     assert inner.unsupported is None
-    assert trunk_scores(routed(inner.weights), TRUNK, PATHS[:2], Progress()) == pytest.approx(expected, abs=3e-4)
+    assert trunk_scores(routed(inner.weights), TRUNK, PATHS[:2], Progress()) == pytest.approx(
+        expected, abs=3e-4
+    )
     assert "whole model is hooked" in opened("model", lambda *call: None).unsupported
 
 
