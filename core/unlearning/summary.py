@@ -8,7 +8,7 @@ from ..errors import AnchorlabError
 from ..study import Results, Traits
 from . import figures
 from .steps import step_table
-from .tables import UNLEARNING, UNLEARNING_CALIBRATION
+from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
 
 SETTING = ["model", "fingerprint", "dtype", "learning_rate", "epochs"]
 
@@ -30,6 +30,8 @@ class Unlearning(Results):
     Studies without results are left out, so tables may be empty. They are read once: make a new
     object after measuring more.
     """
+
+    measured = (UNLEARNING, UNLEARNING_STEPS)
 
     def sentences(self) -> pd.DataFrame:
         """One row per sentence. A positive `ff_soft` means that the step supported the direct answer.

@@ -67,7 +67,7 @@ def unsupported(model: PreTrainedModel) -> str | None:
     """Why this model's attention cannot be replaced exactly, if it cannot."""
     config = model.config
     if len({parameter.device for parameter in model.parameters()}) > 1:
-        return "its weights are spread over several devices"
+        return "its weights are spread over several devices; load it on one"
     if config.model_type in MULTIMODAL:
         return "its text model would not compute the same alone, as when the whole model is hooked"
     if config.model_type not in SUPPORTED or not type(model).__module__.startswith("transformers."):

@@ -1,5 +1,6 @@
 """The text model inside a checkpoint that also reads images or sound."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,9 +11,24 @@ from .identity import hooks_on
 MULTIMODAL = frozenset({"gemma3", "gemma4", "gemma4_unified", "mistral3", "qwen3_5", "qwen3_5_moe"})
 
 
-def auto_class(config: Any) -> str:
-    """The class of transformers that loads a checkpoint as a model that writes text."""
-    return "AutoModelForImageTextToText" if config.model_type == "mistral3" else "AutoModelForCausalLM"
+def auto_class(config: Any, adapter: Path | None) -> str:
+    """The class of transformers that loads a checkpoint as a model that writes text.
+
+    The usual one does not know Mistral 3, and renames the layers of Qwen3.5, which an adapter may not expect.
+    """
+    whole = config.model_type == "mistral3" or (config.model_type in MULTIMODAL and _fits_the_whole(adapter))
+    return "AutoModelForImageTextToText" if whole else "AutoModelForCausalLM"
+
+
+def _fits_the_whole(adapter: Path | None) -> bool:
+    if adapter is None:
+        return False
+    from peft.utils import load_peft_weights
+
+    try:
+        return any(".language_model." in name for name in load_peft_weights(str(adapter), device="cpu"))
+    except Exception:  # a damaged file is reported when the adapter is put on
+        return False
 
 
 def text_model(model: Any) -> Any:

@@ -18,7 +18,7 @@ from operator import eq
 import torch
 from transformers import PreTrainedModel
 
-from ...errors import AnchorlabError
+from ...errors import AnchorlabError, is_out_of_memory
 from ...progress import Progress
 from .draws import Draw, Finished, advance, by_prefix
 from .recurrent import blank_states
@@ -118,7 +118,9 @@ class TrunkSampler:
                 fed, recur = [b.tail[b.fed] for b in running], states.step if states else None
                 logits = forward(self.model, fed, step.positions, step, ready, recur=recur)
                 advance(logits, [running[row].draws for row in ready])
-            except torch.OutOfMemoryError:
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
                 return [draw for branch in running for draw in branch.draws]
 
             self.computed_tokens += len(running)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from anchorlab.core.memo import Memo
 from anchorlab.core.models.local import kernels, likelihood, sampler as sampler_module, trunk as trunk_module
@@ -192,6 +193,23 @@ def test_the_text_model_of_a_multimodal_checkpoint_is_served(kind, tmp_path):
         )
         assert sampled(TrunkSampler(routed(local.weights), 2**30), draws((30,))) == rollouts
     assert plain_scores(whole, TRUNK, paths, Progress()) == scores
+
+
+@pytest.mark.parametrize(("kind", "trained_as"), [("qwen3_5",) * 2, ("qwen3_5", HYBRID), ("mistral3",) * 2])
+def test_an_adapter_of_a_multimodal_model_or_of_its_text_model_is_served(kind, trained_as, tmp_path):
+    from peft import LoraConfig, get_peft_model
+
+    base = tiny.save(tmp_path / "base", kind)
+    auto = AutoModelForImageTextToText if trained_as == kind else AutoModelForCausalLM
+    adapter = LoraConfig(r=2, target_modules=["o_proj", "down_proj"], init_lora_weights=False)
+    trained, paths = get_peft_model(auto.from_pretrained(base), adapter).eval(), PATHS[5::12]
+    trained.save_pretrained(tmp_path / "adapter")
+    expected, memo = plain_scores(trained, TRUNK, paths, Progress()), Memo(tmp_path / "cache")
+    saved = LocalModel(tmp_path / "adapter", memo, dtype="float32", device="cpu")
+    for local in (saved, LocalModel(trained, memo)):
+        assert local.unsupported is None
+        found = trunk_scores(routed(local.weights), TRUNK, paths, Progress())
+        assert found == pytest.approx(expected, abs=3e-4)
 
 
 def test_hooks_on_a_multimodal_model_still_apply(tmp_path):
