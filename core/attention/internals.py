@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -54,11 +54,10 @@ class Internals(Results):
         rows = [(name, *row) for name in self.studies for row in self._made(name)]
         return pd.DataFrame(rows, columns=["study", "table", *MADE_BY])
 
-    def notices(self, study: str | None = None) -> list[str]:
-        """Which layers the stored results cover, where that is not all. Reading them also warns of it."""
-        names = self.studies if study is None else [self._name(study)]
-        found = (line for name in names for table in ATTENTION_TABLES for line in self._coverage(table, name))
-        return list(dict.fromkeys(found))
+    def notices(self) -> list[str]:
+        """What bends these results, or is left out of them, such as the layers that have no attention."""
+        found = [self._coverage(table, name) for name in self.studies for table in ATTENTION_TABLES]
+        return [*super().notices(), *dict.fromkeys(chain(*found))]
 
     def heads(self, *, gap: int = GAP, k: int = TOP_K, depth_control: bool = False) -> pd.DataFrame:
         """Every head by falling kurtosis. `receiver` marks the top k of those that can be scored."""
@@ -218,7 +217,6 @@ class Internals(Results):
     def _read(self, table: Table, name: str) -> pd.DataFrame:
         study = self.studies[name]
         rows = study.read(table)
-        warn(*self._coverage(table, name))
         return regrouped(study, rows, correct=study.manifest.target) if table is HEAD_ABLATION else rows
 
     def _coverage(self, table: Table, name: str) -> list[str]:

@@ -26,8 +26,9 @@ def text_model(model: Any) -> Any:
     body = model.model.language_model
     if model.config.model_type == "gemma3" and body.config.final_logit_softcapping:
         return model  # only the text model would apply it
+    causal: Any = MODEL_FOR_CAUSAL_LM_MAPPING[type(body.config)]
     with torch.device("meta"):
-        text = MODEL_FOR_CAUSAL_LM_MAPPING[type(body.config)](body.config)
+        text = causal(body.config)
     text.model, text.lm_head, text.generation_config = body, model.lm_head, model.generation_config
     text.training = model.training
     return text

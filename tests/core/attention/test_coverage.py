@@ -40,9 +40,8 @@ def test_a_hybrids_results_have_true_layer_numbers_and_say_what_they_cover(study
     inside = Internals(study)
     with pytest.warns(AnchorlabWarning, match="recurrent layers still carry it forward"):
         inside.suppression()
-    with pytest.warns(AnchorlabWarning, match="Heads are measured only in layers 1, 3"):
-        assert set(inside.heads()["layer"]) == {1, 3}
-    assert len(inside.notices()) == 2
+    assert set(inside.heads()["layer"]) == {1, 3}
+    assert [notice.split()[0] for notice in inside.notices()] == ["Heads", "Suppression"]
     assert set(Study(study).table("head_patching")["layer"]) == {1, 3}
     assert set(np.concatenate(Study(study).table("head_ablation")["layers"])) <= {1, 3}
     assert Study(study).table("layer_kinds")["kind"].tolist() == ["recurrent", "attention"] * 2
