@@ -19,6 +19,7 @@ from .adapted import MISFIT, adapted, is_wrapped, needs_wrapper
 from .identity import foreign_code, loaded_fingerprint, with_adapter_state
 from .loading import UNQUANTISED, check_loaded, has_packed_weights, quantisation, settle, warn_if_too_large
 from .machine import DTYPES, choose_device, choose_dtype
+from .multimodal import auto_class, text_model
 from .tokens import Tokens
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ class LocalModel:
             if path not in modules:
                 raise AnchorlabError(f"{self.record.name} has no module {path!r} to hook")
             modules[path].register_forward_hook(hook)
-        return model if is_wrapped(model) and needs_wrapper(model) else inner
+        return model if is_wrapped(model) and needs_wrapper(model) else text_model(inner)
 
     @cached_property
     def unsupported(self) -> str | None:
@@ -156,10 +157,9 @@ class LocalModel:
             options["device_map"] = {"": self.device}  # quantised layers cannot be moved afterwards
         elif self._folder:
             warn_if_too_large(self._folder, self.config, self.record.dtype, self.device)
+        loader = auto_class(self.config, self._adapter.folder if self._adapter else None)
         try:
-            model, report = self._load(
-                "AutoModelForCausalLM", use_safetensors=True, output_loading_info=True, **options
-            )
+            model, report = self._load(loader, use_safetensors=True, output_loading_info=True, **options)
         except AnchorlabError as error:
             if method is None:
                 raise
