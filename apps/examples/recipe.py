@@ -26,6 +26,23 @@ _SMALL_STUDIES = {  # question, answer and seed
 def rebuild(out: Path, cache: str | None) -> None:
     _small(out, cache)
     _thinker(out / "1-sisters", cache)
+    _agent(out / "5-backups", cache)
+
+
+def _agent(study: Path, cache: str | None) -> None:
+    """The transcript's last turn is one that the model wrote. We wrote what comes before it."""
+    run(
+        None,
+        _THINKING_MODEL,
+        out=study,
+        trace=Path(__file__).parent / "data" / "backups.json",
+        template_options={"enable_thinking": False},
+        max_tokens=160,
+        rollouts=19,
+        dtype="bfloat16",
+        cache=cache,
+    )
+    links(study, cache=cache)
 
 
 def _thinker(study: Path, cache: str | None) -> None:

@@ -135,7 +135,7 @@ def confirm_heads(session: Session, folder: Path, best: list[Head], found_on: st
 def _question(inspector: Inspector, study: Study) -> _Question:
     trace = inspector.trace(study)
     reasoned, direct = (inspector.ask(trace, cut).tokens for cut in (reasoning_end(trace), 0))
-    if study.manifest.settings.open_ended:
+    if not study.manifest.settings.boxed:
         return _Question(reasoned, direct, None, None)
     return _Question(reasoned, direct, inspector.answer(reasoned), inspector.answer(direct))
 

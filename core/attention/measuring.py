@@ -118,7 +118,7 @@ def measure_layers(inspector: Inspector, study: Study, mode: str, sentence: int 
         return
     span = reasoning if sentence is None else range(bounds[sentence], bounds[sentence + 1])
     asked = inspector.ask(trace, end)
-    answer = inspector.answer(asked.tokens) if span and not study.manifest.settings.open_ended else None
+    answer = inspector.answer(asked.tokens) if span and study.manifest.settings.boxed else None
     if answer is None:
         progress.note(f"{study.path} is skipped: the model gives no short answer after the reasoning.")
         return

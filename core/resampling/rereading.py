@@ -44,10 +44,9 @@ def read_today(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     """
     trace, found = study.manifest.trace, []
     imported, prefix = trace.origin == "imported" and "source_answer" in rows, lru_cache(1)(trace.prefix)
-    marked = not (study.manifest.settings.open_ended or study.manifest.settings.actions)
     for row in rows.itertuples():
         answer, ask = row.answer, False
-        if isinstance(row.text, str) and row.finish != "length" and marked:
+        if isinstance(row.text, str) and row.finish != "length" and study.manifest.settings.boxed:
             before = prefix(row.cut) + row.suffix
             own = rollout_answer(before, row.text, trace.thinking, trace.markers)
             unmarked = own is None and row.rules != RULES
@@ -145,7 +144,7 @@ def _misread(path: Path, written: tuple[tuple[int, int], ...]) -> int:
     """Only the rollouts that the rules could differ on reach Python."""
     study = Study(path)
     trace = study.manifest.trace
-    if study.manifest.settings.open_ended:
+    if not study.manifest.settings.boxed:
         return 0
     ending = pc.utf8_slice_codeunits(pc.field("text"), -_ENDING)
     after_mark = pc.replace_substring_regex(ending, f"(?s)^.*{_MARK}", "")

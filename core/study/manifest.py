@@ -64,6 +64,11 @@ class Settings(BaseModel):
     task: str | None = None  # the inspect_ai task that rollouts play on in. Never loaded from here
     chat: bool = False  # the subject is a chat API, so the trace's "sentences" are whole turns
 
+    @property
+    def boxed(self) -> bool:
+        """Whether a response has a short answer, which the model can be asked to put in a box."""
+        return not (self.open_ended or self.actions)
+
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)

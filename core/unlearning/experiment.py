@@ -114,7 +114,7 @@ class Experiment:
             for index, step in enumerate(self.steps)
         ]
         texts, rewriter = self._asker.trace.texts, self._raters.mistakes
-        if not self._settings.open_ended:
+        if self._settings.boxed:
             for index, edit in zip(self.chosen, rewriter(self._question, texts, self.chosen), strict=True):
                 if edit.text and edit.text.strip() != texts[index]:
                     flipped = self._mistake_flips(index, edit.text)
@@ -135,7 +135,7 @@ class Experiment:
     @cached_property
     def _boxed(self) -> "Answer | None":
         query = self._asker.direct()
-        return None if query.letters or self._settings.open_ended else self._inspector.answer(query.tokens)
+        return None if query.letters or not self._settings.boxed else self._inspector.answer(query.tokens)
 
     @cached_property
     def _direct(self) -> Query | None:
@@ -204,4 +204,4 @@ class Experiment:
 
     def _answer_after(self, model: Original, reasoning: Generation) -> str | None:
         query = self._asker.after_new(reasoning.text, reasoning.tokens)
-        return model.answers([query])[0] if query.letters or not self._settings.open_ended else None
+        return model.answers([query])[0] if query.letters or self._settings.boxed else None

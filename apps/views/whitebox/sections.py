@@ -54,7 +54,7 @@ def provenance(scope: Scope) -> mo.Html:
     if len(studies := scope.internals.studies.values()) > 1:
         problems = len({study.manifest.question for study in studies})
         lines += [f"Heads and interventions are pooled over {len(studies)} traces of {problems} problems."]
-    lines += scope.internals.start_token_notices()
+    lines += scope.internals.notices()
     return page.note(" ".join([*lines, "Intervals are 95%."])) if lines else mo.Html("")
 
 
