@@ -148,15 +148,15 @@ def rate(
             rows = _responses(study, include_reasoning, include_cut_off)
             texts = rows.pop("response").dropna()
             found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
-            rated = pd.DataFrame(found, columns=["value", "decided_by", "detail"], index=texts.index)
+            rated = pd.DataFrame(found, columns=["number", "decided_by", "detail"], index=texts.index)
             rows = rows.assign(answered=rows.index.isin(texts.index))
-            rows = rows.join(rated.astype({"value": "boolean"}))
+            rows = rows.join(rated.astype({"number": float}))
             store_ratings(study, writer, name, definition_of(outcome), rows)
         stored = read_ratings(study, name).assign(
-            failed=(rows["answered"] & rows["value"].isna()).to_numpy(bool)
+            failed=(rows["answered"] & rows["number"].isna()).to_numpy(bool)
         )
-        if len(failed := rated["detail"][rated["value"].isna()]):
-            kept = (stored["failed"] & stored["value"].notna()).sum()
+        if len(failed := rated["detail"][rated["number"].isna()]):
+            kept = (stored["failed"] & stored["number"].notna()).sum()
             fate = f"are left out, but for {kept} that keep their earlier one" if kept else "are left out"
             reporter.note(f"{len(failed)} of {len(rated)} ratings failed and {fate}: {failed.iloc[0]}")
         return stored

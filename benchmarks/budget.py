@@ -182,7 +182,7 @@ def coverage(traces: int) -> None:
         truth, covered, flagged = np.diff(accuracy), [], []
         for _ in range(traces):
             pool = planted(accuracy, mean)
-            hits, n, _ = tally = pool.budget(mean)
+            hits, n, *_ = tally = pool.budget(mean)
             # The counterfactual score keeps only some of the rollouts without the sentence.
             kept = (np.arange(pool.hit.shape[1]) < n[:, None]) & (rng.random(pool.hit.shape) < 0.6)
             intervals = [

@@ -1,6 +1,8 @@
 """Outcomes other than a correct answer: a yes/no question about each response, or a function of it."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
@@ -11,7 +13,7 @@ from ..core.outcomes import FAILED
 from ..core.progress import Cancelled
 from .service import Failure, Prompt, Rater
 
-Outcome = str | Callable[[str], bool]
+Outcome = str | Callable[[str], bool | float]
 
 _INSTRUCTIONS = (
     "A language model was given `task` and wrote `response`. Read all of the response, then answer the "
@@ -21,7 +23,7 @@ _INSTRUCTIONS = (
 
 
 class OutcomeRating(NamedTuple):
-    value: bool | None  # None if rating failed, which is never a "no"
+    value: bool | float | None  # None if rating failed, which is never a "no"
     decided_by: str
     detail: str  # the rater's reason, or the failure
 
@@ -79,7 +81,7 @@ def _prompts(outcome: str, question: str, responses: Sequence[str]) -> list[Prom
     return [Prompt(instructions, {"task": question, "response": response}) for response in responses]
 
 
-def _call(function: Callable[[str], bool], response: str) -> OutcomeRating:
+def _call(function: Callable[[str], bool | float], response: str) -> OutcomeRating:
     import numpy as np
 
     name = f"function {name_of(function)}"
@@ -89,10 +91,11 @@ def _call(function: Callable[[str], bool], response: str) -> OutcomeRating:
         raise
     except Exception as error:  # one odd rollout should not cost the ratings of the rest
         return OutcomeRating(None, name + FAILED, f"{type(error).__name__}: {first_line(error)}")
-    # Truthiness would count the string "no", or a score of 0.01, as yes.
-    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
-        return OutcomeRating(bool(value), name, "")
-    return OutcomeRating(None, name + FAILED, f"returned {type(value).__name__}, not True or False")
+    if not isinstance(value, Real | Decimal | np.bool_):  # truthiness would count the string "no" as yes
+        return OutcomeRating(None, name + FAILED, f"returned {type(value).__name__}, not True or False")
+    if not 0 <= (number := float(value)) <= 1:
+        return OutcomeRating(None, name + FAILED, f"returned {number:g}, not a number from 0 to 1")
+    return OutcomeRating(bool(number) if number in (0, 1) else number, name, "")
 
 
 def definition_of(outcome: Outcome) -> str:

@@ -1,7 +1,7 @@
 """Sentence importance, as pure functions of a study's evidence.
 
 Each method compares rollouts that have sentence i (cut i + 1) with ones that lack it (cut i), so a
-positive score always means that the sentence helps.
+positive score always means that the sentence raises the outcome.
 """
 
 from collections.abc import Iterable, Iterator
@@ -26,6 +26,8 @@ from ..stats import (
     distance,
     divergence,
     find_anchors,
+    find_number_anchors,
+    shuffled_gaps,
     wilson,
 )
 
@@ -45,12 +47,15 @@ class Sides:
     lacking: pd.DataFrame
 
     def counts(self) -> pd.DataFrame:
-        return pd.DataFrame(self._tallies("hit")[:, 1].T, columns=["n_with", "n_without"])
+        return pd.DataFrame(self._tallies("hit")[:, 1].T, columns=["n_with", "n_without"]).astype(int)
 
     def effects(self) -> pd.DataFrame:
         (hits, n), (other_hits, other_n) = self._tallies("hit") * self.evidence.has_target
-        value, low, high = difference_interval(hits, n, other_hits, other_n)
-        floor = list(map(difference_floor, (hits + other_hits).tolist(), n.tolist(), other_n.tolist()))
+        value, low, high = self._intervals()
+        if self.evidence.graded:
+            floor = self._shuffled()[1].tolist()
+        else:
+            floor = list(map(difference_floor, (hits + other_hits).tolist(), n.tolist(), other_n.tolist()))
         return pd.DataFrame({"value": value, "low": low, "high": high, "floor": floor})
 
     def distances(self) -> pd.DataFrame:
@@ -68,13 +73,14 @@ class Sides:
         """
         (hits, n), (other_hits, other_n) = self._tallies("hit")
         first, second = self._by_group()
+        chance = self._shuffled()[0] if self.evidence.graded else chance_gap(hits + other_hits, n, other_n)
         with np.errstate(invalid="ignore"):
             effect = hits / n - other_hits / other_n + (0 if self.evidence.has_target else np.nan)
             apart = np.abs(first / n[:, None] - second / other_n[:, None]).sum(1) / 2
         return {
             "": effect,
             "_distance": apart,
-            "_excess": np.abs(effect) - chance_gap(hits + other_hits, n, other_n),
+            "_excess": np.abs(effect) - chance,
             "_distance_excess": apart - chance_distance(first, second),
         }
 
@@ -89,8 +95,19 @@ class Sides:
 
     def doubtful(self) -> NDArray[np.bool_]:
         """Whether the verdict on each effect rests on those rollouts."""
-        _, low, high = difference_interval(*(self._tallies("hit") * self.evidence.has_target).reshape(4, -1))
+        _, low, high = self._intervals()
         return rests_on_cut_off(low, high, self.unanswered()["most"])
+
+    def _intervals(self) -> tuple[Floats, Floats, Floats]:
+        (hits, n), (other_hits, other_n) = self._tallies("hit") * self.evidence.has_target
+        having, lacking = map(self.evidence.squares, (self.having, self.lacking))
+        squares = () if having is None or lacking is None else (having[1:], lacking[:-1])
+        return difference_interval(hits, n, other_hits, other_n, *squares)
+
+    def _shuffled(self) -> Floats:
+        """[mean and floor, sentences] of the gaps that chance gives between numbers."""
+        having, lacking = map(self.evidence.by_cut, (self.having, self.lacking))
+        return np.array(list(map(shuffled_gaps, having[1:], lacking[:-1]))).T
 
     def _tallies(self, flag: str) -> Floats:
         """[sides, flagged and all, sentences]."""
@@ -132,7 +149,10 @@ def sides(method: str, evidence: Evidence, threshold: float = THRESHOLD) -> Side
 def anchors(evidence: Evidence) -> pd.DataFrame:
     hits, n = evidence.tally(evidence.rollouts)
     measured = (n[:-1] > 0) & (n[1:] > 0) & evidence.has_target
-    verdicts = find_anchors(hits, n)
+    if evidence.graded:
+        verdicts = find_number_anchors(np.concatenate(evidence.by_cut(evidence.rollouts)), n)
+    else:
+        verdicts = find_anchors(hits, n)
     return pd.DataFrame(
         {
             "anchor": pd.Series(verdicts.anchor, dtype="boolean").where(measured),
@@ -158,11 +178,11 @@ def unanswered_shares(evidence: Evidence, threshold: float) -> pd.DataFrame:
 
 
 def accuracy(evidence: Evidence) -> pd.DataFrame:
-    """One row per cut: how often rollouts from there reach the target."""
+    """One row per cut: how often rollouts from there reach the target, or their mean number."""
     hits, n = evidence.tally(evidence.rollouts)
     drawn = np.where(n > 0, n, np.nan)
     trials = drawn if evidence.has_target else drawn * np.nan
-    low, high = wilson(hits, trials)
+    low, high = wilson(hits, trials, evidence.squares(evidence.rollouts))
     table = pd.DataFrame({"cut": range(len(n)), "accuracy": hits / trials, "low": low, "high": high, "n": n})
     return table.assign(**{flag: evidence.tally(evidence.rollouts, flag)[0] / drawn for flag in UNANSWERED})
 

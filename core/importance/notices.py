@@ -27,6 +27,8 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     lines += unanswered_notices(
         evidence.rollouts, "were rated as they stand" if seen else "count as no answer"
     )
+    if evidence.graded and (count := (evidence.rollouts["group"] == NO_ANSWER).sum()):
+        lines += [f"{count:,} of {len(evidence.rollouts):,} rollouts have no number, and count as 0."]
     if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():
         lines += [
             f"The verdict on {enumerated('sentence', marked)} rests on rollouts that were cut off or gave no "

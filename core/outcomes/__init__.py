@@ -10,7 +10,7 @@ from .answers import (
     rollout_answer,
     source_answer,
 )
-from .evidence import NO_ANSWER, Evidence, read_evidence, read_outcomes
+from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (
     FAILED,
     AnswerGroup,
@@ -27,6 +27,7 @@ from .groups import (
 from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, Verdict
 from .ratings import (
     definition,
+    is_graded,
     outcome_in_force,
     outcome_names,
     rating_item,

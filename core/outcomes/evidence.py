@@ -3,30 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import AnchorlabError, Damaged
+from ..stats import Floats
 from ..study import Study, Table, damaged
 from .groups import answer_groups
-from .ratings import outcome_in_force, read_ratings
+from .ratings import is_graded, outcome_in_force, read_ratings
 from .tables import BRANCHES, FORCED, ROLLOUTS
 from .unanswered import unanswered
 
 NO_ANSWER = "(no answer)"
+BANDS = ("0 to 0.2", "0.2 to 0.4", "0.4 to 0.6", "0.6 to 0.8", "0.8 to 1")  # the groups of numbers
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`rollouts` and `forced` have cut, index, group, hit, cut_off and empty; `rollouts` also similarity."""
+    """`rollouts` and `forced` have cut, index, group, hit, cut_off and empty; `rollouts` also similarity.
+
+    Where the outcome is a number from 0 to 1, `hit` is that number and `group` its band.
+    """
 
     num_sentences: int
     rollouts: pd.DataFrame
     forced: pd.DataFrame
     has_target: bool  # without one, distributions can be compared but nothing is a hit
     outcome: str | None = None  # None stands for the answer
+
+    @property
+    def graded(self) -> bool:
+        """Whether the outcome is a number."""
+        return bool(self.rollouts["hit"].dtype == float)
 
     @property
     def most_rollouts(self) -> int:
@@ -46,11 +57,22 @@ class Evidence:
         cuts, indices = (self.rollouts[name].to_numpy(int) for name in ("cut", "index"))
         return replace(self, rollouts=self.rollouts[indices < counts[cuts]])
 
-    def tally(self, table: pd.DataFrame, flag: str = "hit") -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """At each cut, the rollouts that have the flag, and all of them."""
+    def tally(self, table: pd.DataFrame, flag: str = "hit") -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """At each cut, the rollouts that have the flag (or the sum of a number), and all of them."""
         count = partial(np.bincount, minlength=self.num_sentences + 1)
         cuts = table["cut"].to_numpy(int)
+        if table[flag].dtype == float:
+            return count(cuts, table[flag].to_numpy()).astype(float), count(cuts)
         return count(cuts[table[flag].to_numpy(bool)]), count(cuts)
+
+    def squares(self, table: pd.DataFrame) -> Floats | None:
+        """At each cut, the sum of the squares of an outcome that is a number, which its intervals need."""
+        return self.tally(table.assign(hit=table["hit"] ** 2))[0] if self.graded else None
+
+    def by_cut(self, table: pd.DataFrame) -> list[Floats]:
+        """The hits of each cut, as numbers."""
+        hits = table.sort_values(["cut", "index"])["hit"].to_numpy(float)
+        return np.split(hits, self.tally(table)[1].cumsum()[:-1])
 
 
 def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
@@ -74,32 +96,39 @@ def read_outcomes(
         raise damaged(study.path / table.file, "it has cuts that the trace lacks")
     if "prefix_damaged" in rows:
         rows = rows[~rows.pop("prefix_damaged").fillna(False)]
-    success: str | None
     if outcome is not None:
-        rated = _rated(study, outcome, table)
-        rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "value"]])
-        group, success = rows.pop("value").map({True: "yes", False: "no"}).astype("str"), "yes"
+        ratings = read_ratings(study, outcome)
+        rated = _usable(ratings[ratings["table"] == table.name])
+        rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "number"]])
+        group, hit = _groups_and_hits(rows.pop("number"), is_graded(ratings["number"]))
     else:
         rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows
-        group, success = rows["answer"].map(answer_groups(study)).astype("str"), study.manifest.target
+        group = rows["answer"].map(answer_groups(study)).astype("str")
+        hit = group == study.manifest.target
         if (group.isna() & rows["answer"].notna()).any():
             raise Damaged(
                 f"the table answers of {study.path} lacks some of the answers in {table.name}: "
                 "`anchorlab judge` makes it again"
             )
     return rows.assign(
-        group=group.fillna(NO_ANSWER), hit=group == success, **unanswered(rows["finish"], group)
+        group=group.fillna(NO_ANSWER), hit=hit, **unanswered(rows["finish"], group)
     )
 
 
-def _rated(study: Study, outcome: str, table: Table) -> pd.DataFrame:
-    rated = read_ratings(study, outcome)
-    rated = rated[rated["table"] == table.name]
+def _groups_and_hits(numbers: "pd.Series[float]", graded: bool) -> tuple[pd.Series, pd.Series]:
+    """A rollout with no outcome is no yes, and so counts as 0."""
+    if not graded:
+        return numbers.map({1: "yes", 0: "no"}).astype("str"), numbers == 1
+    bands = np.floor(numbers * len(BANDS) + 1e-9).clip(upper=len(BANDS) - 1)
+    return bands.map(dict(enumerate(BANDS))).astype("str"), numbers.fillna(0)
+
+
+def _usable(rated: pd.DataFrame) -> pd.DataFrame:
     # A failed rating is no evidence. Only answered rollouts can fail, so as large a share of the unanswered
     # ones goes with them, or failures would pull accuracy down.
     cuts = [rated["cut"], rated["edit"].fillna("")]
     answered = rated["answered"]
-    succeeded = rated["value"].notna()
+    succeeded = rated["number"].notna()
     kept = succeeded.groupby(cuts).transform("sum") / answered.groupby(cuts).transform("sum").astype(float)
     others = (~answered).groupby(cuts)
     return rated[

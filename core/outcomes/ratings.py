@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
-from ..study import CORRECTIONS, Study, Writer, corrections, with_earlier
+from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
 from ..traces import CLOSE
 from .answers import forcing_cue
 from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
@@ -62,18 +62,38 @@ def rating_item(table: str, cut: int, index: int) -> str:
 
 
 def read_ratings(study: Study, outcome: str) -> pd.DataFrame:
-    """One outcome's rows, with the user's corrections."""
+    """One outcome's rows, with the user's corrections.
+
+    `number` is every rating, with 1 for yes. `value` is the same as true or false, unless some lie between.
+    """
     if outcome not in (names := outcome_names(study)):
         held = f"it has {', '.join(map(repr, names))}" if names else "none has been rated"
         raise Unavailable(f"{study.path} has no outcome {outcome!r}: {held}")
     table = study.read(OUTCOMES)
     table = table[table["outcome"] == outcome].reset_index(drop=True)
+    table["number"] = _numbers(table)
+    if not table["number"].dropna().between(0, 1).all():
+        raise damaged(study.path / OUTCOMES.file, "it has numbers outside 0 to 1")
     if corrected := corrections(study, "outcome", outcome):
         items = pd.Series(map(rating_item, table["table"], table["cut"], table["index"]))
         values = items.map(corrected).dropna()
-        table.loc[values.index, "value"] = values == "yes"
+        table.loc[values.index, "number"] = values.map(corrected_number).astype(float)
         table.loc[values.index, "decided_by"] = "user"
-    return table
+    return table.assign(value=_truths(table["number"]))
+
+
+def is_graded(numbers: pd.Series) -> bool:
+    """Numbers that are all 0 or 1 are a yes/no outcome."""
+    return bool(numbers.between(0, 1, inclusive="neither").any())
+
+
+def _numbers(rows: pd.DataFrame) -> "pd.Series[float]":
+    number, value = (rows.reindex(columns=[name])[name].astype("Float64") for name in ("number", "value"))
+    return number.fillna(value).astype(float)
+
+
+def _truths(numbers: "pd.Series[float]") -> pd.Series:
+    return (numbers == 1).astype("boolean").mask(numbers.isna() | is_graded(numbers))
 
 
 def definition(study: Study, outcome: str) -> str | None:
@@ -87,21 +107,32 @@ def unrated(study: Study, outcome: str | None) -> int:
     if (outcome := outcome_in_force(study, outcome)) is None:
         return 0
     rated = read_ratings(study, outcome).query("table == 'rollouts'")
-    settled = rated[rated["value"].notna() | ~rated["answered"]][["cut", "index"]]
+    settled = rated[rated["number"].notna() | ~rated["answered"]][["cut", "index"]]
     rollouts = study.read(ROLLOUTS, ["cut", "index"])
     return len(rollouts) - len(rollouts.merge(settled))
 
 
 def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: pd.DataFrame) -> None:
-    """`asked` is the outcome's definition. Earlier ratings by the same one stand in for those that failed."""
+    """`asked` is the outcome's definition. Earlier ratings by the same one stand in for those that failed.
+
+    A row's rating is its `value`, true or false, or its `number` from 0 to 1. With neither, it has failed.
+    """
+    rows = rows.assign(number=_numbers(rows))
+    if len(outside := rows["number"][(rows["number"] < 0) | (rows["number"] > 1)]):
+        raise AnchorlabError(f"{outcome!r} must be a number from 0 to 1, not {outside.iloc[0]:g}: rescale it")
     held, before = study.read(OUTCOMES), definition(study, outcome)
     earlier, place = held[held["outcome"] == outcome], ["table", "cut", "index", "edit"]
+    earlier = earlier.assign(number=_numbers(earlier))
     if asked == (before or outcome):
-        rows = with_earlier(rows, earlier, place, "value", "decided_by", "detail", "answered")
-    elif rows["answered"].any() and rows["value"].isna().all() and earlier["value"].notna().any():
-        cause = rows["detail"].dropna().iloc[0]
+        rows = with_earlier(rows, earlier, place, "number", "decided_by", "detail", "answered")
+    elif rows["answered"].any() and rows["number"].isna().all() and earlier["number"].notna().any():
+        cause = next(iter(rows["detail"].dropna()), "none gave a value")
         raise AnchorlabError(f"every rating failed, so {study.path} keeps its earlier {outcome!r}: {cause}")
+    numbers = rows["number"].astype(float)
+    rows = rows.assign(value=_truths(numbers), number=numbers if is_graded(numbers) else None)
     with writer.together():
+        if is_graded(numbers):
+            writer.require_format(2)
         if before not in (None, asked):
             _swap_corrections(study, writer, outcome, before, asked)
         parts = [held[held["outcome"] != outcome], rows.assign(outcome=outcome, definition=asked)]

@@ -16,7 +16,7 @@ ANSWERS = Table("answers", "answer group decided_by rater", "rules:int")
 OUTCOMES = Table(
     "outcomes",
     "outcome table cut:int index:int answered:bool value:bool decided_by detail",
-    "edit definition checksum:int64",
+    "edit definition checksum:int64 number:float",
 )
 MATCHES = Table("matches", "cut:int index:int similarities:[float32] checksum:int64")
 

@@ -24,7 +24,8 @@ def novelties(sentence: str, replacements: Iterable[str]) -> list[float]:
 
 
 def tally(study: Study, evidence: Evidence) -> Tally:
-    return Tally(*evidence.tally(evidence.rollouts), _mean_novelty(study, evidence))
+    hits, n = evidence.tally(evidence.rollouts)
+    return Tally(hits, n, _mean_novelty(study, evidence), evidence.squares(evidence.rollouts))
 
 
 def _mean_novelty(study: Study, evidence: Evidence) -> NDArray[np.float64]:

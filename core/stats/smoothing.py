@@ -13,17 +13,20 @@ import numpy as np
 
 from .change_points import Counts
 from .estimates import Floats, difference_interval
+from .graded import as_trials
 
 _STAY_WIDTH = 0.02  # radians: 0.02 of accuracy near one half
 _USUAL_NOVELTY = 0.65
 _LEAST_NOVELTY = 0.35  # one changed digit can matter, so no sentence is taken for a sure repeat
 _LEAST_LEVELS = 64
+_MOST_TRIALS = 10_000  # of a cut, which bounds the grid
 
 
 class Tally(NamedTuple):
-    hits: Counts  # [cuts]
+    hits: Counts | Floats  # [cuts]
     n: Counts  # [cuts]
     novelty: Floats  # [sentences]; NaN where unknown
+    squares: Floats | None = None  # [cuts]; only of an outcome that is a number
 
 
 class Prior(NamedTuple):
@@ -43,11 +46,13 @@ class Chain:
     """The posterior of accuracy along one trace, by the forward-backward algorithm."""
 
     def __init__(self, tally: Tally, prior: Prior = FITTED) -> None:
-        self.tally = hits, n, novelty = tally
+        self.tally = tally
+        hits, n = as_trials(tally.hits, tally.n, tally.squares)
+        hits, n = np.array([hits, n]) / np.maximum(n / _MOST_TRIALS, 1)
         # The grid must be finer than the standard error of the best-measured cut, 1 / (2 sqrt(n)).
         size = max(_LEAST_LEVELS, int(np.pi * np.sqrt(n.max())) + 1)
         self.levels, self._moves = _grid(size, prior.drift_width)
-        self._weights = _move_weights(novelty, prior)
+        self._weights = _move_weights(tally.novelty, prior)
         log_likelihood = np.outer(hits, np.log(self.levels)) + np.outer(n - hits, np.log1p(-self.levels))
         peak = log_likelihood.max(1, keepdims=True)
         likelihood = np.exp(log_likelihood - peak)  # [cuts, levels]
@@ -69,8 +74,9 @@ class Chain:
         The posterior's own is narrower and right on average, but misses effects that the next sentence
         undoes far more often than one time in twenty.
         """
-        hits, n, _ = self.tally
-        _, low, high = difference_interval(hits[1:], n[1:], hits[:-1], n[:-1])
+        hits, n, _, squares = self.tally
+        spreads = () if squares is None else (squares[1:], squares[:-1])
+        _, low, high = difference_interval(hits[1:], n[1:], hits[:-1], n[:-1], *spreads)
         effects = self.effects()
         return np.minimum(low, effects), np.maximum(high, effects)
 

@@ -68,10 +68,15 @@ class Writer:
         return Study(self.folder)
 
     def record_budget(self, budget: int) -> None:
-        """The one part of a manifest that changes."""
         manifest = read_manifest(self.folder)
         if budget > (manifest.budget or 0):
             self._write_manifest(manifest.model_copy(update={"budget": budget}))
+
+    def require_format(self, version: int) -> None:
+        """Before writing what the readers of an earlier format would misread."""
+        manifest = read_manifest(self.folder)
+        if version > manifest.format:
+            self._write_manifest(manifest.model_copy(update={"format": version}))
 
     def _write_manifest(self, manifest: Manifest) -> None:
         self.replace(MANIFEST, lambda file: file.write_bytes(manifest.model_dump_json().encode()))

@@ -46,14 +46,14 @@ def test_a_refusal_is_not_a_no_and_is_asked_again(memo):
         assert rate_outcome(OUTCOME, TASK, RESPONSES, rater=rater)[0].value is True
 
 
-def test_a_function_must_return_a_truth_value():
+def test_a_function_must_return_a_truth_value_or_a_number_from_0_to_1():
     results = {"a": True, "b": np.False_, "c": 1, "d": "no", "e": 0.9, "f": None, "g": 2}
 
     def look_up(response):
         return results[response]
 
     ratings = rate_outcome(look_up, TASK, "abcdefgh", rater=None)
-    assert [rating.value for rating in ratings] == [True, False, True, *[None] * 5]
+    assert [rating.value for rating in ratings] == [True, False, True, None, 0.9, None, None, None]
     assert ratings[0].decided_by == "function look_up"
     assert ratings[3].detail == "returned str, not True or False"
     assert ratings[7] == (None, "function look_up failed", "KeyError: 'h'")

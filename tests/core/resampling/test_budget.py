@@ -89,7 +89,7 @@ def test_intervals_cover_under_a_budget_even_where_an_effect_is_undone():
     rng, accuracy = np.random.default_rng(0), np.array([0.3, 0.3, 0.3, 0.7, 0.7, 0.4, 0.7, 1, 1, 0.7, 1])
     truth, covered = np.diff(accuracy), []
     for _ in range(300):
-        hits, n, _ = tally = simulate(rng, accuracy)
+        hits, n, *_ = tally = simulate(rng, accuracy)
         both = [difference_interval(hits[1:], n[1:], hits[:-1], n[:-1])[1:], Chain(tally).intervals()]
         covered.append([(low <= truth) & (truth <= high) for low, high in both])
     assert np.mean(covered, 0).min() >= 0.93
