@@ -3,8 +3,8 @@
 import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
-from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
-from ..traces import CLOSE
+from ..study import CORRECTIONS, Manifest, Study, Writer, corrected_number, corrections, damaged, with_earlier
+from .actions import Actions
 from .answers import forcing_cue
 from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
 
@@ -19,6 +19,13 @@ class _CutOff(Response):
     cut_off = True
 
 
+def forced_after(manifest: Manifest, prefix: str) -> str:
+    """What lies between a prefix and the text of its forced answers."""
+    if actions := Actions.of(manifest):
+        return actions.cue(prefix)
+    return forcing_cue(prefix, manifest.trace.thinking, manifest.trace.markers, manifest.settings.open_ended)
+
+
 def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
     """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
 
@@ -29,11 +36,11 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
         for cut in study.read(table, ["cut"])["cut"].unique().tolist():
             before = trace.prefix(cut)
             if table is FORCED:
-                before += forcing_cue(before, trace.thinking, study.manifest.settings.open_ended)
+                before += forced_after(study.manifest, before)
             held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
             for index, edit, text, finish in held.to_numpy():
                 whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
-                visible = (whole.partition(CLOSE)[2] if trace.thinking else whole).strip()
+                visible = trace.markers.reply_of(whole, trace.thinking).strip()
                 response = (_CutOff if finish == "length" else Response)(
                     whole if include_reasoning else visible
                 )

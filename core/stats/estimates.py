@@ -66,7 +66,7 @@ def difference_interval(
     n, other_n = (np.where(np.asarray(count) > 0, count, np.nan) for count in (n, other_n))
     p, q = np.asarray(hits) / n, np.asarray(other_hits) / other_n
     (p_low, p_high), (q_low, q_high) = wilson(hits, n, squares), wilson(other_hits, other_n, other_squares)
-    slack = _CONTINUITY * (1 / n + 1 / other_n) * (squares is None)  # those of numbers have their own
+    slack = _CONTINUITY * (1 / n + 1 / other_n)
     low = np.maximum(p - q - np.hypot(p - p_low, q_high - q) - slack, -1.0)
     high = np.minimum(p - q + np.hypot(p_high - p, q - q_low) + slack, 1.0)
     return p - q, low, high
