@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import inspect_ai
 import pytest
@@ -162,7 +163,7 @@ def test_an_unclear_choice_is_refused_with_what_there_is(logs, sample, cause):
 
 
 def test_a_damaged_log_is_named(logs, tmp_path):
-    (tmp_path / "cut.eval").write_bytes(open(logs["eval"], "rb").read(3000))  # noqa: SIM115
+    (tmp_path / "cut.eval").write_bytes(Path(logs["eval"]).read_bytes()[:3000])
     with zipfile.ZipFile(tmp_path / "other.eval", "w") as archive:
         archive.writestr("notes.txt", "Nothing.")
     (tmp_path / "odd.json").write_text('{"version": 2, "eval": {}}')
@@ -189,7 +190,7 @@ def test_without_inspect_ai_only_one_exchange_is_read(logs, tmp_path, monkeypatc
             read_traces(logs[form], None)
     messages = [{"role": "user", "content": "Add."}, {"role": "assistant", "content": "5"}]
     (tmp_path / "one.json").write_text(
-        json.dumps({"version": 2, "eval": {}, "samples": [{"messages": messages}]})
+        json.dumps({"version": 2, "status": "success", "eval": {}, "samples": [{"messages": messages}]})
     )
     [(_, given)] = read_traces(tmp_path / "one.json", None)
     assert read_chat(given)[:3] == (None, "Add.", "5")
@@ -220,3 +221,14 @@ def test_listing_messages_loads_neither_torch_nor_inspect_ai(tmp_path):
     )
     out = subprocess.check_output([sys.executable, "-c", code, tmp_path / "chat.json"], text=True)
     assert "cannot be given: image_url" in out and not {"torch", "inspect_ai"} & set(out.split())
+
+
+def test_the_listing_of_a_study_marks_what_is_studied(logs, tmp_path):
+    example = anchorlab.Study(Path(__file__).parents[3] / "apps/examples/studies/2-bus")
+    [row] = anchorlab.turns(example).to_dict("records")
+    assert (row["sentences"], row["action"], row["studied"]) == (7, "answer: C", True)
+    conversation = read_conversation(one_sample(logs))
+    for held, turn, studied in (conversation, 1, [0, 1, 0]), (conversation.before(2), None, [0, 0, 1]):
+        manifest = example.manifest.model_copy(update={"conversation": held, "turn": turn, "format": 2})
+        (tmp_path / "study.json").write_text(manifest.model_dump_json())
+        assert anchorlab.turns(tmp_path)["studied"].tolist() == studied
