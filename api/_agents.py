@@ -1,0 +1,253 @@
+"""`make_task`, and runs whose rollouts play on in a task."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._session import Keywords, open_session, setup_of
+from ._study import Study
+from ._terminal import reporting
+from .core import defaults
+from .core.agents import require_inspect
+from .core.errors import AnchorlabError, warn
+from .core.limits import MAX_ROLLOUTS, whole_number
+from .core.memo import Memo
+from .core.models import Model
+from .core.outcomes import EPISODES, FAILURES, episode_notices
+from .core.problems import PLACEHOLDER
+from .core.progress import Progress
+from .core.resampling import Job, Session, Spent, described_model, run_study
+from .core.study import Settings, StudiedModel, Writer, check_destination
+from .core.traces import Conversation, Message, Splitter, read_context, read_conversation
+
+if TYPE_CHECKING:
+    from inspect_ai import Task
+
+    from .core.agents.evaluation import Actor
+    from .core.agents.tasks import Environment, NamedTask
+
+_NEED_A_TASK = ("chat", "task_args", "scorer", "episodes_at_once", "token_cap", "dry_run")
+_ONLY_FOR_TURNS = ("token_cap", "dry_run")
+_NOT_FOR_TURNS = ("turn", "answer", "template", "open_ended", "splitter", "rater")
+_NOT_FOR_AN_API = ("device", "dtype", "memory_gib", "adapter", "markers", "tokenizer")
+
+
+@dataclass(frozen=True)
+class Played(Spent):
+    new_episodes: int
+    left_out: int  # of the study's episodes: those whose replay differs, or that ended in an error
+    calls: int  # new turns of the subject within episodes
+    tokens: int  # that those read and wrote
+    capped: bool
+
+
+def make_task(
+    prompt: str,
+    tools: Sequence[Callable[..., Any]],
+    score: Callable[..., Any],
+    *,
+    state: Any = None,
+    system: str | None = None,
+    name: str | None = None,
+    message_limit: int = 50,
+) -> "Task":
+    """An inspect_ai task in which the model is given `prompt`, and calls `tools` until it replies.
+
+    Each episode gets a deep copy of `state`, or what `state()` returns. A tool receives it in a parameter
+    named `state`, which the model does not see; its docstring and other parameters describe it to the model.
+    `score` takes `state`, `messages` or both, and returns True, False or a number from 0 to 1. The outcome is
+    named after it. The tools run in this process, with no sandbox.
+    """
+    require_inspect()
+    from .core.agents.wrapping import wrapped_task
+
+    limit = whole_number("message_limit", message_limit, 2, 10**6)
+    return wrapped_task(prompt, tools, score, state, system, name, limit)
+
+
+def named_task(given: Keywords) -> "NamedTask | None":
+    """The only place where a task is loaded, and only from this call's own keywords."""
+    if given.get("task") is None:
+        _refuse(given, _NEED_A_TASK, "needs --task, the inspect_ai task that the episodes are played in")
+        return None
+    if given.get("chat"):
+        _refuse(given, _NOT_FOR_TURNS, "is for the sentences of one turn, and --chat studies whole turns")
+    else:
+        _refuse(given, _ONLY_FOR_TURNS, "needs --chat")
+    _refuse(given, ("ray", "workers"), "cannot be used with --task: a task runs only in this process")
+    for name, most in (("episodes_at_once", MAX_ROLLOUTS), ("token_cap", 10**15)):
+        if given.get(name) is not None:
+            whole_number(name, given[name], 1, most)
+    require_inspect()
+    from .core.agents.tasks import NamedTask
+
+    return NamedTask(given["task"], given.get("task_args") or {}, given.get("scorer"))
+
+
+def run_in_task(task: "NamedTask", given: Keywords) -> tuple[Study, Played]:
+    folder = Path(given["out"]).expanduser()
+    check_destination(folder)
+    with reporting(given.get("progress", True)) as progress:
+        spent = (_by_turn if given.get("chat") else _to_the_end)(task, given, folder, progress)
+    return Study(folder), spent
+
+
+def quoted_calls(task: "NamedTask", given: Keywords, folder: Path) -> int:
+    """About how many calls a run with `chat` would make. It makes none, runs no tool and writes no study."""
+    from .core.agents.turns import existing_study, quote
+
+    if given["trace"] is None:
+        raise AnchorlabError("--dry-run counts calls by the length of a recorded episode, so it needs --trace")
+    with reporting(given.get("progress", True)) as progress, _turn_study(task, given, progress) as ready:
+        job, manifest, player = ready
+        quoted = quote(job, existing_study(folder, manifest), player)
+        progress.tell(str(quoted))
+        return quoted.calls
+
+
+def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Progress) -> Played:
+    from .core.agents.local import LocalActor
+    from .core.agents.playing_on import PlayingOn
+
+    width, made = given.get("episodes_at_once"), []
+    sampling = Job.given({**given, "question": "?", "trace": None, "turn": None, "answer": None}).sampling
+    setup = setup_of(Model.given(given["model"], given), given)
+    with open_session(setup, progress) as session:
+        if given["trace"] is None and not _has_messages(given):
+            actor = LocalActor(session.subject, sampling, progress, width)
+            given = _with_first_episode(task, given, actor, session.subject.memo, progress)
+        job = Job.given(given)
+        if job.conversation is None:  # one exchange without tools
+            job = replace(job, conversation=_recorded(given), turn=0, template=PLACEHOLDER)
+        environment = task.environment(job.conversation, given.get("sample_id"))
+        job = replace(job, open_ended=not (job.actions or job.reference), **_task_settings(environment))
+
+        def extend(study: Any, writer: Writer, session: Session, splitter: Splitter | None) -> PlayingOn:
+            made.append(PlayingOn(study, writer, session, splitter, environment, width))
+            return made[0]
+
+        spent = run_study(session, folder, job, extend)
+    return _played(spent, made[0].player, folder, False, progress)
+
+
+def _by_turn(task: "NamedTask", given: Keywords, folder: Path, progress: Progress) -> Played:
+    from .core.agents.chat import ChatActor
+    from .core.agents.turns import existing_study, quote, study_turns
+
+    with _turn_study(task, given, progress) as (job, manifest, player):
+        actor, quoted = player.actor, quote(job, existing_study(folder, manifest), player)
+        if quoted.episodes:
+            if isinstance(actor, ChatActor):
+                actor.check_key()
+            progress.tell(str(quoted))
+        total, capped = study_turns(folder, job, manifest, player, progress)
+    if actor.calls:
+        progress.tell(f"Made {actor.calls:,} calls, of {actor.tokens:,} tokens.")
+    if isinstance(actor, ChatActor) and actor.dropped:
+        progress.note(f"Reasoning that {manifest.model.name} cannot take back was left out of its context.")
+    spent = Spent(player.played, max(total - player.played, 0), actor.written)
+    return _played(spent, player, folder, capped, progress)
+
+
+@contextmanager
+def _turn_study(task: "NamedTask", given: Keywords, progress: Progress) -> Iterator[tuple[Job, Any, Any]]:
+    from .core.agents.player import Player
+    from .core.agents.turns import turn_manifest
+
+    if _has_messages(given):
+        raise AnchorlabError("--chat studies the turns of a conversation: give it as the trace")
+    job = Job.given({**given, "question": "?", "trace": None, "system": None, "open_ended": True})
+    with _subject(given, job, progress) as (actor, model, memo, own):
+        if given["trace"] is None:
+            given = _with_first_episode(task, given, actor, memo, progress)
+        conversation = _recorded(given)
+        warn(*(f"Left out of the trace: {name[:60]}." for name in conversation.unread[:12]))
+        environment = task.environment(conversation, given.get("sample_id"))
+        first = {role: _first(conversation, role) for role in ("system", "user")}
+        job = replace(job, question=first["user"] or environment.task.name, conversation=conversation)
+        sampled = {name: getattr(job.sampling, name) for name in ("temperature", "top_p", "max_tokens", "seed")}
+        own |= {"chat": True, "open_ended": True, "system": first["system"]}
+        settings = Settings(**sampled, **own, **_task_settings(environment))
+        player = Player(environment, conversation, actor, memo, progress, given.get("token_cap"))
+        yield job, turn_manifest(job, model, settings), player
+
+
+@contextmanager
+def _subject(
+    given: Keywords, job: Job, progress: Progress
+) -> Iterator[tuple["Actor", StudiedModel, Memo, dict[str, Any]]]:
+    """A chat API, or else a local model, with the settings that are its own."""
+    from .core.agents.chat import VENDORS, ChatActor
+    from .core.agents.local import LocalActor
+
+    name, width = given["model"], given.get("episodes_at_once")
+    is_vendors = isinstance(name, str) and name.partition("/")[0] in VENDORS and not Path(name).exists()
+    model = Model.given(name, {**given, "concurrency": None} if is_vendors else given)
+    with Memo(given.get("cache")) as memo:
+        if is_vendors or model.base_url is not None:
+            _refuse(vars(model), _NOT_FOR_AN_API, "means nothing to a chat API: leave it out")
+            options, width = dict(model.template_options or {}), width or model.concurrency or given.get("concurrency")
+            width = width if width is None else whole_number("concurrency", width, 1, MAX_ROLLOUTS)
+            api = ChatActor(str(model.weights), model.base_url, job.sampling, options, memo, width)
+            yield api, api.studied, memo, {"template_options": options}
+            return
+        with model.open(memo) as subject:
+            own = {"template_options": subject.template_options, "unmarked": subject.unmarked}
+            actor = LocalActor(subject, job.sampling, progress, width)
+            yield actor, described_model(subject, progress), subject.memo, own
+
+
+def _with_first_episode(
+    task: "NamedTask", given: Keywords, actor: "Actor", memo: Memo, progress: Progress
+) -> Keywords:
+    from .core.agents.player import Player
+    from .core.agents.turns import first_episode
+
+    _refuse(given, ("system",), "cannot be used with a task, which has its own prompts")
+    asked = None if given["question"] is None else read_context(given["question"])
+    environment = task.environment(asked, given.get("sample_id"))
+    player = Player(environment, Conversation(messages=()), actor, memo, progress, given.get("token_cap"))
+    return {**given, "question": None, "trace": first_episode(player), "sample_id": str(environment.sample.id)}
+
+
+def _recorded(given: Keywords) -> Conversation:
+    """All of the trace, with the question and the system prompt if those were given beside it."""
+    conversation = read_conversation(given["trace"])
+    conversation.check_usable()
+    for role, text in (("user", given["question"]), ("system", given.get("system"))):
+        if text is not None and (held := _first(conversation, role)) != text.strip():
+            if held is not None:
+                raise AnchorlabError(f"the trace has a {role} message that differs from the one given")
+            messages = (Message.model_validate({"role": role, "content": text}), *conversation.messages)
+            conversation = conversation.model_copy(update={"messages": messages})
+    return conversation
+
+
+def _first(conversation: Conversation, role: str) -> str | None:
+    return next((each.content.strip() for each in conversation.messages if each.role == role), None)
+
+
+def _has_messages(given: Keywords) -> bool:
+    return not (given["question"] is None or isinstance(given["question"], str))
+
+
+def _task_settings(environment: "Environment") -> dict[str, Any]:
+    return {"task": environment.task.name, "task_fingerprint": environment.fingerprint, "scorer": environment.scorer}
+
+
+def _played(spent: Spent, player: Any, folder: Path, capped: bool, progress: Progress) -> Played:
+    study = Study(folder)
+    for notice in episode_notices(study):
+        progress.note(notice)
+    left_out = int(study.read(EPISODES, ["status"])["status"].isin(FAILURES).sum())
+    own = player.played, left_out, player.actor.calls, player.actor.tokens, capped
+    return Played(spent.new_rollouts, spent.cached_rollouts, spent.generated_tokens, *own)
+
+
+def _refuse(given: Keywords, names: Sequence[str], reason: str) -> None:
+    for name in names:
+        if (value := given.get(name)) is not None and value is not False:
+            flag = "task-arg" if name == "task_args" else name.replace("_", "-")
+            raise AnchorlabError(f"--{flag} {reason}")

@@ -1,0 +1,171 @@
+"""A study whose sentences are the turns of a conversation. At cut i, the first i turns are replayed."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..errors import AnchorlabError
+from ..limits import MAX_ROLLOUTS, MAX_SENTENCES
+from ..outcomes import EPISODES, ROLLOUTS, checksum
+from ..progress import Progress
+from ..resampling import Job, Place, check_run_size, check_same, spend_budget, spend_evenly
+from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Table, Writer
+from ..traces import Conversation, Message, Sentence, Trace
+from .episode import Result, Start
+from .messages import turn_text
+from .player import CapReached, Player
+from .storing import settled, store_episodes, store_scores
+
+
+class Quote(NamedTuple):
+    """If every episode is as long as the rest of the record."""
+
+    episodes: int
+    calls: int
+    tokens: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.episodes:,} episodes to play: about {self.calls:,} calls and "
+            f"{float(f'{self.tokens:.2g}'):,.0f} tokens, if each is as long as the rest of the record."
+        )
+
+
+class Turns:
+    """What a budget is spent through."""
+
+    def __init__(self, study: Study, writer: Writer, player: Player, progress: Progress) -> None:
+        self.study, self.writer, self.progress, self._player = study, writer, progress, player
+        self._done = _held(study)
+        player.proven = bool(self._done)
+
+    def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
+        return wanted - self._done
+
+    def top_up(self, wanted: set[Place], stage: str = "Playing") -> None:
+        played: list[tuple[Start, Result]] = []
+        try:
+            for wave in self._player.play(_starts(self.missing(ROLLOUTS, wanted)), stage):
+                played += wave
+        finally:
+            self._done |= {(start.cut, start.number) for start, _ in played}
+            self._store(played)
+            store_scores(self.study, self.writer, self.progress)
+
+    def report_refusals(self) -> None:
+        pass
+
+    def _store(self, played: Sequence[tuple[Start, Result]]) -> None:
+        if not played:
+            return
+        rows = pd.DataFrame([self._row(*each) for each in played])
+        every = pd.concat([self.study.read(ROLLOUTS), rows]).drop_duplicates(["cut", "index"], keep="last")
+        checked = [(*each, checksum(text)) for each, text in zip(played, rows["text"], strict=True)]
+        with self.writer.together():
+            self.writer.write(ROLLOUTS, every.sort_values(["cut", "index"]))
+            store_episodes(self.study, self.writer, checked)
+
+    def _row(self, start: Start, result: Result) -> dict[str, object]:
+        record, own = self._player.record, [each for each in result.messages if each.role == "assistant"]
+        similarity = None
+        if own and start.cut < len(record.places):
+            similarity = float(_deed(own[0]) == _deed(record.conversation.messages[record.places[start.cut]]))
+        return {
+            "cut": start.cut,
+            "index": start.number,
+            "text": "\n\n".join(map(turn_text, own)),
+            "finish": "length" if result.status in ("limit", "cut off") else "stop",
+            "num_tokens": result.written,
+            "replacement": turn_text(own[0]) if own else "",
+            "similarity": similarity,
+        }
+
+
+def turn_manifest(job: Job, model: StudiedModel, settings: Settings) -> Manifest:
+    assert job.conversation is not None
+    turns = [message for message in job.conversation.messages if message.role == "assistant"]
+    if not 0 < len(turns) <= MAX_SENTENCES:
+        raise AnchorlabError(
+            f"--chat needs a conversation of 1 to {MAX_SENTENCES:,} assistant turns, and this has {len(turns):,}"
+        )
+    texts = [f"{turn_text(turn)}\n\n" for turn in turns]
+    bounds = pairwise([0, *accumulate(map(len, texts))])
+    sentences = tuple(Sentence(start=start, end=end) for start, end in bounds)
+    trace = Trace(prompt="", response="".join(texts), sentences=sentences, origin="brought")
+    check_run_size(job, trace.num_cuts)
+    return Manifest(
+        format=2, question=job.question, model=model, settings=settings, trace=trace, conversation=job.conversation
+    )
+
+
+def existing_study(out: Path, manifest: Manifest) -> Study | None:
+    if not (out / MANIFEST).exists():
+        return None
+    held = (study := Study(out)).manifest
+    asked = {
+        "chat": (held.settings.chat, True),
+        "conversation": (held.conversation, manifest.conversation),
+        "base URL": tuple(model.server and model.server.url for model in (held.model, manifest.model)),
+        "model": tuple((model.fingerprint, model.dtype) for model in (held.model, manifest.model)),
+    }
+    check_same(study, asked, manifest.settings)
+    return study
+
+
+def quote(job: Job, study: Study | None, player: Player) -> Quote:
+    """A budget is taken to be spread evenly."""
+    record, held = player.record, _held(study) if study else set()
+    cuts = len(record.places) + 1
+    total = job.budget or (job.rollouts or 0) * cuts
+    places = [(number % cuts, number // cuts) for number in range(total)]
+    missing = [place for place in places if place not in held][: max(total - len(held), 0) if job.budget else None]
+    new = [start.cut for start in _starts(set(missing)) if player.stored(start) is None]
+    # Each call reads all that came before it.
+    later = [0, *accumulate(record.sizes[place + 1] for place in reversed(record.places))]
+    return Quote(len(new), sum(cuts - 1 - cut for cut in new), sum(later[cuts - 1 - cut] for cut in new))
+
+
+def study_turns(out: Path, job: Job, manifest: Manifest, player: Player, progress: Progress) -> tuple[int, bool]:
+    """Returns how many rollouts the run is made of, and whether the cap on tokens stopped it."""
+    with Writer.open(out) as writer:
+        turns = Turns(existing_study(out, manifest) or writer.create(manifest), writer, player, progress)
+        try:
+            if job.budget:
+                return spend_budget(turns, job.budget, MAX_ROLLOUTS), False
+            return spend_evenly(turns, job.rollouts or 0), False
+        except CapReached as reached:
+            count = len(turns.study.read(EPISODES, ["cut"]))
+            progress.note(
+                f"Stopped at the cap on tokens, with {player.actor.tokens:,} spent and {count:,} episodes in the "
+                f"study. The same command goes on. {reached}".strip()
+            )
+            return count, True
+
+
+def _held(study: Study) -> set[Place]:
+    rollouts = set(study.read(ROLLOUTS, ["cut", "index"]).itertuples(index=False, name=None))
+    return rollouts & {(cut, index) for _, cut, index in settled(study)}
+
+
+def _starts(places: set[Place]) -> list[Start]:
+    """Index by index, so that a run which is stopped has treated all cuts alike."""
+    return [Start(ROLLOUTS.name, cut, index, cut) for cut, index in sorted(places, key=lambda at: at[::-1])]
+
+
+def _deed(turn: Message) -> object:
+    """Two turns do the same if they make the same calls, or else give the same reply."""
+    return [(call.name, call.arguments, call.malformed) for call in turn.calls] or turn.content.split()
+
+
+def first_episode(player: Player) -> Conversation:
+    """Where the user brings no conversation, the subject plays one."""
+    try:
+        [[(_, result)]] = player.play([Start("trace", 0, 0, 0)], "Playing the episode to study")
+    except CapReached:
+        raise AnchorlabError("the cap on tokens was reached in the episode to study: raise it") from None
+    if result.status == "cut off":
+        raise AnchorlabError(f"the episode to study was cut off, as {result.detail}: raise max-tokens")
+    return Conversation(messages=result.messages, tools=result.tools)
