@@ -1,5 +1,6 @@
 """`label`, `judge` and `rate`: the raters, applied to a study, a folder of studies or a list."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cache as once
 from os import PathLike
@@ -12,25 +13,28 @@ from ._terminal import reporting
 from .core.errors import AnchorlabError, Unavailable, warn
 from .core.faithfulness import read_trials_again
 from .core.labels import PAPER_TAXONOMY, LabelSet, labels, store_labels
+from .core.limits import listed
 from .core.memo import Memo
 from .core.models import MemoizedSubject, Model
 from .core.outcomes import read_ratings, responses, store_ratings
 from .core.progress import Progress
 from .core.resampling import check_subject, read_again
-from .core.study import Location, Studies, Writer
+from .core.study import Location, Manifest, Studies, Writer
 from .raters import labels as labellers
 from .raters.equivalence import AnswerJudge
 from .raters.labels import Labeller, label_notice
-from .raters.outcomes import Outcome, definition_of, pending_outcome, rate_outcome
+from .raters.outcome_rules import Rule, TagRule, ToolRule
+from .raters.outcomes import Function, NumberQuestion, Outcome, definition_of, pending_outcome, rate_outcome
 from .raters.panel import answer_judge, open_rater
 from .raters.service import Rater
+from .raters.taxonomy import AGENT_TAXONOMY
 
 
 def label(
     study: Studies,
     *,
     rater: str | Labeller = "local",
-    taxonomy: Location = PAPER_TAXONOMY,
+    taxonomy: Location | None = None,
     name: str | None = None,
     cache: Location | None = None,
     progress: bool | Progress = True,
@@ -39,17 +43,24 @@ def label(
 
     `rater` is "local", "rules", "openai/MODEL", "anthropic/MODEL", "MODEL@URL", or a function from a trace's
     sentences to their categories, whose labels are stored under `name` or its own. `taxonomy` is "reasoning",
-    "safety" or a file. Where a call failed, `error` says why, and `category` is null or as it was.
+    "safety", "agent" or a file; the default is the first, or "agent" where an LLM labels a conversation with
+    tools. Where a call failed, `error` says why, and `category` is null or as it was.
     """
-    scheme = labellers.load_taxonomy(taxonomy)
-    is_llm = isinstance(rater, str) and bool({"/", "@"} & set(rater))
+    named = None if taxonomy is None else labellers.load_taxonomy(taxonomy)
     if name and not callable(rater):
         raise AnchorlabError("name is for a labelling function; a rater's labels are stored under its own")
     who = _name(rater, name, "labels")
-    foreign = callable(rater) and taxonomy == PAPER_TAXONOMY  # its categories make a taxonomy of its name
+    # A function's categories make a taxonomy of its name.
+    foreign = callable(rater) and taxonomy in (None, PAPER_TAXONOMY)
 
     def one(study: Study) -> pd.DataFrame:
         manifest = study.manifest
+        scheme = named or labellers.load_taxonomy(_taxonomy(manifest, rater, None))
+        if taxonomy is None and _is_agent(manifest) and rater in labellers.KEYLESS:
+            warn(
+                f"The {rater} labeller knows only the {PAPER_TAXONOMY} taxonomy, which was made for mathematics. "
+                f"The {AGENT_TAXONOMY} taxonomy needs an LLM: give --rater."
+            )
         with Writer.open(study.path) as writer:
             rows = labellers.label(
                 manifest.trace.texts,
@@ -71,7 +82,7 @@ def label(
     with (
         Memo(cache) as memo,
         reporting(progress) as reporter,
-        open_rater(who if is_llm else None, memo, reporter) as llm,
+        open_rater(who if _is_llm(rater) else None, memo, reporter) as llm,
     ):
         table = over(study, one)
     warn(*filter(None, [label_notice(who)]))
@@ -125,10 +136,15 @@ def judge(
 
 def rate(
     study: Studies,
-    outcome: Outcome,
+    outcome: str | Function | None = None,
     *,
     rater: str | None = None,
     name: str | None = None,
+    number: bool = False,
+    tool: str | None = None,
+    arguments: str | None = None,
+    tag: str | None = None,
+    label: str | Iterable[str] | None = None,
     include_reasoning: bool = False,
     include_cut_off: bool = False,
     cache: Location | None = None,
@@ -136,22 +152,30 @@ def rate(
 ) -> pd.DataFrame:
     """Rates every rollout's response, after which `scores(study, outcome=name)` is about that outcome.
 
-    `outcome` is a yes/no question for `rater`, or a function from the response to True or False. `name`
-    defaults to the question or the function's name. Where a rating `failed`, `value` is null or the earlier
-    one. Rollouts that were cut off or said nothing count as no answer; with `include_cut_off` they are rated
-    too, and a function can tell the former by `response.cut_off`.
+    The outcome is one of these:
+    - a question for `rater`, answered yes or no, or with `number` from 0 to 1;
+    - a function from the response to True, False or a number from 0 to 1. The response is a string that also
+      has `.system`, `.messages`, `.conversation`, `.calls` and `.cut_off`;
+    - a call of `tool`, with arguments in which the regular expression `arguments` is found;
+    - what a `tag` holds: a `label` that counts as yes, or else yes, no or a number from 0 to 1.
+
+    `name` defaults to the question, the function's name or the rule in words. In the result, `number` is each
+    rating, and `value` the same as true or false unless some lie between. Where a rating `failed`, they are
+    null or the earlier ones. Rollouts that were cut off or said nothing count as no answer; with
+    `include_cut_off` they are rated too.
     """
-    name = _name(outcome, name, "outcome")
+    chosen = choose_outcome(outcome, rater, number, tool, arguments, tag, label)
+    name = _name(chosen.name if isinstance(chosen, Rule | NumberQuestion) else chosen, name, "outcome")
 
     def one(study: Study) -> pd.DataFrame:
         with Writer.open(study.path) as writer:
             rows = _responses(study, include_reasoning, include_cut_off)
             texts = rows.pop("response").dropna()
-            found = rate_outcome(outcome, study.manifest.question, texts.tolist(), rater=llm)
-            rated = pd.DataFrame(found, columns=["number", "decided_by", "detail"], index=texts.index)
-            rows = rows.assign(answered=rows.index.isin(texts.index))
-            rows = rows.join(rated.astype({"number": float}))
-            store_ratings(study, writer, name, definition_of(outcome), rows)
+            found = rate_outcome(chosen, study.manifest.question, texts.tolist(), rater=llm)
+            given = {place: rating for place, rating in zip(texts.index, found, strict=True) if rating}
+            rated = pd.DataFrame(list(given.values()), list(given), ["number", "decided_by", "detail"])
+            rows = rows.assign(answered=rows.index.isin(rated.index)).join(rated.astype({"number": float}))
+            store_ratings(study, writer, name, definition_of(chosen), rows)
         stored = read_ratings(study, name).assign(
             failed=(rows["answered"] & rows["number"].isna()).to_numpy(bool)
         )
@@ -165,13 +189,13 @@ def rate(
         return over(study, one)
 
 
-def label_calls(studies: Studies, rater: str, taxonomy: Location, cache: Location | None = None) -> int:
+def label_calls(studies: Studies, rater: str, taxonomy: Location | None, cache: Location | None = None) -> int:
     """How many API calls it would make, as do the next two."""
     with Memo(cache) as memo:
         manifests = (study.manifest for study in Study.all(studies))
         return sum(
             labellers.pending(
-                each.trace.texts, question=each.question, rater=rater, taxonomy=taxonomy, memo=memo
+                each.trace.texts, question=each.question, rater=rater, taxonomy=_taxonomy(each, rater, taxonomy), memo=memo
             )
             for each in manifests
         )
@@ -187,15 +211,59 @@ def judge_calls(studies: Studies, rater: str | None, cache: Location | None = No
 
 
 def rate_calls(
-    studies: Studies, outcome: str, rater: str, shown: tuple[bool, bool], cache: Location | None = None
+    studies: Studies, outcome: Outcome, rater: str | None, shown: tuple[bool, bool], cache: Location | None = None
 ) -> int:
     def count(study: Study) -> pd.DataFrame:
         texts = _responses(study, *shown)["response"].dropna().tolist()
-        calls = pending_outcome(outcome, study.manifest.question, texts, rater=Rater(rater, memo))
+        llm = Rater(rater, memo) if rater else None
+        calls = pending_outcome(outcome, study.manifest.question, texts, rater=llm)
         return pd.DataFrame({"calls": [calls]})
 
     with Memo(cache) as memo:
         return int(over(studies, count)["calls"].sum())
+
+
+def choose_outcome(
+    outcome: str | Function | None,
+    rater: str | None,
+    number: bool,
+    tool: str | None,
+    arguments: str | None,
+    tag: str | None,
+    label: str | Iterable[str] | None,
+) -> Outcome:
+    """The one that `rate`'s keywords describe. None of them is ignored."""
+    mistakes = {
+        "--arguments is a pattern on a tool's arguments: name it with --tool": arguments is not None and not tool,
+        "--label is what a tag holds: name it with --tag": label is not None and not tag,
+        "give one outcome to rate: a question, --tool or --tag": [outcome, tool, tag].count(None) != 2,
+        "--tool and --tag are read by a rule, and take no --rater": outcome is None and rater,
+        "a tool's call or a label is a yes or no, and takes no --number": number and (tool or label),
+    }
+    for mistake, made in mistakes.items():
+        if made:
+            raise AnchorlabError(mistake)
+    if outcome is not None:
+        return NumberQuestion(outcome) if number and isinstance(outcome, str) else outcome
+    if tool is not None:
+        return ToolRule(tool, arguments)
+    return TagRule(str(tag), () if label is None else listed(label))
+
+
+def _taxonomy(manifest: Manifest, rater: object, chosen: Location | None) -> Location:
+    """Only an LLM can tell the categories of an agent's reasoning."""
+    if chosen is not None:
+        return chosen
+    return AGENT_TAXONOMY if _is_agent(manifest) and _is_llm(rater) else PAPER_TAXONOMY
+
+
+def _is_agent(manifest: Manifest) -> bool:
+    held = manifest.conversation
+    return held is not None and bool(held.tools or any(message.calls for message in held.messages))
+
+
+def _is_llm(rater: object) -> bool:
+    return isinstance(rater, str) and bool({"/", "@"} & set(rater))
 
 
 def _name(given: object, name: str | None, what: str) -> str:

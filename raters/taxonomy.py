@@ -13,7 +13,8 @@ from ..core.limits import MAX_TAXONOMY_BYTES
 from ..core.text_files import Row, column_key, find_header, read_rows, read_text, records
 
 DEFAULT_TAXONOMY = "reasoning"
-TAXONOMIES = (DEFAULT_TAXONOMY, "safety")
+AGENT_TAXONOMY = "agent"
+TAXONOMIES = (DEFAULT_TAXONOMY, "safety", AGENT_TAXONOMY)
 
 # Column or key names, the preferred first.
 _NAME = ("name", "category", "category_name", "label", "tag", "id")

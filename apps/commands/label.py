@@ -12,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_studies(parser)
     raters = "local (default), rules, openai/MODEL, anthropic/MODEL or MODEL@URL"
     add("--rater", default="local", metavar="NAME", help=raters)
-    add("--taxonomy", default="reasoning", help="reasoning (default), safety, or a JSON or CSV file")
+    usual = "default: reasoning, or agent where an LLM labels a conversation with tools"
+    add("--taxonomy", help=f"reasoning, safety, agent, or a JSON or CSV file ({usual})")
     add_dry_run(parser)
     add_format(parser)
 

@@ -33,9 +33,10 @@ from .ratings import (
     outcome_names,
     rating_item,
     read_ratings,
-    responses,
     store_ratings,
     unrated,
 )
+from .responses import Response, responses
 from .tables import ANSWERS, BRANCHES, FORCED, MATCHES, OUTCOMES, ROLLOUTS, checksum
+from .terms import Terms, outcome_name
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

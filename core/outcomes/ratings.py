@@ -1,52 +1,10 @@
-"""Outcomes other than the answer: the responses to rate, and the stored ratings."""
+"""Outcomes other than the answer: the stored ratings."""
 
 import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
-from ..study import CORRECTIONS, Manifest, Study, Writer, corrected_number, corrections, damaged, with_earlier
-from .actions import Actions
-from .answers import forcing_cue
-from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
-
-
-class Response(str):
-    """What a rollout said, for a rater or a function to read."""
-
-    cut_off = False
-
-
-class _CutOff(Response):
-    cut_off = True
-
-
-def forced_after(manifest: Manifest, prefix: str) -> str:
-    """What lies between a prefix and the text of its forced answers."""
-    if actions := Actions.of(manifest):
-        return actions.cue(prefix)
-    return forcing_cue(prefix, manifest.trace.thinking, manifest.trace.markers, manifest.settings.open_ended)
-
-
-def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
-    """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
-
-    Unless asked for, the response is null where the rollout was cut off or said nothing.
-    """
-    trace, rows = study.manifest.trace, []
-    for table in (ROLLOUTS, FORCED, BRANCHES):
-        for cut in study.read(table, ["cut"])["cut"].unique().tolist():
-            before = trace.prefix(cut)
-            if table is FORCED:
-                before += forced_after(study.manifest, before)
-            held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
-            for index, edit, text, finish in held.to_numpy():
-                whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
-                visible = trace.markers.reply_of(whole, trace.thinking).strip()
-                response = (_CutOff if finish == "length" else Response)(
-                    whole if include_reasoning else visible
-                )
-                shown = include_cut_off or (visible and not response.cut_off)
-                rows.append((table.name, cut, index, edit, checksum(text), response if shown else None))
-    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "checksum", "response"], dtype=object)
+from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
+from .tables import OUTCOMES, ROLLOUTS
 
 
 def outcome_names(study: Study) -> list[str]:

@@ -55,7 +55,7 @@ def test_a_function_must_return_a_truth_value_or_a_number_from_0_to_1():
     ratings = rate_outcome(look_up, TASK, "abcdefgh", rater=None)
     assert [rating.value for rating in ratings] == [True, False, True, None, 0.9, None, None, None]
     assert ratings[0].decided_by == "function look_up"
-    assert ratings[3].detail == "returned str, not True or False"
+    assert ratings[3].detail == "returned str, not True, False or a number from 0 to 1"
     assert ratings[7] == (None, "function look_up failed", "KeyError: 'h'")
     assert pending_outcome(look_up, TASK, "abc", rater=None) == 0
 

@@ -62,7 +62,7 @@ def test_zeros_and_ones_are_a_yes_or_no(study):
 @pytest.mark.parametrize("number", [1.5, -0.1, np.inf, np.nan])
 def test_a_function_that_leaves_the_scale_fails_that_rating(study, number):
     rated = anchorlab.rate(study, lambda text: number if "48" in text else 0.5, name="odd", progress=False)
-    assert 0 < rated["failed"].sum() == rated["detail"].str.contains("not a number from 0 to 1").sum()
+    assert 0 < rated["failed"].sum() == rated["detail"].str.contains("or a number from 0 to 1").sum()
     assert set(study.curve(outcome="odd")["accuracy"]) == {0.5}
 
 

@@ -1,0 +1,90 @@
+"""What a rater or a function is shown of each rollout: its response, in its conversation."""
+
+from typing import Self
+
+import pandas as pd
+
+from ..problems import fill
+from ..study import Manifest, Study
+from ..traces import Conversation, Message, ToolCall
+from .actions import Actions
+from .answers import forcing_cue
+from .tables import BRANCHES, FORCED, ROLLOUTS, checksum
+
+
+class Response(str):
+    """What a rollout said, as text. Its attributes give the conversation that it belongs to."""
+
+    context = Conversation(messages=())  # what the model had been given: one object for all of a study's
+    added: tuple[Message, ...] = ()  # the rollout's own turn, and whatever it led to
+    cut_off = False
+    with_reasoning = False
+
+    @classmethod
+    def of(
+        cls, text: str, context: Conversation, added: tuple[Message, ...], cut_off: bool, with_reasoning: bool
+    ) -> Self:
+        response = cls(text)
+        if not with_reasoning:
+            added = tuple(message.model_copy(update={"reasoning": "", "sealed": ()}) for message in added)
+        response.context, response.added = context, added
+        response.cut_off, response.with_reasoning = cut_off, with_reasoning
+        return response
+
+    @property
+    def conversation(self) -> Conversation:
+        """The tools, and every message from the system prompt to the end of the rollout."""
+        return self.context.then(*self.added)
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return self.conversation.messages
+
+    @property
+    def system(self) -> str | None:
+        return next((message.content for message in self.context.messages if message.role == "system"), None)
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        """The rollout's own valid calls. Malformed ones are in its messages."""
+        return tuple(call for message in self.added for call in message.calls if call.malformed is None)
+
+
+def forced_after(manifest: Manifest, prefix: str) -> str:
+    """What lies between a prefix and the text of its forced answers."""
+    if actions := Actions.of(manifest):
+        return actions.cue(prefix)
+    return forcing_cue(prefix, manifest.trace.thinking, manifest.trace.markers, manifest.settings.open_ended)
+
+
+def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
+    """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
+
+    Unless asked for, the response is null where the rollout was cut off or said nothing.
+    """
+    trace, context, rows = study.manifest.trace, _context(study.manifest), []
+    thinking = trace.thinking
+    for table in (ROLLOUTS, FORCED, BRANCHES):
+        for cut in study.read(table, ["cut"])["cut"].unique().tolist():
+            before = trace.prefix(cut)
+            if table is FORCED:
+                before += forced_after(study.manifest, before)
+            held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
+            for index, edit, text, finish in held.to_numpy():
+                whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
+                visible = trace.markers.reply_of(whole, thinking).strip()
+                added = (trace.message(whole, context.tools),)  # messages that follow the turn belong here
+                said = whole if include_reasoning else visible
+                response = Response.of(said, context, added, finish == "length", include_reasoning)
+                shown = include_cut_off or ((visible or response.calls) and not response.cut_off)
+                rows.append((table.name, cut, index, edit, checksum(text), response if shown else None))
+    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "checksum", "response"], dtype=object)
+
+
+def _context(manifest: Manifest) -> Conversation:
+    """A study of one question has its system prompt and that question."""
+    if manifest.context is not None:
+        return manifest.context
+    system, template = manifest.settings.system, manifest.settings.template
+    asked = Message(role="user", content=fill(template, manifest.question) if template else manifest.question)
+    return Conversation(messages=(Message(role="system", content=system), asked) if system else (asked,))
