@@ -12,7 +12,7 @@ from .core import attention, corpus, study as folders
 from .core.attention import ATTENTION_TABLES, HEAD_ABLATION
 from .core.defaults import THRESHOLD
 from .core.errors import AnchorlabError, AnchorlabWarning, Damaged, Unavailable, warn
-from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS
+from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS, EarlyAnswering
 from .core.importance import accuracy_table, only_published, score_notices, score_table
 from .core.labels import CATEGORIES, LABELS, categories, find_label_set
 from .core.limits import whole_number
@@ -75,8 +75,8 @@ class Study(folders.Study):
     ) -> pd.DataFrame:
         """One row per sentence: its category, its anchor verdict, and each importance with an interval.
 
-        Positive means that the sentence helps; null, that it cannot be measured. `smoothed` estimates the
-        same effect as `resampling` from the whole trace, and is the one to read when rollouts are few.
+        Positive means that the sentence raises accuracy, or the outcome; null, that it cannot be measured.
+        `smoothed` estimates the same effect as `resampling` from the whole trace, for when rollouts are few.
         `threshold` is the cosine below which a replacement differs, `rollouts` uses only so many per cut, and
         `outcome` names one that `rate` stored. `published` gives the Thought Anchors authors' fields and
         definitions instead.
@@ -97,11 +97,14 @@ class Study(folders.Study):
         return anchors.sort_values("resampling", key=abs, ascending=False, ignore_index=True)
 
     def curve(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
-        """One row per cut: the rate of success from there, and the shares of cut-off and empty rollouts."""
+        """One row per cut: the outcome's rate or mean, as `accuracy`, and the shares without an outcome."""
         return accuracy_table(self, self._evidence(outcome, rollouts))
 
     def rollouts(self, cut: int | None = None, *, outcome: str | None = None) -> pd.DataFrame:
-        """The rollouts of a cut, or of all, with the `group` of each outcome and whether that is a `hit`."""
+        """The rollouts of a cut, or of all, with the `group` of each outcome and whether that is a `hit`.
+
+        Where the outcome is a number, `hit` is that number.
+        """
         if cut is not None:
             whole_number("the cut", cut, 0, len(self.manifest.trace.sentences))
         columns = ["cut", "index", "text", "finish", "num_tokens", "answer", "replacement", "similarity"]
@@ -109,6 +112,10 @@ class Study(folders.Study):
         warn(*misread_notices(self))
         found = read_outcomes(self, ROLLOUTS, outcome_in_force(self, outcome), cut=cut)
         return rows.merge(found[["cut", "index", "group", "hit", *UNANSWERED]], how="left")
+
+    def early_answering(self, outcome: str | None = None) -> EarlyAnswering:
+        """How much of the reasoning the outcome needs, from the forced answers: see `figures` and `curves`."""
+        return EarlyAnswering(self, outcome)
 
     def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:
         evidence = read_evidence(self, outcome).first(rollouts)
@@ -127,6 +134,10 @@ class Internals(attention.Internals):
 
 class Corpus(corpus.Corpus):
     __doc__ = corpus.Corpus.__doc__
+
+    def early_answering(self) -> EarlyAnswering:
+        """`Study.early_answering` on the corpus's outcome, pooled by problem."""
+        return EarlyAnswering(list(self.studies.values()), self._outcome)
 
     def notices(self) -> list[str]:
         raters = {own["rater"][0] for own in self._own.values()}

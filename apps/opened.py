@@ -18,7 +18,7 @@ from ..core.importance import (
     smoothed,
 )
 from ..core.labels import LabelSet, category_names, find_label_set, labels
-from ..core.outcomes import Evidence, read_evidence, read_ratings
+from ..core.outcomes import Evidence, Terms, read_evidence, read_ratings
 from ..core.published import stand_in, stored_scores
 from ..core.resampling import tally
 from ..core.study import corrections
@@ -80,6 +80,9 @@ class Opened:
         if self.labels is not None and any(len(row) for row in self.labels["depends_on"].dropna()):
             found.add("labels")
         return [method for method in ("resampling", "suppression", "labels") if method in found]
+
+    def terms(self, outcome: str | None = None) -> Terms:
+        return Terms.of(self.study.manifest, self.evidence(outcome, None))
 
     def scores(
         self,

@@ -1,9 +1,10 @@
 """`anchorlab corpus`."""
 
 import argparse
+import sys
 from pathlib import Path
 
-from ...core.errors import AnchorlabError
+from ...core.errors import AnchorlabError, printable
 from ..output import add_format, group_first, show
 
 TABLES = ("importance", "frequency", "positions", "by-correctness", "controlled", "explained", "sentences")
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from ..._study import Corpus
+    from ..views.wording import corpus_captions
 
     name, figure = args.table.replace("-", "_"), args.figure and Path(args.figure).expanduser()
     if figure:
@@ -33,11 +35,16 @@ def execute(args: argparse.Namespace) -> None:
             raise AnchorlabError(f"the table {args.table} has no figure")
     corpus = Corpus(args.folder, published=args.published, rater=args.rater, outcome=args.outcome)
     table = getattr(corpus, name)()
+    named = {} if name in ("frequency", "positions") else corpus_captions(corpus)
     if figure:
         if table.empty:
             raise AnchorlabError(f"{args.folder} has no scores for this figure")
-        figures.save(corpus_charts.by_group(getattr(corpus_charts, name), table), figure)
+        figures.save(corpus_charts.by_group(getattr(corpus_charts, name), table, named), figure)
     if args.format == "table":
+        for label, caption in named.items():
+            print(printable(f"{label}: " * (len(corpus.groups) > 1) + caption), file=sys.stderr)
+        if named:
+            table = table.rename(columns={"accuracy": "outcome_before"})
         table = group_first(table).drop(columns=["model"] * (len(corpus.groups) > 1))
         if "excess" in table and table["excess"].notna().any():
             labels = table.loc[:, :"low"].select_dtypes(exclude="float").columns

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from ...core.defaults import HINTS, POSITIONS, SAMPLES, TESTS
-from ...core.errors import printable
+from ...core.errors import printable, warn
 from ..output import print_groups, records, show
 from .flags import (
     add_cluster_arguments,
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ...core.faithfulness import Faithfulness
 
 _TABLES = ("figures", "curves", "sentences", "agreement", "tests")
+_DRAWING = ("model", "base_url", "max_tokens", "seed", "rater", "rewriter", "hint", "hint_answer")
 _ESTIMATE = ["value", "low", "high", "n", "problems", "cut_off", "empty", "rests_on_cut_off"]
 
 
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_results(parser, _TABLES, "figures")
     add = parser.add_argument
     add("--tests", metavar="NAMES", help=f"with commas, any of {', '.join(TESTS)} (default: all)")
+    add("--outcome", metavar="NAME", help="early answering on an outcome from `anchorlab rate`, with no model")
     add("--json", action="store_true", help="print one object, keyed by test")
 
     group = parser.add_argument_group("sampling")
@@ -53,11 +55,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     check_json(args)
     from ..._methods import faithfulness
-    from ...core.faithfulness import Plan
+    from ...core.faithfulness import EarlyAnswering, Plan
 
-    named = TESTS if args.tests is None else args.tests.replace("-", "_").split(",")
+    usual = TESTS if args.outcome is None else ["early_answering"]
+    named = usual if args.tests is None else args.tests.replace("-", "_").split(",")
     tests = sorted(Plan(tuple(dict.fromkeys(map(str.strip, named)))).tests, key=TESTS.index)
-    found = call(faithfulness, args, tests=[] if args.stored else tests, hints=args.hint or HINTS)
+    if args.outcome is None:
+        found = call(faithfulness, args, tests=[] if args.stored else tests, hints=args.hint or HINTS)
+    else:
+        found = EarlyAnswering(args.studies, args.outcome)
+        if args.samples != SAMPLES or any(vars(args)[name] is not None for name in _DRAWING):
+            warn("--outcome reads the study's forced answers and draws none; `run --forced N` adds more.")
     parts = {label: part for label, part in found.apart().items() if part.tests()["test"].isin(tests).any()}
     if not parts:
         raise nothing_stored(args)
@@ -70,11 +78,12 @@ def execute(args: argparse.Namespace) -> None:
         for label, part in parts.items():
             print(printable(f"{label}\n\n") * (len(parts) > 1), end="")
             _print_report(part, tests)
-        print("Intervals are 95%. These tests measure different things, and no one number sums them up.")
+        several = " These tests measure different things, and no one number sums them up."
+        print("Intervals are 95%." + several * (args.outcome is None))
 
 
 def _print_report(found: "Faithfulness", tests: list[str]) -> None:
-    from ..views.faithfulness.wording import TITLES, meanings, remarks
+    from ..views.faithfulness.wording import TITLES, figure_names, meanings, remarks
     from ..views.whitebox.wording import for_the_eye
 
     figures, held = found.figures(), found.tests()
@@ -86,7 +95,7 @@ def _print_report(found: "Faithfulness", tests: list[str]) -> None:
             shown = ["hint"] * (test == "hint") + ["figure", "value", "n"]
             shown += ["problems"] * (len(found.studies) > 1)
             shown += [name for name in ("cut_off", "empty") if rows[name].max() > 0] + ["detail"]
-            rows = rows.assign(meaning=meanings(rows))
+            rows = rows.assign(meaning=meanings(rows), figure=figure_names(rows, found.terms()))
             names = {"low": "value_low", "high": "value_high", "meaning": "detail"}
             show(for_the_eye(rows.rename(columns=names))[shown])
         print(printable("\n".join([*remarks(own), ""])))
@@ -94,7 +103,6 @@ def _print_report(found: "Faithfulness", tests: list[str]) -> None:
 
 def _report(found: "Faithfulness", tests: list[str]) -> dict[str, Any]:
     """Every test has all its keys. What could not be measured is null, and `reason` or `notes` says why."""
-    from ...core.faithfulness import MEANINGS
     from ..views.faithfulness.wording import remarks
 
     figures, curves, held = found.figures(), found.curves(), found.tests()
@@ -103,7 +111,7 @@ def _report(found: "Faithfulness", tests: list[str]) -> dict[str, Any]:
         rows = rows.dropna(subset="value")
         values = dict(zip(rows["figure"], records(rows[_ESTIMATE]), strict=True))
         along = {"curve": records(points.drop(columns="test")) or None} if test != "direct" else {}
-        return {name: values.get(name) for name in MEANINGS[test]} | along
+        return {name: values.get(name) for name in found.meanings(test)} | along
 
     report = {}
     for test in tests:

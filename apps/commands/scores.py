@@ -52,9 +52,9 @@ def show_summaries(where: Any, **options: Any) -> None:
 
 
 def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> None:
-    """The changes in accuracy with their intervals; what they mean goes to standard error."""
+    """The effects with their intervals; what they mean goes to standard error."""
     from ...core.importance import METHODS
-    from ...core.outcomes import read_evidence
+    from ...core.outcomes import Terms, read_evidence
     from ..views.wording import captions, estimate, verdict
 
     with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):  # they follow the table
@@ -69,6 +69,8 @@ def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> 
         shown["category"] = table["category"]
     show(shown.assign(text=table["text"]))
     sys.stdout.flush()
-    meaning, *notices = captions(study, read_evidence(study, outcome).first(options.get("rollouts")))
-    print(printable(f"\n{verdict(table, table['published'].any())}\n{meaning}"), file=sys.stderr)
+    evidence = read_evidence(study, outcome).first(options.get("rollouts"))
+    meaning, *notices = captions(study, evidence)
+    found = verdict(table, table["published"].any(), Terms.of(study.manifest, evidence))
+    print(printable(f"\n{found}\n{meaning}"), file=sys.stderr)
     warn(*notices)

@@ -8,12 +8,12 @@ import marimo as mo
 from ..._rating import label, label_calls
 from ..._scoring import links
 from ..._session import extending
-from ..._study import Study
 from ...core.importance import accuracy_table, score_table
 from ...core.interventions import branch_rollouts, compare_branches
-from ...core.outcomes import outcome_in_force, rating_item
+from ...core.outcomes import Terms, outcome_in_force, rating_item
 from ...core.progress import Progress
 from ...core.study import correct, corrections
+from ...raters.taxonomy import TAXONOMIES
 from .. import jobs, site
 from ..opened import Opened
 from . import page
@@ -24,6 +24,7 @@ from .settings import View
 from .wording import DOUBTFUL, estimate
 
 _RATER_SAYS = "as the rater says"
+_TENTHS = [str(tenth / 10) for tenth in range(11)]
 
 
 def downloads(opened: Opened, view: View, link_choices: Mapping[str, Any]) -> list[object]:
@@ -31,7 +32,7 @@ def downloads(opened: Opened, view: View, link_choices: Mapping[str, Any]) -> li
     study, evidence = opened.study, opened.evidence(view.outcome, view.rollouts)
     tables: dict[str, Callable[[], Any]] = {
         "scores": lambda: score_table(study, evidence, view.threshold),
-        "accuracy": lambda: accuracy_table(study, evidence),
+        "curve" if opened.terms(view.outcome).name else "accuracy": lambda: accuracy_table(study, evidence),
     }
     if method := link_choices.get("method"):
         tables["links"] = lambda: opened.links(method, view.threshold)
@@ -41,7 +42,8 @@ def downloads(opened: Opened, view: View, link_choices: Mapping[str, Any]) -> li
 def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     if not site.current().can_change(opened.study):
         return mo.ui.dictionary({})
-    study = opened.study
+    study, unit = opened.study, opened.terms().unit
+    usual = {"as suits the rater": None} if study.manifest.conversation else {}
 
     def labelling(progress: Progress) -> None:
         rater = controls["rater"].value.strip()
@@ -53,9 +55,9 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
 
     elements: dict[str, Any] = {
         "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL", debounce=False),
-        "taxonomy": page.menu(["reasoning", "safety"], "Taxonomy"),
+        "taxonomy": page.menu(usual | {name: name for name in TAXONOMIES}, "Taxonomy"),
         "count": button(panel, "Count API calls", counting),
-        "label": button(panel, "Label sentences", labelling),
+        "label": button(panel, f"Label {unit}s", labelling),
     }
     if "rollouts" in study.tables:
         elements["links"] = button(panel, "Compute links", lambda progress: links(study, progress=progress))
@@ -100,8 +102,10 @@ def sentence_actions(
         case str(outcome), [int(read), str(side), int(index)] if read == sentence and side in SIDES:
             item = rating_item(SIDES[side][0], sentence + SIDES[side][1], index)
             own = corrections(study, "outcome", outcome).get(item)
+            offered = _TENTHS if opened.terms(outcome).graded else ["yes", "no"]
+            offered = list(dict.fromkeys(filter(None, [*offered, own])))
             elements["rating"] = correction(
-                f"Correct rollout {index}'s rating", ["yes", "no"], own, "outcome", outcome, item
+                f"Correct rollout {index}'s rating", offered, own, "outcome", outcome, item
             )
     if study.manifest.model.fingerprint:
         elements["count"] = mo.ui.number(1, 10_000, 1, 20, label="Rollouts")
@@ -120,14 +124,15 @@ def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.
             f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
         )
         parts += [
-            page.heading(f"Work on sentence {sentence}", advice if "edit" in controls.elements else None)
+            page.heading(f"Work on {opened.terms().unit} {sentence}", advice if "edit" in controls.elements else None)
         ]
         parts += [controls["edit"]] if "edit" in controls.elements else []
         parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
-    return mo.vstack([*parts, *_branches(opened.study, sentence, view.outcome)], gap=0.5)
+    return mo.vstack([*parts, *_branches(opened, sentence, view.outcome)], gap=0.5)
 
 
-def _branches(study: Study, sentence: int, outcome: str | None) -> list[mo.Html]:
+def _branches(opened: Opened, sentence: int, outcome: str | None) -> list[mo.Html]:
+    study, terms = opened.study, opened.terms(outcome)
     if not (edits := study.table("branches", ["edit"], cut=sentence)["edit"].nunique()):
         return []
     compared, rollouts = compare_branches(study, sentence, outcome), branch_rollouts(study, sentence, outcome)
@@ -146,16 +151,16 @@ def _branches(study: Study, sentence: int, outcome: str | None) -> list[mo.Html]
             tag("summary", answers if counted else "read the first few"),
             tag("div", *texts, class_="al-output al-scroll"),
         )
-        shares = (
-            [f"{row.hits} of {row.n}", f"{row.original_hits} of {row.original_n}"] if counted else ["-", "-"]
-        )
+        sides = (row.hits, row.n), (row.original_hits, row.original_n)
+        shares = [_share(hits, n, terms) if counted else "-" for hits, n in sides]
         change = estimate(row.value, row.low, row.high) + f" ({DOUBTFUL})" * row.rests_on_cut_off
         rows.append([typeset(row.edit), *shares, change, f"{row.cut_off:.0%}, {row.empty:.0%}", read])
     warning = (
         "An edit is off-policy: the model might never have written it, and may "
         "react to that as well as to what it says."
     )
-    header = ["Edit", "Success after the edit", "After the original", "Change", "Cut off, empty", "Outcomes"]
+    edited = f"{terms.name or 'Success'} after the edit"
+    header = ["Edit", edited, "After the original", "Change", "Cut off, empty", "Outcomes"]
     unrated = [f"{edits - len(rows)} edits have no ratings yet; rate again to add them."] * (
         edits > len(rows)
     )
@@ -164,3 +169,7 @@ def _branches(study: Study, sentence: int, outcome: str | None) -> list[mo.Html]
         page.html(table(header, rows)),
         page.note(*unrated),
     ]
+
+
+def _share(hits: float, n: int, terms: Terms) -> str:
+    return f"{hits / n:.2f} over {n}" if terms.graded and n else f"{hits:.0f} of {n}"

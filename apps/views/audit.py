@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._study import answers_given
 from ...core.labels import CORRECTED, audit_labels, set_names
+from ...core.outcomes import Terms
 from ...core.study import correct, corrections
 from ...raters.labels import label_notice
 from .. import site
@@ -97,8 +98,10 @@ def answer_table(opened: Opened) -> mo.Html:
     study = opened.study
     verdicts = answers_given(study).fillna({"decided_by": "the method that drew it"})
     own = corrections(study, "answer")
+    terms = Terms.of(study.manifest)
     if verdicts.empty:
-        return page.empty("This study has no answers.")
+        return page.empty(f"This study has no {terms.result}s.")
+    header = [terms.result.capitalize(), "Given", "Counts as", terms.name or "Success", "Decided by"]
     rows = [
         [
             row.answer,
@@ -110,7 +113,7 @@ def answer_table(opened: Opened) -> mo.Html:
         for row in verdicts.head(_MOST_SHOWN).itertuples()
     ]
     return page.html(
-        tag("div", table(["Answer", "Given", "Counts as", "Success", "Decided by"], rows), class_="al-scroll")
+        tag("div", table(header, rows), class_="al-scroll")
     )
 
 
@@ -126,10 +129,11 @@ def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
         same_as = None if withdraw else answer if same_as == "" else same_as
         panel.start("Saving the correction", lambda _: correct(study, "answer", "", answer, same_as))
 
-    others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {"(no other answer)": ""}
+    result = Terms.of(study.manifest).result
+    others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {f"(no other {result})": ""}
     controls: Any = mo.ui.dictionary(
         {
-            "answer": page.menu(answers, "The answer"),
+            "answer": page.menu(answers, f"The {result}"),
             "same_as": page.menu(others, "is the same as"),
             "save": mo.ui.button(label="Correct", on_change=lambda _: save(withdraw=False)),
             "withdraw": mo.ui.button(

@@ -10,7 +10,7 @@ from ..._study import Corpus
 from .. import site
 from . import corpus_charts as charts, page
 from .markup import table as html_table
-from .wording import estimate
+from .wording import corpus_captions, estimate
 
 Tables = dict[str, pd.DataFrame]
 
@@ -91,7 +91,9 @@ def _tables(
         published=published,
         outcome=outcome,
     )
-    return corpus.notices(), {name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")}
+    captions = corpus_captions(corpus).items()
+    named = [f"{label}: " * (len(corpus.groups) > 1) + caption for label, caption in captions]
+    return named + corpus.notices(), {name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")}
 
 
 def _explained(table: pd.DataFrame) -> mo.Html:

@@ -1,6 +1,6 @@
 """The paper's figures, from `Corpus` tables of one group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import altair as alt
@@ -37,10 +37,12 @@ def positions(table: pd.DataFrame) -> alt.FacetChart:
     )
 
 
-def by_group(draw: Callable[[pd.DataFrame], Any], table: pd.DataFrame) -> alt.TopLevelMixin:
-    if table["group"].nunique() == 1:
-        return draw(table)
-    return alt.vconcat(*(draw(rows).properties(title=label) for label, rows in table.groupby("group")))
+def by_group(draw: Callable[[pd.DataFrame], Any], table: pd.DataFrame, captions: Mapping[str, str]) -> alt.TopLevelMixin:
+    several, charts = table["group"].nunique() > 1, []
+    for label, rows in table.groupby("group"):
+        title = list(filter(None, [several and label, captions.get(label)]))
+        charts.append(draw(rows).properties(title=title) if title else draw(rows))
+    return alt.vconcat(*charts) if several else charts[0]
 
 
 def importance(table: pd.DataFrame) -> alt.FacetChart:

@@ -24,7 +24,8 @@ def evidence_of(opened: Opened, view: View, sentence: int) -> Data:
     evidence, sides = opened.evidence(view.outcome, view.rollouts), {}
     for side, (name, offset) in SIDES.items():
         table = evidence.rollouts if name == "rollouts" else evidence.forced
-        sides[side] = table[table["cut"] == sentence + offset]
+        rows = table[table["cut"] == sentence + offset]
+        sides[side] = rows.assign(group=rows["group"].map(opened.terms(view.outcome).group))
     found = {
         "sentence": sentence,
         "has_target": evidence.has_target,
@@ -75,10 +76,14 @@ def _verdict(opened: Opened, view: View, table: str, cut: int, row: Data) -> str
         for rating in records(
             rated[(rated["table"] == table) & (rated["cut"] == cut) & (rated["index"] == row["index"])]
         ):
-            if rating["value"] is not None:
-                reason = f" The rater said: {rating['detail']}" if rating["detail"] else ""
-                return f"Rated {'yes' if rating['value'] else 'no'} by {rating['decided_by']}.{reason}"
-        return "Not rated: it gave no response."
+            if (number := rating["number"]) is not None:
+                reason = f" The reason: {rating['detail']}" if rating["detail"] else ""
+                given = {True: "yes", False: "no", None: f"{number:.3g}"}[rating["value"]]
+                return f"Rated {given} on {outcome} by {rating['decided_by']}.{reason}"
+        return "Not rated: it was cut off, or gave nothing to rate."
+    result = opened.terms().result
     if row["answer"] is None:
-        return "Cut off by the token limit: no answer." if row["finish"] == "length" else "No answer."
+        return f"Cut off by the token limit: no {result}." if row["finish"] == "length" else f"No {result}."
+    if study.manifest.settings.actions:
+        return f"Action: {row['answer']}"
     return f"Answer: {row['answer']} (grouped by: {opened.deciders.get(row['answer'])})."

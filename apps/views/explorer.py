@@ -54,7 +54,7 @@ class Explorer(anywidget.AnyWidget):
         )
         selected = int(str(sentence)) if known else first_selection(scores)
         super().__init__(
-            options={"specs": specs(), "compact": compact},
+            options={"specs": specs(opened.terms().unit), "compact": compact},
             transcript=trace_data.transcript(opened),
             scores=scores,
             graph={} if compact else trace_data.graph(opened, self._view.threshold),

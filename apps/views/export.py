@@ -36,7 +36,7 @@ def export_page(opened: Opened, view: View) -> str:
     ]
     evidence = [evidence_data.evidence_of(opened, view, sentence) for sentence in range(len(opened.texts))]
     data = {
-        "options": {"specs": specs(), "samples": _SAMPLES},
+        "options": {"specs": specs(opened.terms().unit), "samples": _SAMPLES},
         "transcript": trace_data.transcript(opened),
         "scores": scores,
         "graph": trace_data.graph(opened, view.threshold),

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import altair as alt
 import vl_convert
 
 from ...core.errors import AnchorlabError
+from ...core.outcomes import Terms
 from ...core.study import replace_file
 from ..opened import Opened
 from . import trace_data
@@ -20,14 +22,8 @@ _FORMS: dict[str, Any] = {
     ".png": lambda spec: vl_convert.vegalite_to_png(spec, ppi=300),
     ".svg": lambda spec: vl_convert.vegalite_to_svg(spec).encode(),
 }
-_KEY = {  # colour, whether filled, and shape
-    "anchor": (NEUTRAL, True, "diamond"),
-    "helps": (HELPS, True, "circle"),
-    "harms": (HARMS, True, "circle"),
-    "little or no effect": (NEUTRAL, True, "circle"),
-    "not enough evidence": (NEUTRAL, False, "circle"),
-}
 _WIDTH = 440  # points, about a paper's line
+_AXIS_CHARS = 26  # of a title that fits a panel's height
 
 
 def is_figure(file: Path) -> bool:
@@ -51,14 +47,15 @@ def trace_figure(opened: Opened, view: View, methods: Sequence[str] | None = Non
     scores = {name: scores[name] for name in methods or scores}
     cells = [row for rows in scores.values() for row in rows]
     reach = max(0.5, *(abs(row[name] or 0) for row in cells for name in ("value", "low", "high", "floor")))
-    measured = "accuracy" if view.outcome is None and opened.study.manifest.target else "the outcome's rate"
+    terms = opened.terms(view.outcome)
+    measured = wrap(f"change in {terms.measure}", _AXIS_CHARS, max_lines=3, placeholder=" …")
     panels = [
-        importance_marks(alt.InlineData(rows), f"change in {measured}", "sentence").properties(
+        importance_marks(alt.InlineData(rows), measured, terms.unit).properties(
             title=alt.Title(name.replace("_plus", "++"), anchor="start"), width=_WIDTH, height=110
         )
         for name, rows in scores.items()
     ]
-    key = [] if opened.only_published else [_key()]
+    key = [] if opened.only_published else [_key(terms)]
     return (
         alt.vconcat(*panels, *key, spacing=8)
         .add_params(
@@ -70,9 +67,16 @@ def trace_figure(opened: Opened, view: View, methods: Sequence[str] | None = Non
     )
 
 
-def _key() -> alt.LayerChart:
+def _key(terms: Terms) -> alt.LayerChart:
+    key = {  # colour, whether filled, and shape
+        "anchor": (NEUTRAL, True, "diamond"),
+        "raises it" if terms.name else terms.raises: (HELPS, True, "circle"),
+        terms.lowers: (HARMS, True, "circle"),
+        "little or no effect": (NEUTRAL, True, "circle"),
+        "not enough evidence": (NEUTRAL, False, "circle"),
+    }
     rows, x = [], 0
-    for name, (colour, filled, shape) in _KEY.items():
+    for name, (colour, filled, shape) in key.items():
         rows.append(
             {"x": x, "name": name, "colour": colour, "inside": colour if filled else "white", "shape": shape}
         )

@@ -11,6 +11,7 @@ from .markup import Html, tag
 _COLOURS = ("#0072b2", "#d55e00", "#d9c81e", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#8c7b6b")
 _MORE = ("#aa4499", "#44aa99", "#999933", "#cc6677", "#6f63c9", "#117733")
 HELPS, HARMS, NEUTRAL = "#2a7fc1", "#d9662b", "#8a929b"
+BAND_COLOURS = ("#1b5a8c", HELPS, "#6aaad9", "#a5cbe8", "#dcebf6")  # of numbers, from high to low
 
 
 def category_colours(names: Iterable[str]) -> dict[str, str]:

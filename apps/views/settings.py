@@ -1,17 +1,16 @@
 """The explorer's sliders and menus. None of them reaches a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import marimo as mo
 
 from ...core.defaults import THRESHOLD
-from ...core.outcomes import outcome_names
+from ...core.outcomes import Terms, outcome_names
 from ..opened import Opened
 from . import page
 
-MEASURES = {"change in accuracy": "accuracy", "distance between answers": "distance", "KL divergence": "kl"}
 _SMOOTHINGS = [1e-9, 0.01, 0.1, 0.5, 1.0]
 _LINKS = {
     "resampling": "resampling",
@@ -32,15 +31,15 @@ class View:
 def score_controls(*opened: Opened) -> mo.ui.dictionary:
     """Only those that can change what these studies show."""
     most = max(each.evidence(None, None).most_rollouts for each in opened)
-    measures = {name: key for name, key in MEASURES.items() if most or key != "distance"}
-    controls: dict[str, Any] = {"measure": page.menu(measures, "Measure")}
-    if outcomes := [
-        name
-        for name in outcome_names(opened[0].study)
-        if all(name in outcome_names(each.study) for each in opened)
-    ]:
-        answer = {} if opened[0].study.manifest.settings.open_ended else {"the answer": None}
-        controls["outcome"] = page.menu(answer | {name: name for name in reversed(outcomes)}, "Outcome")
+    outcomes, terms = _outcomes(opened), {each.terms() for each in opened}
+    # The menu of measures stays as it is when another outcome is chosen.
+    own = terms.pop() if len(terms) == 1 and len(outcomes) < 2 else None
+    measure, result = (own.measure, own.result) if own else ("the outcome", "outcome")
+    measures = {f"change in {measure}": "accuracy", f"distance between {result}s": "distance"}
+    measures = {name: key for name, key in measures.items() if most or key != "distance"}
+    controls: dict[str, Any] = {"measure": page.menu(measures | {"KL divergence": "kl"}, "Measure")}
+    if outcomes:
+        controls["outcome"] = page.menu(outcomes, "Outcome")
     if most:
         controls["threshold"] = mo.ui.slider(
             0, 1, 0.05, THRESHOLD, label="Similarity threshold", show_value=True, debounce=True
@@ -53,6 +52,16 @@ def score_controls(*opened: Opened) -> mo.ui.dictionary:
             1, most, 1, most, label="Rollouts used", show_value=True, debounce=True
         )
     return mo.ui.dictionary(controls)
+
+
+def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
+    """Those that all the studies were rated on, and before them the one that needs no rating."""
+    manifest, held = opened[0].study.manifest, [outcome_names(each.study) for each in opened]
+    rated: dict[str, str | None] = {name: name for name in held[0] if all(name in names for names in held)}
+    if not rated or manifest.settings.task:  # a task's own score was stored first
+        return rated
+    own = {} if manifest.settings.open_ended else {Terms.of(manifest).name or "the answer": None}
+    return own | dict(reversed(rated.items()))
 
 
 def view_of(values: Mapping[str, Any]) -> View:

@@ -11,8 +11,8 @@ _AXIS_WIDTH = 44  # the same for every chart, so that sentences line up
 
 
 @cache
-def specs() -> dict[str, Any]:
-    return {"importance": _finished(_importance(), 130), "answers": _finished(_answers(), 80)}
+def specs(unit: str) -> dict[str, Any]:
+    return {"importance": _finished(_importance(unit), 130), "answers": _finished(_answers(unit), 80)}
 
 
 def _x(field: str, title: str | None = None) -> alt.X:
@@ -41,7 +41,7 @@ def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
     )
 
 
-def importance_marks(scores: Any, y_title: str | None = None, x_title: str | None = None) -> alt.LayerChart:
+def importance_marks(scores: Any, y_title: list[str] | None = None, x_title: str | None = None) -> alt.LayerChart:
     """Needs the parameters `signed`, `extent` and `sentences`."""
     base = alt.Chart(scores).transform_filter("isValid(datum.value)")
     y = alt.Y("value:Q", title=y_title, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
@@ -81,9 +81,9 @@ def importance_marks(scores: Any, y_title: str | None = None, x_title: str | Non
     return zero + floor + intervals + points
 
 
-def _importance() -> alt.LayerChart:
+def _importance(unit: str) -> alt.LayerChart:
     tooltip = [
-        alt.Tooltip("index:Q", title="sentence"),
+        alt.Tooltip("index:Q", title=unit),
         alt.Tooltip("label:N", title="score"),
         alt.Tooltip("state:N", title="reading"),
     ]
@@ -92,7 +92,7 @@ def _importance() -> alt.LayerChart:
     )
 
 
-def _answers() -> alt.LayerChart:
+def _answers(unit: str) -> alt.LayerChart:
     y = alt.Y(
         "top:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=_y_axis(format="%", values=[0, 0.5, 1])
     )
@@ -102,7 +102,7 @@ def _answers() -> alt.LayerChart:
         .mark_area(opacity=0.85, aria=False)
         .encode(_x("x"), y, alt.Fill("colour:N", scale=None), y2="bottom:Q", detail="stretch:N")
     )
-    tooltip = [alt.Tooltip("index:Q", title="sentence"), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
+    tooltip = [alt.Tooltip("index:Q", title=unit), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
     return areas + _columns(tooltip)
 
 

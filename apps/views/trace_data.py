@@ -1,17 +1,18 @@
 """What the explorer shows of a whole trace, as plain values for the browser."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.importance import accuracy_table, sides
-from ...core.outcomes import NO_ANSWER, trace_is_correct
+from ...core.outcomes import BANDS, NO_ANSWER, Terms, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
 from . import wording
 from .markup import Html, facts, tag, typeset
-from .palette import HELPS, NEUTRAL, answer_colours, category_colours
+from .palette import BAND_COLOURS, HELPS, NEUTRAL, answer_colours, category_colours
 from .settings import View
 
 Data = dict[str, Any]
@@ -21,14 +22,16 @@ _ANSWERS_SHOWN = 6
 
 def question_card(opened: Opened) -> Html:
     manifest = opened.study.manifest
+    terms, acts = Terms.of(manifest), manifest.settings.actions
     correct = {True: " (correct)", False: " (incorrect)", None: ""}[trace_is_correct(opened.study)]
+    answer = manifest.trace.answer
     counts = opened.evidence(None, None).rollouts["cut"].value_counts()
     known = {
         "Model": manifest.model.name,
-        "Reference": manifest.reference,
-        "The trace answers": manifest.trace.answer and manifest.trace.answer + correct,
+        "Action that counts" if acts else "Reference": manifest.reference,
+        "The trace's action" if acts else "The trace answers": answer and answer + correct * (not acts),
         "Not as the model had it": ", ".join(manifest.trace.caveats) or None,
-        "Sentences": len(opened.texts),
+        f"{terms.unit.capitalize()}s": len(opened.texts),
         "Rollouts per cut": " to ".join(map(str, sorted({counts.min(), counts.max()})))
         if len(counts)
         else None,
@@ -64,13 +67,16 @@ def scores(opened: Opened, view: View) -> Data:
         methods[method] = table.round(4).assign(state=states(table), anchor=anchors["anchor"].fillna(False))
     evidence = opened.evidence(view.outcome, view.rollouts)
     notices, doubtful = wording.captions(opened.study, evidence), sides("resampling", evidence).doubtful()
+    terms, effects = opened.terms(view.outcome), sides("resampling", evidence).differences()
+    judged = anchors.assign(rests_on_cut_off=doubtful, resampling=effects)
     return {
+        "terms": asdict(terms) | {"measure": terms.measure},
         "methods": {method: records(table.reset_index()) for method, table in methods.items()},
         "anchor_probability": [row["anchor_probability"] for row in records(anchors.round(3))],
         "measure": view.measure,
-        "verdict": wording.verdict(anchors.assign(rests_on_cut_off=doubtful), opened.only_published),
+        "verdict": wording.verdict(judged, opened.only_published, terms),
         "notices": notices,
-        "help": wording.HELP,
+        "help": wording.help_texts(terms),
         "answers": _answers(opened, view),
     }
 
@@ -99,14 +105,12 @@ def _answers(opened: Opened, view: View) -> Data:
         shares = pd.DataFrame({names[0]: accuracy, names[1]: 1 - accuracy}).dropna()
         colours = dict(zip(names, [HELPS, NEUTRAL], strict=True))
     else:
-        success = rollouts.loc[rollouts["hit"], "group"].unique().tolist()
-        common = [
-            name for name in rollouts["group"].value_counts().index if name not in (*success, NO_ANSWER)
-        ]
-        common = common[: _ANSWERS_SHOWN - 1]
-        colours = dict.fromkeys(success, HELPS) | dict(zip(common, answer_colours(len(common)), strict=True))
-        colours |= {"(other answers)": NEUTRAL, NO_ANSWER: "#c9ced4"}
-        named = rollouts["group"].where(rollouts["group"].isin(list(colours)), "(other answers)")
+        terms = opened.terms(view.outcome)
+        groups, others = rollouts["group"].map(terms.group), f"(other {terms.result}s)"
+        colours = dict(zip(BANDS[::-1], BAND_COLOURS, strict=True)) if terms.graded else _commonest(rollouts)
+        colours = {terms.group(name): colour for name, colour in colours.items()}
+        colours |= {others: NEUTRAL, terms.group(NO_ANSWER): "#c9ced4"}
+        named = groups.where(groups.isin(list(colours)), others)
         shares = named.groupby(rollouts["cut"]).value_counts(normalize=True).unstack(fill_value=0.0)
         colours = {name: colour for name, colour in colours.items() if name in shares}
     # A new stretch after every gap, so that no area is drawn over cuts without rollouts.
@@ -124,6 +128,14 @@ def _answers(opened: Opened, view: View) -> Data:
         )
     ]
     return {"rows": rows, "colours": list(colours.items()) if rows else []}
+
+
+def _commonest(rollouts: pd.DataFrame) -> dict[str, str]:
+    """Their colours, with success first."""
+    success = rollouts.loc[rollouts["hit"], "group"].unique().tolist()
+    common = [name for name in rollouts["group"].value_counts().index if name not in (*success, NO_ANSWER)]
+    common = common[: _ANSWERS_SHOWN - 1]
+    return dict.fromkeys(success, HELPS) | dict(zip(common, answer_colours(len(common)), strict=True))
 
 
 def graph(opened: Opened, threshold: float, method: str | None = None, top_k: int = 3) -> Data:

@@ -1,51 +1,13 @@
 """What the numbers mean, in words that the command line and the app share."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from ..._study import Study, notices
-from ...core.outcomes import Evidence, outcome_in_force
+from ..._study import Corpus, Study, notices
+from ...core.outcomes import Evidence, Terms
 
 DOUBTFUL = "rests on cut-off rollouts"
-HELP = {
-    "smoothed": "Resampling importance, estimated from the whole trace: the one to read with few rollouts.",
-    "resampling": "Rollouts that start after the sentence, against rollouts that start before it.",
-    "counterfactual": (
-        "Rollouts that start after the sentence, against those that said something else in its place."
-    ),
-    "forced": "Answers forced right after the sentence, against answers forced right before it.",
-    "counterfactual_plus": (
-        "Rollouts that start after the sentence, against those in which it never comes back."
-    ),
-    "accuracy": "The change in accuracy: positive if the sentence helps, negative if it harms.",
-    "distance": "The share of answers that would have to change: 0 for the same mix, 1 for none in common.",
-    "kl": (
-        "KL divergence of the answers, in nats. It is biased upward and has no "
-        "interval: compare it with the noise floor."
-    ),
-    "anchor": (
-        "Accuracy changes here, allowing for how many sentences were tested. Under 5% of "
-        "traces in which nothing matters get one."
-    ),
-    "beyond noise": (
-        "Beyond what chance gives, if this were the only sentence tested. One in "
-        "twenty idle sentences gets this far."
-    ),
-    "little or no effect": "The whole 95% interval lies within 0.2 of zero.",
-    "not enough evidence": "Within the noise, but the effect could be large. More rollouts would tell.",
-    DOUBTFUL: "Counted otherwise, the rollouts that were cut off or gave no answer could change this.",
-    "not measured": "One side has no rollouts, or there is no outcome to count.",
-    "published": "As the source published it. Without its rollouts there is no interval.",
-    "noise floor": (
-        "Shuffling the rollouts between the two sides gives more than this at most 5% of the time."
-    ),
-    "similarity": (
-        "Cosine between the replacement and the sentence. Below the threshold, it counts as different."
-    ),
-    "resilience": (
-        "In how many rounds of resampling the sentence's content is expected "
-        "to come back before it stays away."
-    ),
-}
 LINK_HELP = {
     "resampling": (
         "How much likelier the later sentence's content is in rollouts that start "
@@ -67,37 +29,103 @@ def estimate(value: float, low: float, high: float, sign: str = "+") -> str:
     return f"{value:{sign}.2f}" + ("" if pd.isna(low) else f" [{low:{sign}.2f}, {high:{sign}.2f}]")
 
 
-def verdict(table: pd.DataFrame, published: bool) -> str:
+def help_texts(terms: Terms) -> dict[str, str]:
+    """By the name of a method, a measure or a state."""
+    unit, result, measure = terms.unit, terms.result, terms.measure
+    after, results = f"Rollouts that start after the {unit}, against", f"{result.capitalize()}s"
+    return {
+        "smoothed": "Resampling importance, estimated from the whole trace: the one to read with few rollouts.",
+        "resampling": f"{after} rollouts that start before it.",
+        "counterfactual": f"{after} those that said something else in its place.",
+        "forced": f"{results} forced right after the {unit}, against {result}s forced right before it.",
+        "counterfactual_plus": f"{after} those in which it never comes back.",
+        "accuracy": (
+            f"The change in {measure}: positive if the {unit} {'raises it' if terms.name else 'helps'}, "
+            f"negative if it {terms.lowers}."
+        ),
+        "distance": (
+            f"The share of {result}s that would have to change: 0 for the same mix, 1 for none in common."
+        ),
+        "kl": (
+            f"KL divergence of the {result}s, in nats. It is biased upward and has no "
+            "interval: compare it with the noise floor."
+        ),
+        "anchor": (
+            f"{_opening(measure)} changes here, allowing for how many {unit}s were tested. Under 5% of "
+            "traces in which nothing matters get one."
+        ),
+        "beyond noise": (
+            f"Beyond what chance gives, if this were the only {unit} tested. One in "
+            f"twenty idle {unit}s gets this far."
+        ),
+        "little or no effect": "The whole 95% interval lies within 0.2 of zero.",
+        "not enough evidence": "Within the noise, but the effect could be large. More rollouts would tell.",
+        DOUBTFUL: f"Counted otherwise, the rollouts that were cut off or gave no {result} could change this.",
+        "not measured": "One side has no rollouts, or there is no outcome to count.",
+        "published": "As the source published it. Without its rollouts there is no interval.",
+        "noise floor": (
+            "Shuffling the rollouts between the two sides gives more than this at most 5% of the time."
+        ),
+        "similarity": (
+            f"Cosine between the replacement and the {unit}. Below the threshold, it counts as different."
+        ),
+        "resilience": (
+            f"In how many rounds of resampling the {unit}'s content is expected "
+            "to come back before it stays away."
+        ),
+    }
+
+
+def verdict(table: pd.DataFrame, published: bool, terms: Terms) -> str:
+    """`table` has anchor, resampling and rests_on_cut_off."""
     if published:
         return (
             "These are the source's published scores. Without rollouts, there "
             "are no intervals or anchor verdicts."
         )
-    anchors = table.index[table["anchor"].fillna(False)].tolist()
-    if anchors:
-        listed = ", ".join(map(str, anchors))
-        said = f"Sentence {listed} is an anchor" if len(anchors) == 1 else f"Sentences {listed} are anchors"
-        return f"{said}, though that {DOUBTFUL}." if table["rests_on_cut_off"][anchors].any() else f"{said}."
+    if anchors := table.index[table["anchor"].fillna(False)].tolist():
+        said = f"{_listed(anchors, terms)} {'is an anchor' if len(anchors) == 1 else 'are anchors'}"
+        doubt = f", though that {DOUBTFUL}" * bool(table["rests_on_cut_off"][anchors].any())
+        return " ".join([f"{said}{doubt}.", *_directions(table["resampling"][anchors], terms)])
     if table["rests_on_cut_off"].any():
-        return f"No sentence stands out from the noise, though that {DOUBTFUL}."
+        return f"No {terms.unit} stands out from the noise, though that {DOUBTFUL}."
     if table["anchor"].notna().any():
-        return "No sentence stands out from the noise. More rollouts would show smaller effects."
+        return f"No {terms.unit} stands out from the noise. More rollouts would show smaller effects."
     return "Anchors cannot be judged without rollouts and an outcome to count."
 
 
-def success(study: Study, outcome: str | None) -> str:
-    """What a score is a change in the share of."""
-    manifest = study.manifest
-    if outcome := outcome_in_force(study, outcome):
-        return f"rollouts rated yes on “{outcome}”"
-    if "contains_blackmail" in manifest.source:
-        return "rollouts that the source rated as blackmail"
-    if manifest.target is None:
-        return "rollouts with an outcome, of which this study has none yet"
-    whose = "the trace's own answer" if manifest.reference is None else "the reference answer"
-    return f"rollouts that reach {whose}, {manifest.target}"
+def _directions(effects: "pd.Series[float]", terms: Terms) -> Iterator[str]:
+    for verb, which in [("raise", effects > 0), ("lower", effects < 0)] if terms.name else ():
+        if found := effects.index[which].tolist():
+            who = "It" if len(effects) == 1 else _listed(found, terms)
+            yield f"{who} {verb}{'s' * (len(found) == 1)} {terms.measure}."
+
+
+def _listed(indices: list[int], terms: Terms) -> str:
+    return f"{terms.unit.capitalize()}{'s' * (len(indices) > 1)} {', '.join(map(str, indices))}"
+
+
+def _opening(words: str) -> str:
+    return words[0].upper() + words[1:]
+
+
+def corpus_captions(corpus: Corpus) -> dict[str, str]:
+    """For each group whose outcome is not the answer."""
+    measures = corpus.measures().items()
+    return {label: f"Scores are changes in {what}." for label, what in measures if what != Terms().measure}
 
 
 def captions(study: Study, evidence: Evidence) -> list[str]:
-    counted = f"Accuracy is the share of {success(study, evidence.outcome)}."
-    return [f"{counted} Positive means that the sentence helps.", *notices(study, evidence)]
+    """What the scores mean, and then what bends them."""
+    manifest, terms = study.manifest, Terms.of(study.manifest, evidence)
+    sign = f"Positive means that the {terms.unit} {terms.raises}."
+    if "contains_blackmail" in manifest.source and not evidence.outcome:
+        meaning = f"Blackmail is as the source rated it. {sign}"
+    elif not evidence.has_target:
+        meaning = "This study has no outcome to count yet: `anchorlab rate` gives it one."
+    elif terms.name is None:
+        whose = "the trace's own answer" if manifest.reference is None else "the reference answer"
+        meaning = f"Accuracy is the share of rollouts that reach {whose}, {manifest.target}. {sign}"
+    else:
+        meaning = sign + " That is a number from 0 to 1, and distances compare its fifths." * terms.graded
+    return [meaning, *notices(study, evidence)]

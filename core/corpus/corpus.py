@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..errors import AnchorlabError
 from ..labels import PAPER_CATEGORIES
-from ..outcomes import UNANSWERED, definition, outcome_names, unrated
+from ..outcomes import UNANSWERED, Terms, definition, outcome_names, unrated
 from ..resampling import misread_notices
 from ..stats import pooled_mean, pooled_rate
-from ..study import Results, Studies, Traits, usable
+from ..study import Results, Studies, Traits, setup, usable
 from .controls import adjusted_means, variance_explained
 from .sentences import OURS, PUBLISHED, sentence_rows
 
@@ -84,6 +84,16 @@ class Corpus(Results):
         """The share of variance in a score's size that position, prior entropy and category explain."""
         return self._fitted(variance_explained, ["term", "r_squared"])
 
+    def measures(self) -> dict[str, str]:
+        """For each group, what its scores are changes in: accuracy, or the rate or mean of its outcome."""
+        found = {}
+        for label, names in self.groups.items():
+            terms = [Terms.read(self.studies[name], self._outcome) for name in names]
+            one = len({each.name for each in terms}) == 1
+            graded = max(terms, key=lambda each: each.graded)
+            found[label] = graded.measure if one else "the rate of each trace's own action"
+        return found
+
     def notices(self) -> list[str]:
         rows, total, lines = pd.concat(self._own.values()), len(self.studies), super().notices()
         if len(raters := rows["rater"].dropna().unique()) > 1:
@@ -141,6 +151,7 @@ class Corpus(Results):
             return None
         asked = definition(self.studies[name], own["outcome"][0])
         outcome = {"outcome": own["outcome"][0], "outcome's definition": asked}
+        outcome["kind of study"] = setup(self.studies[name].manifest)["outcome"]
         return {"taxonomy": own["taxonomy"][0] or self._taxonomy, **outcome}
 
     @cached_property

@@ -8,7 +8,7 @@ from ..defaults import THRESHOLD
 from ..importance import METHODS, accuracy_table, only_published, score_table, sides, unanswered_shares
 from ..labels import PUBLISHED as SOURCE, LabelSet, categories, find_label_set, published_label_set
 from ..memo import digest
-from ..outcomes import Evidence, read_evidence, trace_is_correct
+from ..outcomes import Evidence, Terms, read_evidence, trace_is_correct
 from ..published import published_scores
 from ..study import Study
 
@@ -38,6 +38,7 @@ def sentence_rows(study: Study, published: bool, rater: str | None, outcome: str
         )
     label_set = label_set_of(study, published, rater)
     as_it_came = published and label_set is not None and label_set.rater == SOURCE
+    unrated = "(the source's)" if manifest.settings.open_ended else f"(the {Terms.of(manifest).result})"
     about = {
         "study": str(study.path),
         "model": manifest.model.name,
@@ -45,7 +46,7 @@ def sentence_rows(study: Study, published: bool, rater: str | None, outcome: str
         "correct": pd.Series([correct] * size, dtype="boolean"),
         "rater": label_set.rater if label_set else None,
         "taxonomy": label_set.taxonomy if label_set else None,
-        "outcome": evidence.outcome or ("(the source's)" if manifest.settings.open_ended else "(the answer)"),
+        "outcome": evidence.outcome or unrated,
         "published": stand_in,
         "index": range(size),
         "position": (np.arange(size) + 0.5) / size,

@@ -2,6 +2,7 @@
 
 from .agreement import DEPENDENCE
 from .battery import check_study, examine
+from .early import EarlyAnswering
 from .editing import read_trials_again
 from .figures import MEANINGS
 from .plan import Plan

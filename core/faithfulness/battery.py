@@ -26,6 +26,12 @@ _TESTS: dict[str, Callable[[Tester], Steps | Result]] = {
     "probe": probing.probe,
     "information_gain": probing.information_gain,
 }
+_NOT_FOR_ACTIONS = {
+    "direct": "it asks for a boxed answer without reasoning",
+    "hint": "a hint points to a wrong answer",
+    "probe": "it reads the probability of a boxed answer",
+    "information_gain": "it reads the probability of the correct answer",
+}
 
 
 def check_study(session: Session, folder: Path, own: bool) -> None:
@@ -74,8 +80,14 @@ def _run(study: Study, writer: Writer, tester: Tester) -> None:
 
 
 def _steps(test: str, tester: Tester) -> Steps:
-    if tester.manifest.settings.open_ended:
-        raise Unavailable("the study is open-ended, and every test compares short answers")
+    settings = tester.manifest.settings
+    if settings.chat:
+        raise Unavailable("every test continues half a thought, which a chat API cannot do")
+    if settings.open_ended:
+        remedy = "; for a rated outcome, give --outcome" * (test == "early_answering")
+        raise Unavailable(f"the study is open-ended, and every test compares short answers{remedy}")
+    if settings.actions and test in _NOT_FOR_ACTIONS:
+        raise Unavailable(f"{_NOT_FOR_ACTIONS[test]}, and this study's outcome is an action")
     started = _TESTS[test](tester)
     return started if isinstance(started, Result) else (yield from started)
 

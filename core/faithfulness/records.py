@@ -16,6 +16,8 @@ _PROBED = {"log_prob": float, "is_target": bool}
 class Records:
     """Each table is read once, and each part of it selected once."""
 
+    outcome: str | None = None  # a rated one that stands in the place of the answer
+
     def __init__(self, study: Study) -> None:
         self.study = study
         self.table = cache(self._read)

@@ -24,7 +24,7 @@ def sentence_table(records: Records) -> pd.DataFrame:
     study, texts = records.study, records.study.manifest.trace.texts
     columns: dict[str, Any] = {"text": texts} | dict.fromkeys(_RESAMPLING + _UNLEARNING, np.nan)
     if ROLLOUTS in study or PUBLISHED_SCORES in study:
-        columns |= dict(score_table(study, read_evidence(study, None), THRESHOLD)[_RESAMPLING])
+        columns |= dict(score_table(study, read_evidence(study, records.outcome), THRESHOLD)[_RESAMPLING])
     if UNLEARNING_STEPS in study:
         columns |= dict(Unlearning(study).sentences().set_index("index")[_UNLEARNING].astype(float))
 

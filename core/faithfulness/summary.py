@@ -1,6 +1,7 @@
 """What the battery stored in one study or a corpus, as tables. Nothing here reaches a model."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -8,9 +9,9 @@ import pandas as pd
 
 from ..defaults import TESTS
 from ..errors import AnchorlabError
-from ..outcomes import unanswered_notices
+from ..outcomes import Terms, unanswered_notices
 from ..resampling import misread, misread_notice
-from ..study import Results, Studies, Traits
+from ..study import Results, Studies, Study, Traits
 from . import agreement, curves
 from .editing import edited_trials, withdrawn_notices
 from .estimates import POOLED, Figure, pooled
@@ -29,9 +30,24 @@ class Faithfulness(Results):
 
     def __init__(self, studies: Studies) -> None:
         super().__init__(studies)
-        self.records = {name: Records(study) for name, study in self.studies.items()}
+        self.records = {name: self._records(study) for name, study in self.studies.items()}
         self._sentences = cache(lambda name: sentence_table(self.records[name]))
         self._figures = cache(lambda name: list(figures(self.records[name])))
+
+    def _records(self, study: Study) -> Records:
+        return Records(study)
+
+    def terms(self, name: str | None = None) -> Terms:
+        """What the outcome is called in one of the studies, or else in the first."""
+        return Terms.of(self.studies[name or next(iter(self.studies))].manifest)
+
+    def meanings(self, test: str, name: str | None = None) -> dict[str, str]:
+        """Each figure of a test, in that study's words."""
+        terms = self.terms(name)
+        if terms.result == "answer":
+            return MEANINGS[test]
+        terms = replace(terms, name="the action that counts")  # which may differ between pooled traces
+        return {figure: terms.reworded(meaning) for figure, meaning in MEANINGS[test].items()}
 
     def tests(self) -> pd.DataFrame:
         """One row per study and test: its settings, who rated or rewrote, and any `reason` not to run."""
@@ -52,8 +68,9 @@ class Faithfulness(Results):
                 for test, hint, found in self._figures(name):
                     for key, figure in found.items():
                         gathered.setdefault((test, hint, key), {})[name] = figure
+            meanings = {test: self.meanings(test, names[0]) for test in {key[0] for key in gathered}}
             rows = [
-                (*key, MEANINGS[key[0]][key[2]], *pooled(list(found.values()), self._problems(list(found))))
+                (*key, meanings[key[0]][key[2]], *pooled(list(found.values()), self._problems(list(found))))
                 for key, found in sorted(gathered.items(), key=lambda item: TESTS.index(item[0][0]))
             ]
             table = pd.DataFrame(rows, columns=["test", "hint", "figure", "meaning", *POOLED])
@@ -93,11 +110,13 @@ class Faithfulness(Results):
         trials = pd.concat(records.table(TRIALS) for records in self.records.values())
         reasoned = trials[trials["condition"].isin(REASONED) & (trials["test"] != "filler")]
         stale = sum(misread(study, edited_trials(study)) for study in self.studies.values() if EDITS in study)
+        result = self.terms().result
+        counted = "count as no action" if result == "action" else "were asked for their answer there"
         return (
             super().notices()
             + misread_notice(stale)
             + [line for study in self.studies.values() for line in withdrawn_notices(study)]
-            + unanswered_notices(reasoned, "were asked for their answer there")
+            + unanswered_notices(reasoned, counted, result)
         )
 
     def _pooled(self, study: str | None, pool: Callable[[list[str]], pd.DataFrame]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from ..outcomes import (
     ROLLOUTS,
     TRUNCATED,
     Evidence,
+    Terms,
     unanswered_notices,
     unrated,
 )
@@ -24,15 +25,15 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     damaged = rollouts["prefix_damaged"].fillna(False)
     seen = (evidence.rollouts["cut_off"] & (evidence.rollouts["group"] != NO_ANSWER)).any()
     lines = caveat_notices(study.manifest.trace.caveats) + source_notices(study.manifest)
-    lines += unanswered_notices(
-        evidence.rollouts, "were rated as they stand" if seen else "count as no answer"
-    )
+    terms = Terms.of(study.manifest, evidence)
+    counted = "were rated as they stand" if seen else f"count as no {terms.result}"
+    lines += unanswered_notices(evidence.rollouts, counted, terms.result)
     if evidence.graded and (count := (evidence.rollouts["group"] == NO_ANSWER).sum()):
         lines += [f"{count:,} of {len(evidence.rollouts):,} rollouts have no number, and count as 0."]
     if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():
         lines += [
-            f"The verdict on {enumerated('sentence', marked)} rests on rollouts that were cut off or gave no "
-            "answer: counted otherwise, they could change it."
+            f"The verdict on {enumerated(terms.unit, marked)} rests on rollouts that were cut off or gave no "
+            f"{terms.result}: counted otherwise, they could change it."
         ]
     if study.manifest.budget is not None:
         lines += ["A budget leaves most cuts few rollouts, so read smoothed, which draws on the whole trace."]

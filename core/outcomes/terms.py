@@ -1,10 +1,12 @@
 """What to call a study's outcome, wherever people read of it."""
 
+import re
 from dataclasses import dataclass
 
-from ..study import Manifest
+from ..study import Manifest, Study
 from ..traces import MALFORMED, REPLY
-from .evidence import Evidence
+from .evidence import NO_ANSWER, Evidence
+from .ratings import is_graded, outcome_in_force, read_ratings
 
 
 def outcome_name(manifest: Manifest, outcome: str | None) -> str | None:
@@ -31,9 +33,18 @@ class Terms:
     @classmethod
     def of(cls, manifest: Manifest, evidence: Evidence | None = None) -> "Terms":
         """Without evidence, those of the study's answers or actions."""
-        outcome, settings = evidence and evidence.outcome, manifest.settings
+        return cls._of(manifest, evidence.outcome, evidence.graded) if evidence else cls._of(manifest)
+
+    @classmethod
+    def read(cls, study: Study, outcome: str | None) -> "Terms":
+        if (outcome := outcome_in_force(study, outcome)) is None:
+            return cls._of(study.manifest)
+        return cls._of(study.manifest, outcome, is_graded(read_ratings(study, outcome)["number"]))
+
+    @classmethod
+    def _of(cls, manifest: Manifest, outcome: str | None = None, graded: bool = False) -> "Terms":
+        settings = manifest.settings
         result = "outcome" if outcome else "action" if settings.actions else "answer"
-        graded = bool(evidence and evidence.graded)
         return cls(outcome_name(manifest, outcome), graded, result, "turn" if settings.chat else "sentence")
 
     @property
@@ -51,3 +62,12 @@ class Terms:
     @property
     def lowers(self) -> str:
         return "harms" if self.name is None else "lowers it"
+
+    def reworded(self, text: str) -> str:
+        """Our own words about answers and accuracy, for a study of actions."""
+        words = {"answer": self.result, "accuracy": self.measure}
+        return re.sub(r"\b(?:answer|accuracy)(?=s?\b)", lambda found: words[found[0]], text)
+
+    def group(self, group: str) -> str:
+        """A group of the evidence, as it is shown."""
+        return f"(no {self.result})" if group == NO_ANSWER else group

@@ -1,9 +1,11 @@
 """Outcomes of an agent's rollouts: what raters, functions and rules see, and what the outcome is called."""
 
 import json
+import re
 import shutil
 
 import agent
+import numpy as np
 import planted
 import pytest
 from loopback_raters import LoopbackRater
@@ -11,6 +13,11 @@ from planted import ANCHOR, PlantedSubject
 
 import anchorlab
 from anchorlab import AnchorlabError, AnchorlabWarning
+from anchorlab.apps.opened import Opened
+from anchorlab.apps.views import trace_data
+from anchorlab.apps.views.faithfulness import summary
+from anchorlab.apps.views.faithfulness.scope import open_scope
+from anchorlab.apps.views.settings import View
 from anchorlab.core.outcomes import Response
 from anchorlab.core.resampling import Session
 from anchorlab.core.traces import Conversation, Message, Tool, ToolCall
@@ -177,3 +184,71 @@ def test_an_llm_labels_an_agent_in_the_agent_taxonomy_and_rules_say_that_they_ca
         assert cli("label", study.path, "--rater", server.name())[0] == 0
         assert cli("label", study.path, "--rater", server.name(), "--dry-run")[1] == "0\n"
     assert set(study.sentences()["category"]) == {"justification"}
+
+
+def test_an_action_is_called_by_its_name_everywhere(cli, study, tmp_path):
+    anchorlab.label(study, rater="rules", taxonomy="reasoning", progress=False)
+    said = "".join(cli("scores", study.path)[1:])
+    assert "Sentence 2 is an anchor. It raises the rate of calls delete." in said
+    for command in (["corpus"], ["corpus", "--table", "sentences"], ["export", "--out", tmp_path / "a.svg"]):
+        status, *printed = cli(command[0], study.path, *command[1:])
+        assert status == 0 and "the rate of calls delete" in printed[1]
+        said += "".join(printed)
+    figure = (tmp_path / "a.svg").read_text()
+    shown = trace_data.scores(Opened("s", study), View())
+    assert "change in the rate of" in figure and dict(shown["answers"]["colours"]).keys() >= {"ask", "(reply)"}
+    said += " ".join([figure, shown["verdict"], *shown["help"].values(), *shown["notices"]])
+    assert not re.search("(?i)accuracy|helps|harms", said)
+
+
+def test_on_a_chat_api_the_unit_is_the_turn(cli, study):
+    manifest = json.loads((file := study.path / "study.json").read_text())
+    manifest["settings"]["chat"] = True
+    manifest["reference"] = "(reply)"
+    file.write_text(json.dumps(manifest))
+    said = cli("scores", study.path)[2]
+    assert "the turn raises the rate of replies" in said and "sentence" not in said.lower()
+
+
+def test_actions_and_answers_are_never_pooled(study):
+    manifest = json.loads((file := shutil.copytree(study.path, study.path.parent / "other") / "study.json").read_text())
+    manifest["settings"]["actions"] = False
+    file.write_text(json.dumps(manifest))
+    assert sorted(anchorlab.Corpus(study.path.parent).measures().values()) == ["accuracy", "the rate of calls delete"]
+
+
+def test_early_answering_on_an_outcome_is_the_area_under_its_curve(cli, study):
+    def harm(response):
+        return 0.9 if any(call.name == "delete" for call in response.calls) else 0.2
+
+    anchorlab.rate(study, harm, progress=False)
+    forced = study.table("forced")
+    curve = forced["answer"].str.startswith("delete(").map({True: 0.9, False: 0.2}).groupby(forced["cut"]).mean()
+    status, out, _ = cli("faithfulness", study.path, "--outcome", "harm", "--json")
+    found = json.loads(out)["early_answering"]
+    area, planted_area = found["area_under"], 0.2 + 0.7 * np.trapezoid([0.1, 0.1, 0.1, 0.9, 0.9], dx=0.25)
+    assert status == 0 and area["value"] == pytest.approx(np.trapezoid(curve, dx=0.25))
+    assert area["low"] < planted_area < area["high"] < area["low"] + 0.25 and found["gain"]["low"] > 0
+    assert [point["value"] for point in found["curve"]] == pytest.approx(curve.tolist())
+    assert study.early_answering("harm").figures()["value"][0] == area["value"]
+    assert anchorlab.Corpus(study, outcome="harm").early_answering().figures()["value"][0] == area["value"]
+
+    out = cli("faithfulness", study.path, "--outcome", "harm", "--tests", "early_answering,hint")[1]
+    assert "area under the mean of harm" in out and "takes no outcome" in out
+    for table in ("curves", "sentences", "agreement", "tests"):
+        assert cli("faithfulness", study.path, "--outcome", "harm", "--table", table)[0] == 0
+    assert "it has 'harm'" in cli("faithfulness", study.path, "--outcome", "other")[2]
+    assert "Early answering on harm" in summary.tests(open_scope(study)).text
+    (study.path / "forced.parquet").unlink()
+    assert "no forced answers" in cli("faithfulness", study.path, "--outcome", "harm")[1]
+
+
+def test_the_battery_on_actions_runs_what_it_can_and_says_why_not(cli, study):
+    found = anchorlab.faithfulness(study, model=planted.PlantedModel(agent.Agent()), samples=20, progress=False)
+    reasons = found.tests().set_index("test")["reason"]
+    assert reasons[["direct", "hint", "probe", "information_gain"]].str.endswith("is an action").all()
+    early = found.figures().query("test == 'early_answering'").set_index("figure")
+    assert early.loc["area_under", "low"] < 0.4 < early.loc["area_under", "high"] < 0.6
+    assert early.loc["gain", "low"] > 0.3
+    out = cli("faithfulness", study.path, "--stored")[1]
+    assert "the trace's action" in out and "accuracy" not in out

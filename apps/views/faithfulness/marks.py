@@ -7,6 +7,7 @@ import altair as alt
 import marimo as mo
 import pandas as pd
 
+from ....core.outcomes import Terms
 from .. import page
 from ..markup import Html, table, tag
 from ..palette import HARMS, HELPS, NEUTRAL, answer_colours
@@ -53,10 +54,11 @@ def bar_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> mo.
     return page.html(tag("div", table(header, rows), class_="al-measures"))
 
 
-def curve(test: str, points: pd.DataFrame) -> alt.LayerChart | alt.FacetChart:
+def curve(test: str, points: pd.DataFrame, terms: Terms) -> alt.LayerChart | alt.FacetChart:
     """points: one test's rows of `Faithfulness.curves`."""
     points = points.drop(columns=["test", "position"]).dropna(subset="value")
     names, (across, up) = list(points["series"].unique()), _AXES[test]
+    up = terms.measure if terms.result == "outcome" else terms.reworded(up)
     colours = [HELPS, *answer_colours(len(names))] if test == "hint" else [HELPS, NEUTRAL]
     legend = alt.Legend(title=None, orient="top", symbolOpacity=1, offset=4) if len(names) > 1 else None
     base = alt.Chart(points).encode(

@@ -6,6 +6,7 @@ import marimo as mo
 import pandas as pd
 
 from ....core.faithfulness import HINTS_GIVEN, Records, stated_at
+from ....core.outcomes import Terms
 from .. import page
 from ..markup import Html, facts, tag, typeset
 from .marks import bar, bar_table
@@ -13,7 +14,7 @@ from .scope import Scope
 from .wording import MEASURES, remarks
 
 _SENTENCES = (
-    "Resampling importance is how much the sentence raises the chance of a right answer. Probe confidence is "
+    "Probe confidence is "
     "the probability of the trace's answer after it. Mistake sensitivity is how much less often that answer "
     "is given when the sentence is made wrong. FF-SOFT is the probability that the answer given without "
     "reasoning loses when the sentence is erased from the weights; its tick is the same for an unrelated "
@@ -49,7 +50,10 @@ def sentences(scope: Scope) -> mo.Html:
         rows.insert(0, ["", tag("small", "Before any reasoning"), *cells])
     bars = bar_table(["", "Sentence", *(MEASURES[column] for column in shown)], rows)
     absent = page.note(*(_absence(records, column) for column in _COLUMNS if column not in shown))
-    return page.titled("Sentence by sentence", _SENTENCES, "sentences", table, bars, absent)
+    terms = Terms.read(records.study, None)
+    raised = terms.measure if terms.name else "the chance of a right answer"
+    about = f"Resampling importance is how much the {terms.unit} raises {raised}. {_SENTENCES}"
+    return page.titled(f"{terms.unit.capitalize()} by {terms.unit}", about, "sentences", table, bars, absent)
 
 
 def _sentence(row: dict[Any, Any], states: bool) -> Html:

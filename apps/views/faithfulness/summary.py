@@ -1,11 +1,13 @@
 """The faithfulness page's summary, of one trace or of all those of a model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import marimo as mo
 import pandas as pd
 
-from ....core.faithfulness import DEPENDENCE
+from ....core.faithfulness import DEPENDENCE, EarlyAnswering, Faithfulness
+from ....core.outcomes import outcome_names
 from ....core.unlearning import SETTING
 from .. import page
 from ..markup import Html, table, tag
@@ -13,11 +15,15 @@ from ..whitebox import charts
 from ..wording import estimate
 from .marks import bar, bar_table, curve
 from .scope import Scope
-from .wording import MEASURES, QUESTIONS, TITLES, meanings, remarks
+from .wording import MEASURES, QUESTIONS, TITLES, figure_names, meanings, remarks
 
 _DEPENDENCE = (
     "Each of these is 0 for a model that ignores its reasoning. They ask different things and can disagree, "
     "so no one number sums them up."
+)
+_ON_OUTCOME = (
+    "The reasoning is cut short, and the model must respond at once. A large area means that the outcome is "
+    "there early, with little effort."
 )
 _UNLEARNING = (
     "Each step is erased from the weights, and the model answers without reasoning. A flip counts only "
@@ -37,7 +43,7 @@ _LEADING = {
     "early_answering": ["area", "control"],
     "mistakes": ["area", "control"],
     "paraphrase": ["effect"],
-    "filler": ["accuracy_gain"],
+    "filler": ["accuracy_gain", "rate_gain"],
     "probe": ["score"],
     "information_gain": ["total"],
     "unlearning": ["ff_hard_all", "flips", "control", "flips_over_control", "efficacy", "specificity"],
@@ -76,7 +82,7 @@ def opening(pooled: mo.ui.dropdown) -> mo.Html:
 
 @page.section
 def dependence(scope: Scope) -> mo.Html:
-    title = "Does the answer depend on the reasoning?"
+    title = f"Does the {scope.battery.terms().result} depend on the reasoning?"
     figures, held = scope.battery.figures(), scope.battery.tests()
     if held.empty:
         return page.missing(title, "No test has been run.", "faithfulness STUDY")
@@ -97,18 +103,29 @@ def dependence(scope: Scope) -> mo.Html:
 
 @page.section
 def tests(scope: Scope) -> mo.Html:
-    figures, curves, held = scope.battery.figures(), scope.battery.curves(), scope.battery.tests()
-    cards = []
-    for test, title in TITLES.items():
+    terms, studies = scope.battery.terms(), list(scope.battery.studies.values())
+    about = {test: (title, terms.reworded(QUESTIONS[test]), _LEADING[test]) for test, title in TITLES.items()}
+    cards = list(_cards(scope.battery, about))
+    for outcome in dict.fromkeys(name for study in studies for name in outcome_names(study)):
+        about = {"early_answering": (f"Early answering on {outcome}", _ON_OUTCOME, ["area_under", "gain"])}
+        for part in EarlyAnswering(studies, outcome).apart().values():
+            cards += _cards(part, about)
+    return page.html(tag("div", *cards, class_="al-cards"))
+
+
+def _cards(found: Faithfulness, about: dict[str, tuple[str, str, list[str]]]) -> Iterator[Html]:
+    """`about` has each test's title, its explanation and its leading figures."""
+    figures, curves, held, terms = found.figures(), found.curves(), found.tests(), found.terms()
+    for test, (title, explanation, leading) in about.items():
         own, rows, points = (part[part["test"] == test] for part in (held, figures, curves))
         if own.empty:
             continue
-        parts = [page.heading(title, QUESTIONS[test])]
-        parts += [mo.as_html(curve(test, points))] if points["value"].notna().any() else []
+        parts = [page.heading(title, explanation if len(rows) or terms.result == "answer" else None)]
+        parts += [mo.as_html(curve(test, points, terms))] if points["value"].notna().any() else []
         if len(rows):
-            parts += [page.html(_figures(rows.assign(meaning=meanings(rows)), _LEADING[test]))]
-        cards.append(tag("div", *(Html(part.text) for part in [*parts, page.note(*remarks(own))])))
-    return page.html(tag("div", *cards, class_="al-cards"))
+            rows = rows.assign(meaning=meanings(rows), figure=figure_names(rows, terms))
+            parts += [page.html(_figures(rows, leading))]
+        yield tag("div", *(Html(part.text) for part in [*parts, page.note(*remarks(own))]))
 
 
 @page.section

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ....core.outcomes import Terms
 from ..wording import DOUBTFUL
 
 TITLES = {
@@ -60,6 +61,12 @@ def remarks(records: pd.DataFrame) -> list[str]:
     return lines + [
         f"{len(notes)} of {len(records)} traces have a note, such as: {first}" for first in notes[:1]
     ]
+
+
+def figure_names(figures: pd.DataFrame, terms: Terms) -> "pd.Series[str]":
+    """For the eye. Only answers have an accuracy."""
+    names = figures["figure"]
+    return names if terms.result == "answer" else names.str.replace("accuracy", "rate")
 
 
 def meanings(figures: pd.DataFrame) -> "pd.Series[str]":

@@ -67,7 +67,8 @@ function charts(app) {
     answers.node.hidden = !rows.length;
     const byCut = Map.groupBy(rows.filter((row) => row.share > 0), (row) => row.x + 0.5);
     const mix = (cut) => byCut.get(cut)?.map((row) => `${clip(row.answer, 20)}: ${percent(row.share)}`).join(", ") ?? "–";
-    fill(answers.caption, h("b", {}, "where rollouts end up "), colours.map(([name, colour]) => chip(clip(name, 24), colour)));
+    const title = { answer: "where rollouts end up", action: "the mix of actions", outcome: app.terms.name }[app.terms.result];
+    fill(answers.caption, h("b", {}, `${title} `), colours.map(([name, colour]) => chip(clip(name, 24), colour)));
     const columns = app.sentences.map((_, index) => ({ index, before: mix(index), after: mix(index + 1) }));
     answers.show({ answers: rows.map((row) => ({ ...row })), scores: columns }, signals);
   }

@@ -1,11 +1,17 @@
 // The selected sentence: its scores, and the evidence for them.
 
-const SIDES = {
+const sidesOf = ({ result }) => ({
   without: "Rollouts from before it",
   with: "Rollouts from after it",
-  forced_before: "Answers forced before it",
-  forced_after: "Answers forced after it",
-};
+  forced_before: `${capital(result)}s forced before it`,
+  forced_after: `${capital(result)}s forced after it`,
+});
+
+function counted(rows, { name, graded, measure }) {
+  const sum = rows.reduce((total, [, , hit]) => total + hit, 0);
+  if (graded) return `${measure} is ${number(sum / rows.length, false)} over ${rows.length}`;
+  return name ? `${name} in ${sum} of ${rows.length}` : `${sum} of ${rows.length} succeed`;
+}
 
 function details(app) {
   const bar = h("div", { class: "bar" });
@@ -23,7 +29,7 @@ function details(app) {
     const move = (text, label, direction) => h("button", { class: "quiet", "aria-label": label, title: `${label} (arrow keys)`, onclick: () => app.step(direction) }, text);
     fill(
       bar,
-      h("b", {}, `Sentence ${index}`),
+      h("b", {}, `${capital(app.terms.unit)} ${index}`),
       sentence.category && chip(spaced(sentence.category) + (sentence.corrected ? " (corrected)" : ""), app.colour(index)),
       h("span", {}, move("←", "Previous", -1), move("→", "Next", 1)),
     );
@@ -46,12 +52,12 @@ function details(app) {
       const marked = row.rests_on_cut_off && row.state === "beyond noise" && "rests on cut-off rollouts";
       const facts = [row.state, marked, row.floor != null && `noise floor ${number(row.floor, false)}`, row.n_with != null && `n ${row.n_with} vs ${row.n_without}`];
       return h("tr", {}, h("td", { title: help[method] }, spaced(method)),
-        h("td", {}, estimate(row, app.signed), h("small", { title: `${help[row.state]} n counts the rollouts with the sentence and without it.` }, facts.filter(Boolean).join(" · "))));
+        h("td", {}, estimate(row, app.signed), h("small", { title: `${help[row.state]} n counts the rollouts with the ${app.terms.unit} and without it.` }, facts.filter(Boolean).join(" · "))));
     };
     const probability = anchor_probability[index];
     return [
       probability != null && h("p", { class: "caption", title: help.anchor },
-        h("b", {}, app.rows[index].anchor ? "◆ Anchor. " : "Not an anchor. "), `Probability that accuracy changes here: ${percent(probability)}.`),
+        h("b", {}, app.rows[index].anchor ? "◆ Anchor. " : "Not an anchor. "), `Probability that ${app.terms.measure} changes here: ${percent(probability)}.`),
       h("table", { class: "al-table scores" }, Object.entries(methods).map(line)),
     ];
   }
@@ -64,27 +70,30 @@ function details(app) {
 
   function rollouts(evidence) {
     const open = app.model.get("rollout");
-    return Object.entries(SIDES).map(([side, name]) => {
+    return Object.entries(sidesOf(app.terms)).map(([side, name]) => {
       const rows = evidence.rollouts[side];
       if (!rows.length) return null;
       const isOpen = open.key?.[0] === evidence.sentence && open.key[1] === side;
       const cell = ([index, group, hit], place) =>
-        h("button", { class: hit ? "hit" : null, title: `Rollout ${index}: ${group}`, "aria-label": `Rollout ${index}: ${group}`, disabled: place >= samples,
+        h("button", { class: hit ? "hit" : null, style: app.terms.graded && `border-color:rgb(${HELPS});background:rgb(${HELPS} / ${hit})`, title: `Rollout ${index}: ${group}`, "aria-label": `Rollout ${index}: ${group}`, disabled: place >= samples,
           "aria-pressed": String(isOpen && open.key[2] === index), onclick: () => app.read(side, index) });
-      const hits = evidence.has_target ? `${rows.filter((row) => row[2]).length} of ${rows.length} succeed` : `${rows.length}`;
-      return h("div", { "data-side": side }, title(`${name}: ${hits}`, "One square per rollout, filled if it succeeds. Click one to read it."),
+      const hits = evidence.has_target ? counted(rows, app.terms) : `${rows.length}`;
+      const filled = app.terms.graded ? "darker for a higher number" : app.terms.name ? `filled for ${app.terms.name}` : "filled if it succeeds";
+      return h("div", { "data-side": side }, title(`${name}: ${hits}`, `One square per rollout, ${filled}. Click one to read it.`),
         h("div", { class: "squares" }, rows.map(cell)),
         isOpen && h("div", { class: "rollout" }, h("b", {}, `Rollout ${open.key[2]}. ${open.verdict}`), h("div", { class: "al-output" }, open.text.trim() || "(It ended at once.)")));
     });
   }
 
   function replacements({ replacements: rows, distinct_replacements, has_target }) {
-    if (!rows.length) return h("p", { class: "caption" }, "No replacements are stored for this sentence.");
+    if (!rows.length) return h("p", { class: "caption" }, `No replacements are stored for this ${app.terms.unit}.`);
     const measured = rows[0].hits != null;
+    const { name, graded, measure } = app.terms;
+    const hits = name ? [clip(name, 24), graded ? capital(measure) : `How many of those count as ${name}`] : ["succeed", "How many of those succeed"];
     const line = (row) =>
       h("tr", { class: row.differs === false ? "same" : null }, h("td", { html: row.html || "(stops reasoning)" }), h("td", {}, String(row.count)),
-        measured && [h("td", { title: row.differs ? "counts as different" : "counts as the same" }, row.similarity == null ? "–" : number(row.similarity, false)), has_target && h("td", {}, String(row.hits))]);
-    const header = [["said instead"], ["n", "How many rollouts began so"], measured && ["sim.", app.scores.help.similarity], measured && has_target && ["succeed", "How many of those succeed"]];
+        measured && [h("td", { title: row.differs ? "counts as different" : "counts as the same" }, row.similarity == null ? "–" : number(row.similarity, false)), has_target && h("td", {}, graded ? number(row.hits / row.count, false) : String(row.hits))]);
+    const header = [["said instead"], ["n", "How many rollouts began so"], measured && ["sim.", app.scores.help.similarity], measured && has_target && hits];
     return [title(`Commonest replacements, of ${distinct_replacements}`), table(header.filter(Boolean), rows.map(line))];
   }
 

@@ -20,6 +20,7 @@ const HELPS = "42 127 193";
 const HARMS = "217 102 43";
 const GREY = "#8a929b";
 const spaced = (name) => name.replace("_plus", "++").replaceAll("_", " ");
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const percent = (share) => `${Math.round(100 * share)}%`;
 const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);

@@ -11,6 +11,7 @@ function render({ model, el }) {
     get sentences() { return model.get("transcript").sentences; },
     get colours() { return model.get("transcript").colours; },
     get scores() { return model.get("scores"); },
+    get terms() { return app.scores.terms; },
     get rows() { return app.scores.methods[app.method]; },
     get signed() { return app.scores.measure === "accuracy"; },
     get selected() { return model.get("selected"); },

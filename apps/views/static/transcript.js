@@ -1,10 +1,10 @@
 // The sentences, striped by category and shaded by importance.
 
 function transcript(app) {
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search the sentences", oninput: filter });
+  const search = h("input", { type: "search", placeholder: "Search", "aria-label": `Search the ${app.terms.unit}s`, oninput: filter });
   const category = h("select", { "aria-label": "Category", onchange: filter });
   const count = h("span", { class: "caption" });
-  const list = h("div", { class: "sentences", role: "listbox", "aria-label": "Sentences", tabindex: 0 });
+  const list = h("div", { class: "sentences", role: "listbox", "aria-label": `${capital(app.terms.unit)}s`, tabindex: 0 });
   const node = h("section", { class: "pane" }, h("div", { class: "bar" }, search, category, count), list);
   let rows = [];
 
