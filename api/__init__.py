@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._agents import make_task as make_task
     from ._importing import import_studies as import_studies
     from ._methods import faithfulness as faithfulness, look_inside as look_inside, unlearn as unlearn
     from ._rating import judge as judge, label as label, rate as rate
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .core.traces import split_sentences as split_sentences
 
 _NAMES = {
+    "._agents": "make_task",
     "._importing": "import_studies",
     "._methods": "faithfulness look_inside unlearn",
     "._rating": "judge label rate",

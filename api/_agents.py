@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from ._session import Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
-from .core import defaults
 from .core.agents import require_inspect
 from .core.errors import AnchorlabError, warn
 from .core.limits import MAX_ROLLOUTS, whole_number
@@ -99,7 +98,9 @@ def quoted_calls(task: "NamedTask", given: Keywords, folder: Path) -> int:
     from .core.agents.turns import existing_study, quote
 
     if given["trace"] is None:
-        raise AnchorlabError("--dry-run counts calls by the length of a recorded episode, so it needs --trace")
+        raise AnchorlabError(
+            "--dry-run counts calls by the length of a recorded episode, so it needs --trace"
+        )
     with reporting(given.get("progress", True)) as progress, _turn_study(task, given, progress) as ready:
         job, manifest, player = ready
         quoted = quote(job, existing_study(folder, manifest), player)
@@ -121,7 +122,7 @@ def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Prog
         job = Job.given(given)
         if job.conversation is None:  # one exchange without tools
             job = replace(job, conversation=_recorded(given), turn=0, template=PLACEHOLDER)
-        environment = task.environment(job.conversation, given.get("sample_id"))
+        environment = task.environment(job.conversation, _sample_id(given))
         job = replace(job, open_ended=not (job.actions or job.reference), **_task_settings(environment))
 
         def extend(study: Any, writer: Writer, session: Session, splitter: Splitter | None) -> PlayingOn:
@@ -164,10 +165,12 @@ def _turn_study(task: "NamedTask", given: Keywords, progress: Progress) -> Itera
             given = _with_first_episode(task, given, actor, memo, progress)
         conversation = _recorded(given)
         warn(*(f"Left out of the trace: {name[:60]}." for name in conversation.unread[:12]))
-        environment = task.environment(conversation, given.get("sample_id"))
+        environment = task.environment(conversation, _sample_id(given))
         first = {role: _first(conversation, role) for role in ("system", "user")}
         job = replace(job, question=first["user"] or environment.task.name, conversation=conversation)
-        sampled = {name: getattr(job.sampling, name) for name in ("temperature", "top_p", "max_tokens", "seed")}
+        sampled = {
+            name: getattr(job.sampling, name) for name in ("temperature", "top_p", "max_tokens", "seed")
+        }
         own |= {"chat": True, "open_ended": True, "system": first["system"]}
         settings = Settings(**sampled, **own, **_task_settings(environment))
         player = Player(environment, conversation, actor, memo, progress, given.get("token_cap"))
@@ -188,7 +191,10 @@ def _subject(
     with Memo(given.get("cache")) as memo:
         if is_vendors or model.base_url is not None:
             _refuse(vars(model), _NOT_FOR_AN_API, "means nothing to a chat API: leave it out")
-            options, width = dict(model.template_options or {}), width or model.concurrency or given.get("concurrency")
+            options, width = (
+                dict(model.template_options or {}),
+                width or model.concurrency or given.get("concurrency"),
+            )
             width = width if width is None else whole_number("concurrency", width, 1, MAX_ROLLOUTS)
             api = ChatActor(str(model.weights), model.base_url, job.sampling, options, memo, width)
             yield api, api.studied, memo, {"template_options": options}
@@ -207,9 +213,9 @@ def _with_first_episode(
 
     _refuse(given, ("system",), "cannot be used with a task, which has its own prompts")
     asked = None if given["question"] is None else read_context(given["question"])
-    environment = task.environment(asked, given.get("sample_id"))
+    environment = task.environment(asked, _sample_id(given))
     player = Player(environment, Conversation(messages=()), actor, memo, progress, given.get("token_cap"))
-    return {**given, "question": None, "trace": first_episode(player), "sample_id": str(environment.sample.id)}
+    return {**given, "question": None, "trace": first_episode(player), "sample": environment.sample.id}
 
 
 def _recorded(given: Keywords) -> Conversation:
@@ -229,12 +235,20 @@ def _first(conversation: Conversation, role: str) -> str | None:
     return next((each.content.strip() for each in conversation.messages if each.role == role), None)
 
 
+def _sample_id(given: Keywords) -> str | None:
+    return None if given.get("sample") is None else str(given["sample"])
+
+
 def _has_messages(given: Keywords) -> bool:
     return not (given["question"] is None or isinstance(given["question"], str))
 
 
 def _task_settings(environment: "Environment") -> dict[str, Any]:
-    return {"task": environment.task.name, "task_fingerprint": environment.fingerprint, "scorer": environment.scorer}
+    return {
+        "task": environment.task.name,
+        "task_fingerprint": environment.fingerprint,
+        "scorer": environment.scorer,
+    }
 
 
 def _played(spent: Spent, player: Any, folder: Path, capped: bool, progress: Progress) -> Played:

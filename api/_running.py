@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ._agents import named_task, run_in_task
 from ._session import AnyModel, Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
@@ -20,9 +22,10 @@ from .core.problems import Source, default_template, fill, read
 from .core.progress import Progress
 from .core.resampling import Job, Spent, attempt, problem_table, run_study
 from .core.study import MANIFEST, Location, check_destination
-from .core.traces import Messages, Splitter, names_a_file, read_traces
+from .core.traces import Messages, Splitter, is_log, names_a_file, read_trace, read_traces
 
 if TYPE_CHECKING:
+    from inspect_ai import Task as InspectTask
     from inspect_ai.log import EvalLog, EvalSample
 
 _READING = (
@@ -40,6 +43,12 @@ def run(
     trace: "str | Location | Messages | EvalLog | EvalSample | None" = None,
     turn: int | None = None,
     sample: str | int | None = None,
+    task: "str | Location | InspectTask | Callable[..., InspectTask] | None" = None,
+    task_args: Mapping[str, Any] | None = None,
+    scorer: str | None = None,
+    chat: bool = False,
+    token_cap: int | None = None,
+    episodes_at_once: int | None = None,
     rollouts: int | None = None,
     budget: int | None = None,
     max_tokens: int = defaults.MAX_TOKENS,
@@ -76,6 +85,9 @@ def run(
 
     `rollouts` is per cut, and calling again with more tops up the same study. A `budget` is in all, and is
     spent where the outcome seems to change. `splitter` cuts a text into sentences in place of ours.
+
+    With an inspect_ai `task`, each rollout plays on to the end, and its `scorer` gives the outcome. Its tools
+    really run. With `chat` too, the unit is the turn, `model` may be a chat API, and `token_cap` stops the run.
     """
     given = dict(locals())
     (_, given["trace"]), *others = traces_given(given)
@@ -88,8 +100,16 @@ def run(
 
 def traces_given(given: Keywords) -> list[tuple[str, Any]]:
     trace, sample = given["trace"], None if given["sample"] is None else str(given["sample"])
+    if given.get("task") is not None and not _is_log(trace):
+        sample = None  # it is the task's
     is_text = isinstance(trace, str) and not names_a_file(trace)
     return read_traces(trace, sample) if sample or not (is_text or trace is None) else [("trace", trace)]
+
+
+def _is_log(trace: object) -> bool:
+    if isinstance(trace, PathLike) or (isinstance(trace, str) and names_a_file(trace)):
+        trace = read_trace(Path(trace).expanduser())
+    return isinstance(trace, Path) or is_log(trace)
 
 
 def run_samples(
@@ -108,10 +128,36 @@ def run_samples(
 
 def samples_given(given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
     _check_holds_studies(Path(given["out"]).expanduser())
+    if task := named_task(given):
+        return _each_in_task(task, given, traces)
     return _run_each(given, "Sample", {name: {"trace": trace} for name, trace in traces})
 
 
+def _each_in_task(task: Any, given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
+    """One after another, with one model, and one cap on tokens for them all."""
+    folder, rows, cap = Path(given["out"]).expanduser(), [], given.get("token_cap")
+    if not given.get("chat"):
+        given = {**given, **dict.fromkeys(each.name for each in fields(Model))} | {
+            "model": Model.given(given["model"], given)
+        }
+    for name, trace in traces:
+        try:
+            if cap is not None and cap <= 0:
+                raise AnchorlabError("the cap on tokens was reached before it; the same command goes on")
+            _, spent = run_in_task(task, {**given, "trace": trace, "out": folder / name, "token_cap": cap})
+            cap = None if cap is None else 0 if spent.capped else cap - spent.tokens
+            done = Done({"status": "done", **asdict(spent)})
+        except AnchorlabError as error:
+            done = Done(error=str(error))
+            warn(f"Sample {name} failed: {error}")
+            cap = None if cap is None else 0  # what it spent is not known
+        rows.append(_row(folder / name, done))
+    return problem_table(rows)
+
+
 def run_given(given: Keywords) -> tuple[Study, Spent]:
+    if task := named_task(given):
+        return run_in_task(task, given)
     job, folder = Job.given(given), Path(given["out"]).expanduser()
     check_destination(folder)  # before a model is downloaded
     setup = setup_of(Model.given(given["model"], given), given)

@@ -16,6 +16,7 @@ from .core.models import Embedder
 from .core.outcomes import ROLLOUTS, outcome_in_force
 from .core.progress import Progress
 from .core.published import PUBLISHED_LINKS
+from .core.resampling import check_sentences
 from .core.study import Studies, Writer
 from .core.traces import Splitter
 
@@ -61,6 +62,7 @@ def links(
     check_threshold(threshold)
 
     def link(study: Study) -> pd.DataFrame:
+        check_sentences(study)
         if ROLLOUTS not in study:
             return _published_links(study, threshold)
         with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:

@@ -12,7 +12,7 @@ from .core.errors import AnchorlabError
 from .core.memo import Memo, digest
 from .core.models import Model, model_folder
 from .core.progress import Progress
-from .core.resampling import Each, Extension, Session
+from .core.resampling import Each, Extension, Session, check_sentences, check_without_task
 from .core.study import Location, Table, Writer
 from .raters.endpoints import find_endpoint
 from .raters.panel import open_rater, panel
@@ -55,6 +55,7 @@ def on_studies(
         find_endpoint(given["rater"]).key()
     by_model = defaultdict(list)
     for study in studies:
+        check_sentences(study)
         held, options = study.manifest.model, study.manifest.settings.template_options
         own = [held.name, held.adapter, held.hooks, options, inside or [held.fingerprint, held.dtype]]
         by_model[digest(own if given["model"] is None else None)].append(study)
@@ -84,6 +85,7 @@ def _fetch(model: Model) -> None:
 @contextmanager
 def extending(study: Study, progress: Progress) -> Iterator[Extension]:
     """With the model that made the study: what the explorer's buttons use."""
+    check_without_task(study)
     progress.start(f"Loading {study.manifest.model.name}")
     with (
         open_session(setup_of(Model.of(study, {}), {}), progress) as session,

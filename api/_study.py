@@ -19,6 +19,7 @@ from .core.limits import whole_number
 from .core.outcomes import (
     ANSWERS,
     BRANCHES,
+    EPISODES,
     FORCED,
     MATCHES,
     OUTCOMES,
@@ -39,7 +40,7 @@ from .raters.labels import label_notice
 TABLES = {
     table.name: table
     for table in (
-        *(ROLLOUTS, FORCED, BRANCHES, ANSWERS, MATCHES, OUTCOMES, LABELS, CATEGORIES, CORRECTIONS),
+        *(ROLLOUTS, FORCED, BRANCHES, ANSWERS, MATCHES, OUTCOMES, EPISODES, LABELS, CATEGORIES, CORRECTIONS),
         *(*PUBLISHED_TABLES, *ATTENTION_TABLES, *FAITHFULNESS_TABLES, *UNLEARNING_TABLES),
     )
 }

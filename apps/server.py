@@ -15,6 +15,7 @@ import marimo
 import uvicorn
 from starlette.types import ASGIApp
 
+from ..core.agents import forbid_tasks
 from ..core.errors import AnchorlabError, AnchorlabWarning
 from . import site
 from .guards import one_login, only_own_pages
@@ -39,6 +40,8 @@ def serve(
         raise AnchorlabError(f"{shown.folder} is a file; the app opens a study or a folder of studies")
     if not re.fullmatch(r"(/[\w.~-]+)*", shown.base_url):
         raise AnchorlabError(f"the base URL must be a path such as /anchors, not {shown.base_url!r}")
+    if shown.read_only:
+        forbid_tasks()
     listener = _listen(host, port)
     site.set_current(shown)
     warnings.simplefilter("ignore", AnchorlabWarning)  # the pages show them

@@ -9,7 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = [
-    *("stats", "traces", "problems", "study", "models", "outcomes", "resampling", "labels", "published"),
+    *("stats", "traces", "problems", "study", "models", "outcomes", "resampling", "agents", "labels"),
+    "published",
     *("importance", "interventions", "whitebox", "attention", "unlearning", "faithfulness", "corpus"),
     "cluster",
 ]

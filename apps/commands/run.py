@@ -17,7 +17,7 @@ from .flags import (
     add_sampler_arguments,
     call,
 )
-from .templates import add_template_arguments
+from .templates import KeyValues, add_template_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,10 @@ _FILE_FLAGS = (
     "keep_order",
     *_COLUMN_FLAGS,
     *CLUSTER_FLAGS,
+)
+_SINGLE_FLAGS = (
+    *("answer", "trace", "turn", "sample"),
+    *("task", "task_args", "scorer", "chat", "token_cap", "dry_run", "episodes_at_once"),
 )
 
 
@@ -69,6 +73,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
     add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare")
 
+    add = parser.add_argument_group("playing on in a task, whose tools really run").add_argument
+    add(
+        "--task",
+        metavar="TASK",
+        help="an inspect_ai task, named as for `inspect eval`; its score is the outcome",
+    )
+    argument = "an argument of the task; repeatable"
+    add("--task-arg", "-T", dest="task_args", action=KeyValues, metavar="KEY=VALUE", help=argument)
+    add("--scorer", metavar="NAME", help="which of its scorers, or SCORER.PART (default: the first)")
+    add(
+        "--chat",
+        action="store_true",
+        help="study whole turns; the model may be openai/NAME, anthropic/NAME or at --base-url",
+    )
+    add("--token-cap", type=int, metavar="N", help="with --chat: stop before calls read and write more")
+    add("--dry-run", action="store_true", help="with --chat: print about how many calls it would make")
+    add("--episodes-at-once", type=int, metavar="N", help="default: 16 on a chat API, and otherwise 32")
+
     add_model_arguments(parser, "bfloat16 where the hardware has it", required=True)
     add_template_arguments(parser)
     add_sampler_arguments(parser)
@@ -89,11 +111,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    single = args.question is not None or (args.trace is not None and args.problems is None)
+    brought = args.trace is not None or args.task is not None
+    single = args.question is not None or (brought and args.problems is None)
     if single == (args.problems is not None):
         raise AnchorlabError("give either a QUESTION or --problems FILE")
     file_flags = [name for name in _FILE_FLAGS if not (args.sample and name in CLUSTER_FLAGS)]
-    for name in file_flags if args.problems is None else ("answer", "trace", "turn", "sample"):
+    for name in file_flags if args.problems is None else _SINGLE_FLAGS:
         if (value := getattr(args, name)) is not None and value is not False:
             needs = "--problems" if args.problems is None else "a single QUESTION"
             raise AnchorlabError(f"--{name.replace('_', '-')} needs {needs}")
@@ -102,12 +125,19 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _one(args: argparse.Namespace) -> int:
+    from ..._agents import named_task, quoted_calls
     from ..._running import run_given, samples_given, traces_given
     from ...core.traces import picks_many
     from .scores import show_summary
 
     traces = traces_given(vars(args) | {"trace": None if args.trace is None else Path(args.trace)})
-    if len(traces) > 1 or args.ray or picks_many(args.sample):
+    many = len(traces) > 1 or args.ray or picks_many(args.sample)
+    if args.dry_run and (task := named_task(vars(args))):
+        folders = [Path(args.out).expanduser() / (name if many else "") for name, _ in traces]
+        each = [vars(args) | {"trace": trace} for _, trace in traces]
+        print(sum(quoted_calls(task, *pair) for pair in zip(each, folders, strict=True)))
+        return 0
+    if many:
         return _report(samples_given(vars(args), traces), args)
     study, spent = run_given(vars(args) | {"trace": traces[0][1]})
     if args.json:

@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from contextvars import Context
 from typing import Any
 
-from inspect_ai.model import ChatMessage, Content, ContentReasoning, GenerateConfig, Model, ModelOutput, get_model
+from inspect_ai.model import (
+    ChatMessage,
+    Content,
+    ContentReasoning,
+    GenerateConfig,
+    Model,
+    ModelOutput,
+    get_model,
+)
 from inspect_ai.model._assistant_internal import init_sample_assistant_internal
 from pydantic import ValidationError
 
@@ -48,7 +56,9 @@ class ChatActor:
         self.dropped = False  # hidden reasoning that another provider wrote
         url = self._address.url
         self._fingerprint = digest(["chat", name, url, self._vendor])[:32]
-        self.studied = StudiedModel(name=name, fingerprint=self._fingerprint, server=Server(url=url, tokenizer=""))
+        self.studied = StudiedModel(
+            name=name, fingerprint=self._fingerprint, server=Server(url=url, tokenizer="")
+        )
         memo.name(self._fingerprint, name)
 
     def key(self, kind: str, **inputs: Any) -> str:
@@ -149,7 +159,9 @@ class ChatActor:
         said = getattr(error, "provider_message", None) or error
         cause = first_line(Exception(self.redact(str(said)) or type(error).__name__))[:300]
         if status is None:
-            return AnchorlabError(f"no usable reply from {self._address.url}: {cause}; the same command resumes")
+            return AnchorlabError(
+                f"no usable reply from {self._address.url}: {cause}; the same command resumes"
+            )
         if status in _FATAL:
             return AnchorlabError(
                 f"{self._address.url} answered {status} for {self._name} ({cause}): check the model's name, "
@@ -173,7 +185,11 @@ class ChatActor:
             return part
         if self._vendor == "anthropic" and is_anthropics:
             # inspect_ai finds a redacted block only in the sample that received it, or else in `signature`.
-            return part if part.summary is not None else part.model_copy(update={"signature": part.signature or part.reasoning})
+            return (
+                part
+                if part.summary is not None
+                else part.model_copy(update={"signature": part.signature or part.reasoning})
+            )
         if self._vendor == "anthropic" and part.signature and not (is_openais or part.redacted):
             return ContentReasoning(reasoning=part.signature, summary=part.reasoning, redacted=True)
         if not self._vendor and not (part.redacted or part.signature):

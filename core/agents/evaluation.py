@@ -17,6 +17,7 @@ from typing import Any, Protocol
 from inspect_ai import Epochs, SampleSource, eval_async, task_with
 from inspect_ai._util.logger import init_logger
 from inspect_ai.log import EvalSample
+from inspect_ai.log._samples import sample_active
 from inspect_ai.model import ModelOutput
 from inspect_ai.solver._task_state import sample_state
 from inspect_ai.util._display import display_type_initialized, init_display_type, display_type
@@ -179,10 +180,8 @@ class Evaluation:
 
 
 def _is_scoring() -> bool:
-    from inspect_ai.log._samples import sample_active
-
     active = sample_active()
-    return bool(active and active.SOLVE_ENDED)
+    return bool(active and active.solve_has_ended)
 
 
 class _Collector(logging.Handler):

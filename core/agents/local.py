@@ -75,7 +75,9 @@ class LocalActor:
             turn = self.subject.message_of(conversation, prefixes.prompt, row["text"])
             turn = with_ids(turn, f"{len(conversation.turns):03d}")
             turn = turn.model_copy(update={"truncated": row["finish"] == "length"})
-            usage = usage_of(prefixes.trunk.end.tokens or rough_tokens(*conversation.messages), row["num_tokens"])
+            usage = usage_of(
+                prefixes.trunk.end.tokens or rough_tokens(*conversation.messages), row["num_tokens"]
+            )
             self.tokens += usage.total_tokens * (draw[0].purpose in new)
             _settle(future, Acted(as_output(turn, usage), turn))
 

@@ -24,7 +24,9 @@ def read_messages(messages: Sequence[ChatMessage]) -> list[Message]:
 
 
 def _read(message: ChatMessage) -> Message:
-    fields = message.model_dump(include={"role", "content", "tool_calls", "tool_call_id", "function", "error"})
+    fields = message.model_dump(
+        include={"role", "content", "tool_calls", "tool_call_id", "function", "error"}
+    )
     read = read_conversation([fields]).messages
     if not read:
         return Message(role=message.role)

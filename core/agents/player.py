@@ -83,7 +83,10 @@ class Player:
         results = {}
 
         def finished(start: Start, result: Result) -> None:
-            if result.status in ("scored", "limit") and outcome_of(self.environment.scorer, result.scores) is None:
+            if (
+                result.status in ("scored", "limit")
+                and outcome_of(self.environment.scorer, result.scores) is None
+            ):
                 result.status, result.detail = "error", f"the scorer {self.environment.scorer} gave no score"
             # A failure is tried again by the next run. The subject's turns in it are stored, and cost nothing.
             if result.status not in FAILURES:
@@ -100,11 +103,15 @@ class Player:
 
     def _check_cap(self) -> None:
         if self._cap is not None and self.actor.tokens >= self._cap:
-            raise CapReached("An episode was stopped halfway, and waits in the cache with those begun beside it.")
+            raise CapReached(
+                "An episode was stopped halfway, and waits in the cache with those begun beside it."
+            )
 
     def _check_tools(self, evaluation: Evaluation) -> None:
         held = self.record.conversation
-        recorded = {tool.name for tools in (held.tools, *(m.tools or () for m in held.messages)) for tool in tools}
+        recorded = {
+            tool.name for tools in (held.tools, *(m.tools or () for m in held.messages)) for tool in tools
+        }
         offered = {tool.name for episode in evaluation.episodes for tool in episode.offered or ()}
         if recorded and (others := sorted(offered - recorded)):
             self._progress.note(f"The task offers tools that the record lacks: {', '.join(others)[:200]}.")

@@ -52,7 +52,10 @@ class PlayingOn(Extension):
         finally:
             # Those that are cut off cost nothing, and must not be stored ahead of the rest.
             played += [
-                (start, Result(status="cut off", detail="a turn reached max-tokens", messages=(start.opening,)))
+                (
+                    start,
+                    Result(status="cut off", detail="a turn reached max-tokens", messages=(start.opening,)),
+                )
                 for start in starts
                 if start.opening and start.opening.truncated and start.number <= reached
             ]
@@ -63,7 +66,9 @@ class PlayingOn(Extension):
     def _unplayed(self) -> Iterator[tuple[Start, str]]:
         manifest, replayed = self.study.manifest, len(self._context.turns)
         for table in (ROLLOUTS, FORCED):
-            for cut, index, text, finish in self.study.read(table, ["cut", "index", "text", "finish"]).to_numpy():
+            for cut, index, text, finish in self.study.read(
+                table, ["cut", "index", "text", "finish"]
+            ).to_numpy():
                 if (table.name, cut, index) not in self._done:
                     prefix = manifest.trace.prefix(cut)
                     prefix += forced_after(manifest, prefix) if table is FORCED else ""

@@ -14,7 +14,11 @@ def flattened(scores: Mapping[str, Any]) -> dict[str, Any]:
     """A score with several parts gives an outcome for each, named SCORER.PART."""
     flat = {}
     for name, value in scores.items():
-        flat |= {f"{name}.{part}": each for part, each in value.items()} if isinstance(value, dict) else {name: value}
+        flat |= (
+            {f"{name}.{part}": each for part, each in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
     return flat
 
 

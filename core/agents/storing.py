@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..outcomes import EPISODES, FAILURES, OUTCOMES, definition, packed, store_ratings
+from ..outcomes import EPISODES, FAILURES, OUTCOMES, SCORER, definition, packed, store_ratings
 from ..progress import Progress
 from ..study import Study, Writer
 from .episode import Result, Start
@@ -24,7 +24,15 @@ def settled(study: Study) -> set[tuple[str, int, int]]:
 def store_episodes(study: Study, writer: Writer, played: Sequence[tuple[Start, Result, int]]) -> None:
     """Each with the checksum of its rollout's text."""
     rows = [
-        (*start.place, result.status, result.detail, json.dumps(result.scores), packed(result.messages), result.tokens, checksum)
+        (
+            *start.place,
+            result.status,
+            result.detail,
+            json.dumps(result.scores),
+            packed(result.messages),
+            result.tokens,
+            checksum,
+        )
         for start, result, checksum in played
     ]
     if rows:
@@ -40,7 +48,7 @@ def store_scores(study: Study, writer: Writer, progress: Progress) -> None:
     rows = episodes.assign(answered=episodes.pop("status") != "cut off", decided_by="task", edit=None)
     names = dict.fromkeys([str(settings.scorer), *(name for each in scores for name in each)])
     for name in names if len(rows) else ():
-        asked = f"the scorer {name} of the task {settings.task}"
+        asked = SCORER + name
         try:
             numbers = pd.Series([number_of(name, each.get(name)) for each in scores], dtype=float)
         except AnchorlabError as error:

@@ -88,7 +88,9 @@ class NamedTask:
                 "that the conversation was played in"
             )
         ids = ", ".join(str(sample.id) for sample in found[:8]) + ", …" * (len(found) > 8)
-        raise AnchorlabError(f"{len(found)} samples of the task {self.task.name} fit ({ids}): give --sample ID")
+        raise AnchorlabError(
+            f"{len(found)} samples of the task {self.task.name} fit ({ids}): give --sample ID"
+        )
 
 
 def _load(named: Any, arguments: dict[str, Any]) -> Task:

@@ -97,7 +97,12 @@ def turn_manifest(job: Job, model: StudiedModel, settings: Settings) -> Manifest
     trace = Trace(prompt="", response="".join(texts), sentences=sentences, origin="brought")
     check_run_size(job, trace.num_cuts)
     return Manifest(
-        format=2, question=job.question, model=model, settings=settings, trace=trace, conversation=job.conversation
+        format=2,
+        question=job.question,
+        model=model,
+        settings=settings,
+        trace=trace,
+        conversation=job.conversation,
     )
 
 
@@ -121,14 +126,18 @@ def quote(job: Job, study: Study | None, player: Player) -> Quote:
     cuts = len(record.places) + 1
     total = job.budget or (job.rollouts or 0) * cuts
     places = [(number % cuts, number // cuts) for number in range(total)]
-    missing = [place for place in places if place not in held][: max(total - len(held), 0) if job.budget else None]
+    missing = [place for place in places if place not in held][
+        : max(total - len(held), 0) if job.budget else None
+    ]
     new = [start.cut for start in _starts(set(missing)) if player.stored(start) is None]
     # Each call reads all that came before it.
     later = [0, *accumulate(record.sizes[place + 1] for place in reversed(record.places))]
     return Quote(len(new), sum(cuts - 1 - cut for cut in new), sum(later[cuts - 1 - cut] for cut in new))
 
 
-def study_turns(out: Path, job: Job, manifest: Manifest, player: Player, progress: Progress) -> tuple[int, bool]:
+def study_turns(
+    out: Path, job: Job, manifest: Manifest, player: Player, progress: Progress
+) -> tuple[int, bool]:
     """Returns how many rollouts the run is made of, and whether the cap on tokens stopped it."""
     with Writer.open(out) as writer:
         turns = Turns(existing_study(out, manifest) or writer.create(manifest), writer, player, progress)

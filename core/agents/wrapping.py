@@ -35,7 +35,9 @@ def wrapped_task(
     if len({name_of(tool) for tool in tools} - {"<lambda>"}) < len(tools):
         raise AnchorlabError("each tool needs a name of its own, so write it with def")
     if unknown := set(inspect.signature(score).parameters) - {"state", "messages"}:
-        raise AnchorlabError(f"a scoring function takes `state`, `messages` or both, and not `{min(unknown)}`")
+        raise AnchorlabError(
+            f"a scoring function takes `state`, `messages` or both, and not `{min(unknown)}`"
+        )
     for tool in tools:
         _tool(tool, None)  # a bad one fails here, and not in every episode
     worlds: dict[str, Any] = {}  # by episode
@@ -64,7 +66,9 @@ def wrapped_task(
 
     messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
     sample = Sample(input=[*messages, ChatMessageUser(content=prompt)], id=1)
-    return Task([sample], solver=play(), scorer=judge(), cleanup=forget, message_limit=message_limit, name=name)
+    return Task(
+        [sample], solver=play(), scorer=judge(), cleanup=forget, message_limit=message_limit, name=name
+    )
 
 
 def _tool(function: Function, world: Any) -> Tool:

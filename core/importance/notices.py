@@ -4,12 +4,15 @@ import numpy as np
 
 from ..errors import enumerated
 from ..outcomes import (
+    EPISODES,
     MATCHES,
     NO_ANSWER,
     ROLLOUTS,
     TRUNCATED,
     Evidence,
+    episode_notices,
     Terms,
+    is_scorers,
     unanswered_notices,
     unrated,
 )
@@ -43,7 +46,12 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
         lines += [f"Rollouts at {enumerated('cut', cuts)} are left out: the source damaged their prefixes."]
     if len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
         lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
-    if count := unrated(study, evidence.outcome):
+    lines += episode_notices(study)
+    count = unrated(study, evidence.outcome)
+    if is_scorers(study, evidence.outcome):
+        if count := len(rollouts) - len(study.read(EPISODES, ["cut"], filters=[("table", "==", "rollouts")])):
+            lines += [f"{count} of {len(rollouts)} rollouts are not yet played on: repeat the run."]
+    elif count:
         lines += [f"{count} of {len(rollouts)} rollouts have no rating and are left out: rate again."]
     if MATCHES in study:
         matchable = (rollouts["cut"] < evidence.num_sentences).sum()

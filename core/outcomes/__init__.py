@@ -11,6 +11,7 @@ from .answers import (
     rollout_answer,
     source_answer,
 )
+from .episodes import EPISODES, FAILURES, Status, episode_notices, packed
 from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (
     FAILED,
@@ -27,8 +28,10 @@ from .groups import (
 )
 from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, Verdict
 from .ratings import (
+    SCORER,
     definition,
     is_graded,
+    is_scorers,
     outcome_in_force,
     outcome_names,
     rating_item,

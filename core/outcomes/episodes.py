@@ -9,7 +9,9 @@ from ..errors import enumerated
 from ..study import Study, Table, damaged
 from ..traces import Message
 
-EPISODES = Table("episodes", "table cut:int index:int status detail scores messages tokens:int64 checksum:int64")
+EPISODES = Table(
+    "episodes", "table cut:int index:int status detail scores messages tokens:int64 checksum:int64"
+)
 
 Status = Literal["scored", "limit", "cut off", "differs", "error"]
 FAILURES = ("differs", "error")  # they are no evidence
@@ -41,5 +43,7 @@ def episode_notices(study: Study) -> list[str]:
     for status, said in _SAID.items():
         if len(some := rows[rows["status"] == status]):
             cuts = enumerated("cut", sorted(set(some["cut"])))
-            lines += [f"{len(some):,} of {len(rows):,} episodes, at {cuts}, {said}: {some['detail'].iloc[0]}."]
+            lines += [
+                f"{len(some):,} of {len(rows):,} episodes, at {cuts}, {said}: {some['detail'].iloc[0]}."
+            ]
     return lines

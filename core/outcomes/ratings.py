@@ -6,6 +6,8 @@ from ..errors import AnchorlabError, Unavailable, warn
 from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
 from .tables import OUTCOMES, ROLLOUTS
 
+SCORER = "the task's scorer "  # begins the definition of its outcome
+
 
 def outcome_names(study: Study) -> list[str]:
     """The one rated last comes last."""
@@ -16,7 +18,7 @@ def outcome_in_force(study: Study, chosen: str | None) -> str | None:
     """None stands for the answer. A study without answers falls back on the outcome rated last."""
     settings = study.manifest.settings
     if chosen is None and settings.task:
-        return next(iter(outcome_names(study)), None)
+        return settings.scorer if settings.scorer in outcome_names(study) else None
     if chosen is None and settings.open_ended:
         return next(reversed(outcome_names(study)), None)
     return chosen
@@ -67,6 +69,11 @@ def definition(study: Study, outcome: str) -> str | None:
     return next(iter(held.dropna()), None)
 
 
+def is_scorers(study: Study, outcome: str | None) -> bool:
+    """Whether a task's scorer gave it, so that only playing episodes can add to it."""
+    return outcome is not None and (definition(study, outcome) or "").startswith(SCORER)
+
+
 def unrated(study: Study, outcome: str | None) -> int:
     """How many rollouts the outcome leaves out, as they came later or their rating failed."""
     if (outcome := outcome_in_force(study, outcome)) is None:
@@ -82,6 +89,8 @@ def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: 
 
     A row's rating is its `value`, true or false, or its `number` from 0 to 1. With neither, it has failed.
     """
+    if is_scorers(study, outcome) and not asked.startswith(SCORER):
+        raise AnchorlabError(f"{outcome!r} is the task's own score in {study.path}: choose another name")
     rows = rows.assign(number=_numbers(rows))
     if len(outside := rows["number"][(rows["number"] < 0) | (rows["number"] > 1)]):
         raise AnchorlabError(f"{outcome!r} must be a number from 0 to 1, not {outside.iloc[0]:g}: rescale it")

@@ -7,7 +7,7 @@ from ..outcomes import NO_ANSWER, ROLLOUTS, grouped, read_evidence
 from ..stats import Counts, Tally
 from ..study import Study
 from . import allocation, pilot
-from .extending import Extension, Place
+from .extending import Extendable, Extension, Place
 from .novelty import tally
 
 
@@ -16,7 +16,7 @@ def held_counts(study: Study) -> Counts:
     return np.bincount(cuts, minlength=study.manifest.trace.num_cuts)
 
 
-def spend_evenly(extension: Extension, rollouts: int) -> int:
+def spend_evenly(extension: Extendable, rollouts: int) -> int:
     """Returns how many rollouts the run is made of, new or not."""
     wanted = _places(np.full(extension.study.manifest.trace.num_cuts, rollouts))
     missing = extension.missing(ROLLOUTS, wanted)
@@ -26,11 +26,12 @@ def spend_evenly(extension: Extension, rollouts: int) -> int:
     return len(wanted)
 
 
-def spend_budget(extension: Extension, budget: int, most: int) -> int:
+def spend_budget(extension: Extendable, budget: int, most: int) -> int:
     """Tops the study up to `budget` rollouts, with at most `most` at a cut. Returns how many it holds."""
-    study, progress = extension.study, extension.session.progress
+    study, progress = extension.study, extension.progress
     manifest, held = study.manifest, held_counts(study)
-    has_outcome = manifest.target is not None and not manifest.settings.open_ended
+    has_answer = manifest.target is not None and not manifest.settings.open_ended
+    has_outcome = has_answer or manifest.settings.task is not None
     if held.sum() > budget:
         progress.note(f"The study already has {held.sum():,} rollouts, more than the budget of {budget:,}.")
     elif held.sum() < budget:
@@ -56,7 +57,10 @@ def _places(n: Counts) -> set[Place]:
     return {(cut, index) for cut, count in enumerate(n.tolist()) for index in range(count)}
 
 
-def _pilot(extension: Extension, this_round: set[Place], in_all: int, later_rounds: int) -> None:
+def _pilot(extension: Extendable, this_round: set[Place], in_all: int, later_rounds: int) -> None:
+    # Episodes take far more than the turn that a pilot would measure.
+    if extension.study.manifest.settings.task or not isinstance(extension, Extension):
+        return
     if not (places := pilot.choose(this_round, in_all)):
         return
     manifest, progress = extension.study.manifest, extension.session.progress

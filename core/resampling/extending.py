@@ -1,6 +1,7 @@
 """Adding to a study with the model and settings that made it: more rollouts, or a branch."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
 import pandas as pd
 
@@ -8,28 +9,47 @@ from ..errors import AnchorlabError, Refused, enumerated
 from ..limits import MAX_CHARS, MAX_ROLLOUTS, whole_number
 from ..models import Embed
 from ..outcomes import BRANCHES, FORCED, ROLLOUTS, Actions, check_judge, store_groups
-from ..progress import Cancelled
+from ..progress import Cancelled, Progress
 from ..study import Study, Table, Writer
 from ..traces import Splitter
 from .conditions import Condition, Prefixes
 from .drawing import Draw, Drawer, sampling_of
 from .redrawn import forget_replaced
 from .rereading import misread_notices, read_again
-from .session import Session, check_subject
+from .session import Session, check_subject, check_without_task
 from .similarity import RolloutSentences, similarities
 from .tracing import check_splitter
 
 Place = tuple[int, int]  # cut, rollout index
 
 
+class Extendable(Protocol):
+    """What rollouts are spent through: a trace's sentences, or a conversation's turns."""
+
+    study: Study
+    writer: Writer
+    progress: Progress
+
+    def missing(self, table: Table, wanted: set[Place]) -> set[Place]: ...
+
+    def top_up(self, wanted: set[Place], stage: str = ...) -> None: ...
+
+    def report_refusals(self) -> None: ...
+
+
 class Extension:
+    has_task = False  # its rollouts play on in one that the user has named
+
     def __init__(
         self, study: Study, writer: Writer, session: Session, splitter: Splitter | None = None
     ) -> None:
+        if not self.has_task:
+            check_without_task(study)
         check_subject(study, session.subject)
         check_judge(study, session.raters.judge)
         self.study, self.writer, self.session, self._splitter = study, writer, session, splitter
         self._prefixes, self._reread = Prefixes.of_trace(study.manifest.trace), False
+        self.progress = session.progress
         self._refused: dict[Condition, Refused] = {}
 
     def drawer(self) -> Drawer:

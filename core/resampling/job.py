@@ -39,6 +39,9 @@ class Job:
     conversation: Conversation | None = None
     turn: int | None = None
     actions: bool = False
+    task: str | None = None  # its name. These three are set once it is loaded, and never from keywords
+    task_fingerprint: str | None = None
+    scorer: str | None = None
 
     def __post_init__(self) -> None:
         if self.turn is not None and not (self.trace or "").strip():
@@ -77,7 +80,8 @@ class Job:
     @classmethod
     def given(cls, keywords: Mapping[str, Any]) -> "Job":
         """From a call's keywords, in which the question or the trace may be chat messages."""
-        chosen = {each.name: keywords[each.name] for each in fields(cls) if each.name in keywords}
+        names = {each.name for each in fields(cls)} - {"task", "task_fingerprint", "scorer"}
+        chosen = {name: value for name, value in keywords.items() if name in names}
         if (answer := keywords.get("answer")) is not None:
             chosen["reference"] = str(answer).strip()
         found, notices = unpacked(chosen)

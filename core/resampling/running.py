@@ -1,5 +1,6 @@
 """A run: from a question to a study, or from a study to one with more rollouts."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from ..models import UNNAMED, MemoizedSubject, Served
 from ..outcomes import ROLLOUTS, TRUNCATED, read_outcomes, store_groups, unanswered, unanswered_notices
 from ..problems import without_options
 from ..progress import Progress
-from ..study import MANIFEST, Manifest, StudiedModel, Study, Writer, check_destination
-from ..traces import Markers
+from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Writer, check_destination
+from ..traces import Markers, Splitter
 from .budget import spend_budget, spend_evenly
 from .extending import Extension
 from .job import Job
@@ -32,7 +33,12 @@ class Spent:
     generated_tokens: int
 
 
-def run_study(session: Session, out: Path, job: Job) -> Spent:
+def run_study(
+    session: Session,
+    out: Path,
+    job: Job,
+    extend: Callable[[Study, Writer, Session, Splitter | None], Extension] = Extension,
+) -> Spent:
     subject, progress = session.subject, session.progress
     rollouts_before, tokens_before = subject.drawn["rollout"], subject.generated_tokens
     check_destination(out)
@@ -46,13 +52,13 @@ def run_study(session: Session, out: Path, job: Job) -> Spent:
         subject.encode(
             prompt := job.prompt(subject), job.response(prompt, subject.markers, job.calls(subject))
         )
-        model = _describe(subject, progress)
+        model = described_model(subject, progress)
     if job.rollouts or job.budget:
         session.embedder(job.embedder)
     with Writer.open(out) as writer:
         manifest = existing.manifest if existing else _manifest(job, model, session)
-        _check_size(job, manifest.trace.num_cuts)
-        extension = Extension(existing or writer.create(manifest), writer, session, job.splitter)
+        check_run_size(job, manifest.trace.num_cuts)
+        extension = extend(existing or writer.create(manifest), writer, session, job.splitter)
         total = 0
         if job.budget:
             total = spend_budget(extension, job.budget, MAX_ROLLOUTS)
@@ -77,7 +83,7 @@ def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
     return Manifest(**problem, model=model, settings=job.settings(session.subject), trace=trace)
 
 
-def _check_size(job: Job, cuts: int) -> None:
+def check_run_size(job: Job, cuts: int) -> None:
     if (budget := job.budget) and not cuts <= budget <= MAX_ROLLOUTS * cuts:
         raise AnchorlabError(
             f"the budget counts rollouts over all of this trace's {cuts:,} cuts, so it must be between "
@@ -89,7 +95,7 @@ def _check_size(job: Job, cuts: int) -> None:
         )
 
 
-def _describe(subject: MemoizedSubject, progress: Progress) -> StudiedModel:
+def described_model(subject: MemoizedSubject, progress: Progress) -> StudiedModel:
     if isinstance(served := subject.subject, Served):
         name, fingerprint = subject.record.name, subject.record.fingerprint
         return StudiedModel(name=name, fingerprint=fingerprint, server=served.describe(progress))
@@ -128,6 +134,7 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
     brought, markers = "" if held.trace.origin == "sampled" else held.trace.response, held.trace.markers
     named = subject.given_markers or markers
     asked = {
+        "chat": (held.settings.chat, False),
         "question": (held.question, job.question),
         "turn": (held.turn, job.turn),
         "conversation": (held.context, job.context),
@@ -141,10 +148,19 @@ def _check_same(study: Study, job: Job, subject: MemoizedSubject) -> None:
             _trimmed(job.response(held.trace.prompt, markers, held.trace.calls), markers),
         ),
         "markers": ((markers.open, markers.close), (named.open, named.close)),
-    } | {
-        name.replace("_", "-"): (value, getattr(job.settings(subject), name)) for name, value in held.settings
     }
-    for name, (old, new) in asked.items():
+    check_same(study, asked, job.settings(subject))
+
+
+def check_same(study: Study, asked: Mapping[str, tuple[Any, Any]], settings: Settings) -> None:
+    """`asked` has what the study holds and what the run would, by name."""
+    held = {name.replace("_", "-"): (old, getattr(settings, name)) for name, old in study.manifest.settings}
+    for name, (old, new) in {"task": held["task"], **asked, **held}.items():
+        if old != new and name == "task-fingerprint":
+            raise AnchorlabError(
+                f"{study.path} holds a different study: the code, arguments or sample of its task have changed; "
+                "choose another folder"
+            )
         if old != new:
             shown = "" if name == "model" or len(repr(old)) > 30 else f" ({old!r}, not {new!r:.30})"
             raise AnchorlabError(
@@ -161,6 +177,8 @@ def _warn(study: Study, progress: Progress) -> None:
     manifest = study.manifest
     if manifest.trace.truncated:
         progress.note(TRUNCATED)
+    if manifest.settings.task:  # its outcome is the task's, whatever the turn's action
+        return
     if manifest.target is None and not manifest.settings.open_ended:
         progress.note("The trace gives no answer and there is no reference, so accuracy cannot be measured.")
     rollouts = read_outcomes(study, ROLLOUTS, None)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, Unavailable
 from ..memo import Memo
 from ..models import UNNAMED, Embed, Embedder, MemoizedSubject, Served
 from ..outcomes import Raters
@@ -54,6 +54,25 @@ def follow_move(study: Study | None, subject: MemoizedSubject) -> None:
     moved = served.stand_in_for(held)
     if study and held and held.server and held.fingerprint == subject.record.fingerprint:
         served.expect(held.server.signature, f"when {study.path} was made" + f" at {held.server.url}" * moved)
+
+
+def check_sentences(study: Study) -> None:
+    """For the methods that work on the reasoning inside a turn."""
+    if study.manifest.settings.chat:
+        raise Unavailable(
+            f"{study.path} is a study of whole turns, and this needs the sentences of one: "
+            "study that with `anchorlab run --turn N`. To add episodes, repeat the command that made it"
+        )
+
+
+def check_without_task(study: Study) -> None:
+    """A study may come from anyone, so the task that it names is never loaded."""
+    check_sentences(study)
+    if study.manifest.settings.task:
+        raise Unavailable(
+            f"the rollouts of {study.path} play on in a task, whose tools run only where you name it: "
+            "add to it with `anchorlab run --task`"
+        )
 
 
 def check_subject(study: Study, subject: MemoizedSubject) -> None:

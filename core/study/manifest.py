@@ -55,7 +55,9 @@ class Settings(BaseModel):
     unmarked: bool = False  # the user said that the model has no reasoning markers
     actions: bool = False  # a rollout's answer is the action that it takes
     task: str | None = None  # the inspect_ai task that rollouts play on in. Never loaded from here
-    chat: bool = False  # the subject is a chat API, so the trace's "sentences" are whole turns
+    task_fingerprint: str | None = None  # of its code, arguments and sample
+    scorer: str | None = None  # the task's score that is the study's outcome
+    chat: bool = False  # the trace's "sentences" are whole turns
 
 
 class Manifest(BaseModel):

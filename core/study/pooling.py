@@ -28,7 +28,10 @@ def setup(manifest: Manifest) -> Traits:
         "hooks": model.hooks,
         "template options": {k: v for k, v in settings.template_options.items() if k != "date"} or None,
         "splitter": settings.splitter,
-        "outcome": "turns" if settings.chat else settings.task or ("actions" if settings.actions else None),
+        "outcome": f"turns in {settings.task}"
+        if settings.chat
+        else settings.task or ("actions" if settings.actions else None),
+        "scorer": settings.scorer,
         "system prompt": settings.system,
         "template": None if usual else settings.template,
         "temperature": settings.temperature or defaults.TEMPERATURE,

@@ -7,8 +7,9 @@ from .calls import CallFormat
 from .caveats import caveat_notices
 from .chats import Chat, Messages, read_chat, read_context, read_conversation
 from .conversation import Conversation, Message, Sample, Tool, ToolCall
-from .files import names_a_file, read_traces
+from .files import names_a_file, read_trace, read_traces
 from .foreign import closes, foreign_markers, partner
+from .logs import is_log
 from .markers import PAIRS, is_reasoning_tag
 from .samples import picks_many
 from .sentences import Splitter, first_sentence, last_sentence, split_sentences
