@@ -39,7 +39,7 @@ from .ratings import (
     store_ratings,
     unrated,
 )
-from .responses import Response, responses
+from .responses import Response, forced_after, responses
 from .tables import ANSWERS, BRANCHES, FORCED, MATCHES, OUTCOMES, ROLLOUTS, checksum
 from .terms import Terms, outcome_name
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

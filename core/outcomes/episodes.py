@@ -1,6 +1,6 @@
 """How each rollout went on in a task: its own messages, how it ended, and the task's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -28,14 +28,16 @@ def packed(messages: Sequence[Message]) -> str:
     return _MESSAGES.dump_json(tuple(messages), exclude_defaults=True).decode()
 
 
-def played_on(study: Study, table: Table, cut: int) -> dict[int, tuple[Message, ...]]:
-    """By index, the messages of each episode that was played through, from the rollout's own turn on."""
-    filters = [("table", "==", table.name), ("cut", "==", cut), ("status", "not in", FAILURES)]
-    rows = study.read(EPISODES, ["index", "messages"], filters=filters)
-    try:
-        return {index: _MESSAGES.validate_json(text) for index, text in rows.to_numpy()}
-    except ValidationError as error:
-        raise damaged(study.path / EPISODES.file, "it holds something other than messages") from error
+def played(study: Study) -> Iterator[tuple[str, int, int, Status, tuple[Message, ...], int]]:
+    """table, cut, index, status, messages and checksum of each episode that is evidence."""
+    columns = ["table", "cut", "index", "status", "messages", "checksum"]
+    rows = study.read(EPISODES, columns, filters=[("status", "not in", FAILURES)])
+    for table, cut, index, status, text, checksum in rows.to_numpy():
+        try:
+            messages = _MESSAGES.validate_json(text)
+        except ValidationError as error:
+            raise damaged(study.path / EPISODES.file, "it holds something other than messages") from error
+        yield table, cut, index, status, messages, checksum
 
 
 def episode_notices(study: Study) -> list[str]:

@@ -1,5 +1,6 @@
 """What a rater or a function is shown of each rollout: its response, in its conversation."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import pandas as pd
@@ -9,7 +10,10 @@ from ..study import Manifest, Study
 from ..traces import Conversation, Message, ToolCall
 from .actions import Actions
 from .answers import forcing_cue
+from .episodes import played
 from .tables import BRANCHES, FORCED, ROLLOUTS, checksum
+
+_COLUMNS = ["table", "cut", "index", "edit", "checksum", "response"]
 
 
 class Response(str):
@@ -26,7 +30,8 @@ class Response(str):
     ) -> Self:
         response = cls(text)
         if not with_reasoning:
-            added = tuple(message.model_copy(update={"reasoning": "", "sealed": ()}) for message in added)
+            hidden = {"reasoning": "", "sealed": ()}
+            added = tuple(each.model_copy(update=hidden) if each.reasoning or each.sealed else each for each in added)
         response.context, response.added = context, added
         response.cut_off, response.with_reasoning = cut_off, with_reasoning
         return response
@@ -62,6 +67,8 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
 
     Unless asked for, the response is null where the rollout was cut off or said nothing.
     """
+    if study.manifest.settings.task:
+        return pd.DataFrame(_played(study, include_reasoning, include_cut_off), columns=_COLUMNS, dtype=object)
     trace, context, rows = study.manifest.trace, _context(study.manifest), []
     thinking = trace.thinking
     for table in (ROLLOUTS, FORCED, BRANCHES):
@@ -73,12 +80,30 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
             for index, edit, text, finish in held.to_numpy():
                 whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
                 visible = trace.markers.reply_of(whole, thinking).strip()
-                added = (trace.message(whole, context.tools),)  # messages that follow the turn belong here
+                added = (trace.message(whole, context.tools),)
                 said = whole if include_reasoning else visible
                 response = Response.of(said, context, added, finish == "length", include_reasoning)
                 shown = include_cut_off or ((visible or response.calls) and not response.cut_off)
                 rows.append((table.name, cut, index, edit, checksum(text), response if shown else None))
-    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "checksum", "response"], dtype=object)
+    return pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
+
+
+def _played(study: Study, include_reasoning: bool, include_cut_off: bool) -> Iterator[tuple[object, ...]]:
+    """Of a task's episodes, but for those that are no evidence. The text is all that the model said in one.
+
+    Where turns are studied, the replayed ones count as the rollout's own, as a prefix does within a turn.
+    """
+    manifest, context = study.manifest, _context(study.manifest)
+    recorded, ends = context.messages, [*context.turns, len(context.messages)]
+    if manifest.settings.chat:
+        context = context.before(0)
+    for table, cut, index, status, own, check in played(study):
+        added = recorded[ends[0] : ends[cut]] + own if manifest.settings.chat else own
+        turns = [message for message in added if message.role == "assistant"]
+        parts = (part for turn in turns for part in (turn.reasoning * include_reasoning, turn.content))
+        said, cut_off = "\n\n".join(filter(None, parts)), status == "cut off"
+        response = Response.of(said, context, added, cut_off, include_reasoning)
+        yield table, cut, index, None, check, response if include_cut_off or not cut_off else None
 
 
 def _context(manifest: Manifest) -> Conversation:
