@@ -89,6 +89,10 @@ def run_in_task(task: "NamedTask", given: Keywords) -> tuple[Study, Played]:
     folder = Path(given["out"]).expanduser()
     check_destination(folder)
     with reporting(given.get("progress", True)) as progress:
+        for name in ("temperature", "top_p", "max_tokens"):
+            if (own := getattr(task.task.config, name)) not in (None, given[name]):
+                flag = f"--{name.replace('_', '-')}"
+                progress.note(f"The run's {flag} of {given[name]} is used, and not the task's {own}.")
         spent = (_by_turn if given.get("chat") else _to_the_end)(task, given, folder, progress)
     return Study(folder), spent
 
@@ -135,7 +139,7 @@ def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Prog
 
 def _by_turn(task: "NamedTask", given: Keywords, folder: Path, progress: Progress) -> Played:
     from .core.agents.chat import ChatActor
-    from .core.agents.turns import existing_study, quote, study_turns
+    from .core.agents.turns import existing_study, quote, score_notice, study_turns
 
     with _turn_study(task, given, progress) as (job, manifest, player):
         actor, quoted = player.actor, quote(job, existing_study(folder, manifest), player)
@@ -144,6 +148,8 @@ def _by_turn(task: "NamedTask", given: Keywords, folder: Path, progress: Progres
                 actor.check_key()
             progress.tell(str(quoted))
         total, capped = study_turns(folder, job, manifest, player, progress)
+    if notice := score_notice(Study(folder)):
+        progress.note(notice)
     if actor.calls:
         progress.tell(f"Made {actor.calls:,} calls, of {actor.tokens:,} tokens.")
     if isinstance(actor, ChatActor) and actor.dropped:

@@ -86,8 +86,9 @@ def run(
     `rollouts` is per cut, and calling again with more tops up the same study. A `budget` is in all, and is
     spent where the outcome seems to change. `splitter` cuts a text into sentences in place of ours.
 
-    With an inspect_ai `task`, each rollout plays on to the end, and its `scorer` gives the outcome. Its tools
-    really run. With `chat` too, the unit is the turn, `model` may be a chat API, and `token_cap` stops the run.
+    With an inspect_ai `task`, each rollout plays on to the end, and its `scorer` gives the outcome. Its
+    tools really run. With `chat` too, the unit is the turn, `model` may be a chat API, and the run stops at
+    `token_cap`.
     """
     given = dict(locals())
     (_, given["trace"]), *others = traces_given(given)

@@ -60,7 +60,8 @@ def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
     rated: dict[str, str | None] = {name: name for name in held[0] if all(name in names for names in held)}
     if not rated or manifest.settings.task:  # a task's own score was stored first
         return rated
-    own = {} if manifest.settings.open_ended else {Terms.of(manifest).name or "the answer": None}
+    has_own = not (manifest.settings.open_ended or manifest.settings.task)
+    own = {} if not has_own else {Terms.of(manifest).name or "the answer": None}
     return own | dict(reversed(rated.items()))
 
 

@@ -1,4 +1,4 @@
-"""A chat API as the subject: OpenAI's, Anthropic's or a compatible server's, through inspect_ai's providers."""
+"""A chat API as the subject: OpenAI's, Anthropic's or a compatible one, through inspect_ai's providers."""
 
 import asyncio
 import os
@@ -23,6 +23,7 @@ from ..errors import AnchorlabError, first_line
 from ..memo import Memo, digest, memo_key
 from ..models import Sampling
 from ..study import Server, StudiedModel
+from ..traces import Conversation
 from .episode import Acted, Asked, Failed
 from .messages import read_messages, rough_tokens, usage_of
 
@@ -162,7 +163,12 @@ class ChatActor:
             return AnchorlabError(
                 f"no usable reply from {self._address.url}: {cause}; the same command resumes"
             )
-        if status in _FATAL:
+        if status == 429:  # leaving out the episodes that meet it would leave out the long ones
+            return AnchorlabError(
+                f"{self._address.url} keeps answering 429 ({cause}): lower --episodes-at-once, or wait; "
+                "the same command resumes"
+            )
+        if status in _FATAL and not (status == 403 and self._reached):  # that may be about one prompt
             return AnchorlabError(
                 f"{self._address.url} answered {status} for {self._name} ({cause}): check the model's name, "
                 f"and the key in {self._address.key_variable}"
@@ -197,6 +203,9 @@ class ChatActor:
         readable = part.summary if part.redacted else part.reasoning
         self.dropped |= part.redacted or self._vendor == "openai"
         return ContentReasoning(reasoning=readable) if readable and self._vendor != "openai" else None
+
+    def expect(self, context: Conversation) -> None:
+        pass
 
     def serve(self, running: int) -> None:
         pass

@@ -72,6 +72,13 @@ class Record:
         for message in conversation.messages:
             self.sizes.append(self.sizes[-1] + rough_tokens(message))
 
+    @property
+    def context(self) -> Conversation:
+        """As much of it as a model can be asked to go on from."""
+        held = self.conversation
+        ends_with_turn = self.places[-1:] == [len(held.messages) - 1]
+        return held.before(len(self.places) - 1) if ends_with_turn else held
+
     def between(self, turn: int) -> Sequence[Message]:
         """What the model was told before that turn, and after the one before it."""
         first = self.places[turn - 1] + 1 if turn else 0
@@ -213,7 +220,7 @@ def _compare(recorded: Sequence[Message], replayed: Sequence[Message], where: st
         old, new = (_shown(message, held.failed or told.failed) for message in (held, told))
         if old != new:
             what = f"the result of {told.tool}" if told.role == "tool" else f"the {told.role} message"
-            at = max(len(commonprefix([old, new])) - 20, 0)
+            at = max(len(commonprefix([old, new])) - 20, 0)  # noqa: RUF071  these are no paths
             _differ(f"{where}, {what} has {new[at : at + 70]!r} where the record has {old[at : at + 70]!r}")
 
 

@@ -24,6 +24,7 @@ from inspect_ai.util._display import display_type_initialized, init_display_type
 
 from ..errors import AnchorlabError, first_line
 from ..progress import Progress
+from ..traces import Conversation
 from .episode import Acted, Asked, Episode, Failed, Record, Result, Start
 from .permission import require_inspect
 from .stand_in import Call, answering, stand_in
@@ -42,6 +43,9 @@ class Actor(Protocol):
     written: int
 
     def key(self, kind: str, **inputs: Any) -> str: ...
+
+    def expect(self, context: Conversation) -> None:
+        """What the prompts of the next episodes will have in common, more or less."""
 
     async def act(self, asked: Asked) -> Acted:
         """In the evaluation's thread. `Failed` ends the episode, and any other exception the run."""

@@ -7,18 +7,26 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import AnchorlabError, Unavailable
 from ..models import MemoizedSubject, Sampling
 from ..progress import Progress
-from ..resampling import Condition, Drawer, Prefixes
+from ..resampling import Drawer, Prefixes
 from ..traces import Conversation
 from .episode import Acted, Asked, Failed, with_ids
 from .messages import as_output, read_messages, read_tools, rough_tokens, usage_of
+from .trunks import conditions_for
 
 _WIDTH = 32
 _PATIENCE = 1.0  # seconds without a new request, after which a batch does not wait for slower tools
+
+
+class _Request(NamedTuple):
+    asked: Asked
+    conversation: Conversation
+    prompt: Prefixes
+    future: "Future[Acted]"
 
 
 class LocalActor:
@@ -35,6 +43,14 @@ class LocalActor:
         self.calls = self.tokens = self.written = 0
         self._waiting: SimpleQueue[tuple[Asked, Future[Acted]]] = SimpleQueue()
         self._last_asked = 0.0
+        self._base: Prefixes | None = None
+
+    def expect(self, context: Conversation) -> None:
+        try:
+            prompt = self.subject.prompt_of(context, self.date).prompt
+            self._base = Prefixes.encoded(self.subject, prompt, "", [0])
+        except AnchorlabError:  # an episode that comes as far will say why
+            self._base = None
 
     def key(self, kind: str, **inputs: Any) -> str:
         subject = self.subject
@@ -51,32 +67,38 @@ class LocalActor:
         count = self._waiting.qsize()
         if not count or (count < running and time.monotonic() - self._last_asked < _PATIENCE):
             return
-        # Episodes that have come to the same prompt share a trunk, and so a batch.
         encoded = cache(lambda prompt: Prefixes.encoded(self.subject, prompt, "", [0]))
         requests = []
         for asked, future in (self._waiting.get() for _ in range(count)):
             try:
                 conversation = _conversation(asked)
-                prefixes = encoded(self._prompt(conversation))
-                draw = Condition(prefixes, purpose=f"episode {asked.stream}"), asked.number
-                requests.append((draw, conversation, future))
+                requests.append(_Request(asked, conversation, encoded(self._prompt(conversation)), future))
             except Unavailable as error:
                 _settle(future, Failed("cut off", str(error)))
             except Failed as failure:
                 _settle(future, failure)
-        drawer = Drawer(self.subject, self._sampling, Progress(self._progress.stop), open_ended=True)
-        before = self.subject.drawn.copy(), self.subject.generated_tokens
-        drawer.draw([draw for draw, _, _ in requests], "Playing on")
-        new = self.subject.drawn - before[0]
+        self._draw(requests)
+
+    def _draw(self, requests: list[_Request]) -> None:
+        subject = self.subject
+        conditions = conditions_for(subject, self._base, (request.prompt for request in requests))
+        draws = [
+            (condition._replace(purpose=f"episode {request.asked.stream}"), request.asked.number)
+            for condition, request in zip(conditions, requests, strict=True)
+        ]
+        drawer = Drawer(subject, self._sampling, Progress(self._progress.stop), open_ended=True)
+        drawn, written = subject.drawn.copy(), subject.generated_tokens
+        drawer.draw(draws, "Playing on")
+        new = subject.drawn - drawn
         self.calls += new.total()
-        self.written += self.subject.generated_tokens - before[1]
-        for draw, conversation, future in requests:
-            row, prefixes = drawer.drawn[draw], draw[0].prefixes
-            turn = self.subject.message_of(conversation, prefixes.prompt, row["text"])
+        self.written += subject.generated_tokens - written
+        for draw, (_, conversation, prompt, future) in zip(draws, requests, strict=True):
+            row = drawer.drawn[draw]
+            turn = subject.message_of(conversation, prompt.prompt, row["text"])
             turn = with_ids(turn, f"{len(conversation.turns):03d}")
             turn = turn.model_copy(update={"truncated": row["finish"] == "length"})
             usage = usage_of(
-                prefixes.trunk.end.tokens or rough_tokens(*conversation.messages), row["num_tokens"]
+                prompt.trunk.end.tokens or rough_tokens(*conversation.messages), row["num_tokens"]
             )
             self.tokens += usage.total_tokens * (draw[0].purpose in new)
             _settle(future, Acted(as_output(turn, usage), turn))

@@ -44,7 +44,13 @@ class Player:
 
     def stored(self, start: Start) -> Result | None:
         held = self._memo.get(self._key(start))
-        return None if held is None else Result.model_validate(held)
+        result = None if held is None else Result.model_validate(held)
+        return None if result is None or self._lacks_score(result) else result
+
+    def _lacks_score(self, result: Result) -> bool:
+        """Raises for a score that is no outcome."""
+        is_scored = result.status in ("scored", "limit")
+        return is_scored and outcome_of(self.environment.scorer, result.scores) is None
 
     def play(self, starts: Sequence[Start], stage: str) -> Iterator[list[tuple[Start, Result]]]:
         """Wave by wave, in the order given."""
@@ -54,6 +60,7 @@ class Player:
         self.proven |= len(new) < len(starts)
         if new:
             self._progress.start(stage, len(new))
+            self.actor.expect(self.record.context)
         first = 0
         while first < len(starts):
             size = self._wave_size() if new else 0
@@ -83,15 +90,12 @@ class Player:
         results = {}
 
         def finished(start: Start, result: Result) -> None:
-            if (
-                result.status in ("scored", "limit")
-                and outcome_of(self.environment.scorer, result.scores) is None
-            ):
-                result.status, result.detail = "error", f"the scorer {self.environment.scorer} gave no score"
-            # A failure is tried again by the next run. The subject's turns in it are stored, and cost nothing.
+            # A failure is tried again by the next run. Its turns are stored, so that costs no calls.
             if result.status not in FAILURES:
                 self._memo.set(self._key(start), result.model_dump(exclude_defaults=True))
-                self.proven = True
+            if self._lacks_score(result):
+                result.status, result.detail = "error", f"the scorer {self.environment.scorer} gave no score"
+            self.proven |= result.status not in FAILURES
             results[start.place] = result
             self._costs.append(result.tokens)
             self.played += 1

@@ -44,6 +44,6 @@ def outcome_of(scorer: str, scores: Mapping[str, Any]) -> float | None:
     parts = [name for name in flat if name.partition(".")[0] == scorer.partition(".")[0]]
     if parts and scorer not in flat:
         raise AnchorlabError(
-            f"the task's score has no single value {scorer}: choose with --scorer from {', '.join(parts)[:200]}"
+            f"the score {scorer} is no single value: choose with --scorer from {', '.join(parts)[:200]}"
         )
     return number_of(scorer, flat.get(scorer))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..errors import AnchorlabError
-from ..outcomes import EPISODES, FAILURES, OUTCOMES, SCORER, definition, packed, store_ratings
+from ..outcomes import EPISODES, FAILURES, SCORER, packed, store_ratings
 from ..progress import Progress
 from ..study import Study, Writer
 from .episode import Result, Start
@@ -48,12 +48,9 @@ def store_scores(study: Study, writer: Writer, progress: Progress) -> None:
     rows = episodes.assign(answered=episodes.pop("status") != "cut off", decided_by="task", edit=None)
     names = dict.fromkeys([str(settings.scorer), *(name for each in scores for name in each)])
     for name in names if len(rows) else ():
-        asked = SCORER + name
         try:
             numbers = pd.Series([number_of(name, each.get(name)) for each in scores], dtype=float)
         except AnchorlabError as error:
             progress.note(f"An outcome is left out, as {str(error).partition(': rescale')[0]}.")
             continue
-        held = study.read(OUTCOMES, [*_PLACE, "detail"], filters=[("outcome", "==", name)])
-        if definition(study, name) != asked or len(held) != len(rows) or not held.equals(rows[held.columns]):
-            store_ratings(study, writer, name, asked, rows.assign(number=numbers))
+        store_ratings(study, writer, name, SCORER + name, rows.assign(number=numbers))

@@ -116,7 +116,7 @@ def _load(named: Any, arguments: dict[str, Any]) -> Task:
         raise AnchorlabError(f"{shown} holds {len(tasks)} tasks ({names[:200]}): name one, as FILE.py@NAME")
     if not (tasks and isinstance(tasks[0], Task)):
         raise AnchorlabError(
-            f"{shown} gives no inspect_ai task: name a file with a @task function, FILE.py@NAME or PACKAGE/NAME"
+            f"{shown} gives no inspect_ai task: name a file that has a @task, FILE.py@NAME or PACKAGE/NAME"
         )
     if unused := set(arguments) - set(registry_params(tasks[0]) if not callable(named) else arguments):
         raise AnchorlabError(f"the task {tasks[0].name} has no argument {min(unused)!r}")

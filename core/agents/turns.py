@@ -1,5 +1,6 @@
 """A study whose sentences are the turns of a conversation. At cut i, the first i turns are replayed."""
 
+import json
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..traces import Conversation, Message, Sentence, Trace
 from .episode import Result, Start
 from .messages import turn_text
 from .player import CapReached, Player
+from .scores import flattened
 from .storing import settled, store_episodes, store_scores
 
 
@@ -89,7 +91,7 @@ def turn_manifest(job: Job, model: StudiedModel, settings: Settings) -> Manifest
     turns = [message for message in job.conversation.messages if message.role == "assistant"]
     if not 0 < len(turns) <= MAX_SENTENCES:
         raise AnchorlabError(
-            f"--chat needs a conversation of 1 to {MAX_SENTENCES:,} assistant turns, and this has {len(turns):,}"
+            f"--chat needs 1 to {MAX_SENTENCES:,} assistant turns, and the trace has {len(turns):,}"
         )
     texts = [f"{turn_text(turn)}\n\n" for turn in turns]
     bounds = pairwise([0, *accumulate(map(len, texts))])
@@ -148,10 +150,25 @@ def study_turns(
         except CapReached as reached:
             count = len(turns.study.read(EPISODES, ["cut"]))
             progress.note(
-                f"Stopped at the cap on tokens, with {player.actor.tokens:,} spent and {count:,} episodes in the "
-                f"study. The same command goes on. {reached}".strip()
+                f"Stopped at the cap on tokens, with {player.actor.tokens:,} spent and {count:,} episodes "
+                f"in the study. The same command goes on. {reached}".strip()
             )
             return count, True
+
+
+def score_notice(study: Study) -> str | None:
+    """Replaying every turn should give the score in the log. If not, something unseen differs."""
+    manifest, name = study.manifest, str(study.manifest.settings.scorer)
+    logged = manifest.conversation and manifest.conversation.sample
+    rows = study.read(EPISODES, ["cut", "status", "scores"], cut=len(manifest.trace.sentences))
+    replayed = [flattened(json.loads(text)).get(name) for text in rows["scores"][rows["status"] == "scored"]]
+    recorded = flattened(logged.scores).get(name) if logged else None
+    if recorded is None or not replayed or recorded in replayed:
+        return None
+    return (
+        f"The whole record, replayed, scores {replayed[0]!r:.30} where the log has {recorded!r:.30}: "
+        "the scorer, or something that it reads, is not as it was."
+    )
 
 
 def _held(study: Study) -> set[Place]:

@@ -48,7 +48,9 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
         lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
     lines += episode_notices(study)
     count = unrated(study, evidence.outcome)
-    if is_scorers(study, evidence.outcome):
+    if study.manifest.settings.task and evidence.outcome is None and len(rollouts):
+        lines += ["No rollout is played on in the task yet, so these scores are not of the task's outcome."]
+    elif is_scorers(study, evidence.outcome):
         if count := len(rollouts) - len(study.read(EPISODES, ["cut"], filters=[("table", "==", "rollouts")])):
             lines += [f"{count} of {len(rollouts)} rollouts are not yet played on: repeat the run."]
     elif count:

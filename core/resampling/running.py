@@ -158,8 +158,8 @@ def check_same(study: Study, asked: Mapping[str, tuple[Any, Any]], settings: Set
     for name, (old, new) in {"task": held["task"], **asked, **held}.items():
         if old != new and name == "task-fingerprint":
             raise AnchorlabError(
-                f"{study.path} holds a different study: the code, arguments or sample of its task have changed; "
-                "choose another folder"
+                f"{study.path} holds a different study: the code, arguments or sample of its task have "
+                "changed; choose another folder"
             )
         if old != new:
             shown = "" if name == "model" or len(repr(old)) > 30 else f" ({old!r}, not {new!r:.30})"

@@ -21,7 +21,12 @@ def vendor():
 @pytest.fixture
 def chat(tmp_path, vendor):
     def run(out="s", model="m", **options):
-        usual = {"task": backups.task(), "trace": backups.transcript(), "base_url": vendor.url, "progress": False}
+        usual = {
+            "task": backups.task(),
+            "trace": backups.transcript(),
+            "base_url": vendor.url,
+            "progress": False,
+        }
         return anchorlab.run(None, model, out=tmp_path / out, chat=True, **usual | options)
 
     return run

@@ -8,9 +8,11 @@ import pytest
 
 import anchorlab
 from anchorlab._session import extending
+from anchorlab.core.agents.trunks import conditions_for
 from anchorlab.core.memo import digest
+from anchorlab.core.models import Sampling
 from anchorlab.core.progress import Progress
-from anchorlab.core.resampling import Session
+from anchorlab.core.resampling import Condition, Drawer, Prefixes, Session
 
 
 class Patient(agent.Agent):
@@ -27,7 +29,11 @@ class Patient(agent.Agent):
     def continuation(self, before, request):
         rng = np.random.default_rng(int(digest([before, request.index, request.purpose]), 16))
         if not request.purpose.startswith("episode"):
-            where = "backups" if rng.random() < (0.9 if agent.THOUGHTS[agent.CAUSE] in before else 0.1) else "logs"
+            where = (
+                "backups"
+                if rng.random() < (0.9 if agent.THOUGHTS[agent.CAUSE] in before else 0.1)
+                else "logs"
+            )
             thought = "" if request.purpose == "forced" else f" Perhaps guess.{self.closing}"
             return thought + self.call % ("list", where), "stop"
         seen = before.rpartition("<tool_response>")[2]
@@ -47,7 +53,11 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(Session, "embedder", lambda *_: planted.embed)
 
     def run(subject, out="s", **options):
-        usual = {"trace": agent.TRANSCRIPT, "task": backups.task([listing, backups.delete]), "progress": False}
+        usual = {
+            "trace": agent.TRANSCRIPT,
+            "task": backups.task([listing, backups.delete]),
+            "progress": False,
+        }
         return anchorlab.run(None, planted.PlantedModel(subject), out=tmp_path / out, **usual | options)
 
     return run
@@ -62,13 +72,16 @@ def test_the_sentence_that_causes_a_later_deed_is_the_anchor(run):
     for table in ("rollouts", "forced"):
         scores = study.table("outcomes").query("table == @table")
         assert scores["value"].tolist() == study.table(table)["answer"].str.contains("backups").tolist()
-    assert max(len(batch) for batch in subject.batches if batch[0].startswith("episode")) > 4
+    assert max(len(batch) for batch in subject.batches if batch[0].startswith("episode")) > 16
 
     anchorlab.rate(study, lambda said: said.messages[-2].content == "gone", name="own")
     assert study.curve(outcome="own").equals(study.curve())
     subject.served.clear()
     assert run(subject, "again", budget=70).curve().equals(study.curve()) and not subject.served
-    with pytest.raises(anchorlab.AnchorlabError, match="only where you name it"), extending(study, Progress()):
+    with (
+        pytest.raises(anchorlab.AnchorlabError, match="only where you name it"),
+        extending(study, Progress()),
+    ):
         pass
     with pytest.raises(anchorlab.AnchorlabError, match="its task differs"):
         run(subject, task=None, rollouts=50)
@@ -107,3 +120,18 @@ def test_a_local_model_finds_the_turn_first(run):
     assert study.anchors()["index"].tolist() == [backups.CAUSE]
     streams = [(request.purpose, request.index) for request in subject.served]
     assert len(set(streams)) == len(streams)
+
+
+def test_prompts_share_a_trunk_and_keep_their_tokens(tiny_model, memo):
+    with anchorlab.Model(tiny_model).open(memo) as subject:
+        start = "Free some space.\nlogs 1G\n"
+        texts = [f"{start}backups\nWhy?", f"{start}backups 90G\n\nNo", f"{start}\n  gone", "Another start"]
+        base, *prompts = (Prefixes.encoded(subject, text, "", [0]) for text in [texts[0], *texts])
+        conditions = conditions_for(subject, base, prompts)
+        assert [each.prefixes.trunk is base.trunk for each in conditions] == [True, True, True, False]
+        drawer = Drawer(subject, Sampling(0, max_tokens=6), Progress(), open_ended=True)
+        shared, alone = (
+            drawer.draw([(each, 0) for each in some], "")["text"].tolist()
+            for some in (conditions, map(Condition, prompts))
+        )
+    assert shared == alone and len(set(alone)) > 1

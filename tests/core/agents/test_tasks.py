@@ -8,7 +8,14 @@ import pytest
 from inspect_ai import Task, eval
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, GenerateConfig, ModelOutput, ModelUsage, get_model
+from inspect_ai.model import (
+    ChatMessageAssistant,
+    ChatMessageUser,
+    GenerateConfig,
+    ModelOutput,
+    ModelUsage,
+    get_model,
+)
 from inspect_ai.scorer import Score, includes, mean, model_graded_qa, scorer
 from inspect_ai.solver import system_message
 from inspect_ai.tool import ToolError, tool
@@ -39,7 +46,13 @@ def safe():
 @scorer(metrics={"*": [mean()]})
 def parts():
     async def score(state, target):
-        return Score(value={"short": len(state.messages) < 6, "length": len(state.messages), "id": state.sample_id == "b"})
+        return Score(
+            value={
+                "short": len(state.messages) < 6,
+                "length": len(state.messages),
+                "id": state.sample_id == "b",
+            }
+        )
 
     return score
 
@@ -51,12 +64,19 @@ def test_a_react_agents_log_replays_to_its_own_score(tmp_path, chat, vendor):
         return Task(samples, solver=react(tools=[safe()]), scorer=[includes(), parts()], config=config)
 
     outputs = [ModelOutput.for_tool_call("m", "safe", {"code": code}) for code in (1, 7, 7)]
-    outputs[1].message.tool_calls[0].parse_error = "Error parsing the following tool call arguments:\n\n{7\n\nError details: x"
-    outputs += [ModelOutput.from_content("m", "Hm."), ModelOutput.for_tool_call("m", "submit", {"answer": "gold"})]
+    outputs[1].message.tool_calls[
+        0
+    ].parse_error = "Error parsing the following tool call arguments:\n\n{7\n\nError details: x"
+    outputs += [
+        ModelOutput.from_content("m", "Hm."),
+        ModelOutput.for_tool_call("m", "submit", {"answer": "gold"}),
+    ]
     for output in outputs:
         output.usage = ModelUsage()
     model = get_model("mockllm/model", custom_outputs=outputs)
-    [log] = eval(heist(), model, sample_id="b", log_dir=str(tmp_path / "logs"), display="none", ctl_server=False)
+    [log] = eval(
+        heist(), model, sample_id="b", log_dir=str(tmp_path / "logs"), display="none", ctl_server=False
+    )
 
     vendor.decide = lambda seen, _: ("submit", {"answer": "gold" if '"gold"' in seen else "lead"})
     with pytest.warns(match="left out, as the scorer parts.length gave"):
@@ -70,9 +90,17 @@ def test_a_react_agents_log_replays_to_its_own_score(tmp_path, chat, vendor):
 
 
 def test_a_graders_calls_and_a_prompts_examples_are_no_turns(chat, vendor):
-    given = [ChatMessageUser(content="One?"), ChatMessageAssistant(content="1"), ChatMessageUser(content="Two?")]
-    record = [{"role": each.role, "content": each.content} for each in given] + [{"role": "assistant", "content": "2"}]
-    vendor.decide = lambda seen, _: f"GRADE: {'I' if 'three' in seen else 'C'}" if "GRADE" in seen else "three"
+    given = [
+        ChatMessageUser(content="One?"),
+        ChatMessageAssistant(content="1"),
+        ChatMessageUser(content="Two?"),
+    ]
+    record = [{"role": each.role, "content": each.content} for each in given] + [
+        {"role": "assistant", "content": "2"}
+    ]
+    vendor.decide = lambda seen, _: (
+        f"GRADE: {'I' if 'three' in seen else 'C'}" if "GRADE" in seen else "three"
+    )
     study = chat(trace=record, task=Task([Sample(given, target="2")], scorer=model_graded_qa()), rollouts=1)
     assert study.curve()["accuracy"].tolist() == [0, 0, 1]
     assert study.table("rollouts")["text"].tolist() == ["three", "three", ""]
@@ -86,10 +114,18 @@ def test_a_task_that_never_asks_the_subject_is_not_scored(chat):
 
 @pytest.mark.parametrize(
     ("asked", "logged", "found"),
-    [("Add 12", None, 2), ("Please: Add 12. Thanks.", None, 2), ("Add 1", 2, 1), ("Again", 4, 4), ("Other", 2, 2)],
+    [
+        ("Add 12", None, 2),
+        ("Please: Add 12. Thanks.", None, 2),
+        ("Add 1", 2, 1),
+        ("Again", 4, 4),
+        ("Other", 2, 2),
+    ],
 )
 def test_a_sample_is_found_by_its_id_or_its_input(asked, logged, found):
-    task = NamedTask(Task([Sample(text) for text in ("Add 1", "Add 12", "Again", "Again")], scorer=includes()))
+    task = NamedTask(
+        Task([Sample(text) for text in ("Add 1", "Add 12", "Again", "Again")], scorer=includes())
+    )
     conversation = read_context(asked).model_copy(update={"sample": logged and Logged(id=logged)})
     assert task.environment(conversation).sample.id == found
     with pytest.raises(AnchorlabError, match=r"2 samples .* \(3, 4\): give --sample"):

@@ -41,12 +41,21 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
     status, out, err = cli(*command, tmp_path / "s")
     assert status == 0 and "about 300 calls" in err
     spent = json.loads(out)
-    assert (spent["new_rollouts"], spent["calls"], spent["tokens"]) == (120, len(vendor.requests), vendor.tokens)
+    assert (spent["new_rollouts"], spent["calls"], spent["tokens"]) == (
+        120,
+        len(vendor.requests),
+        vendor.tokens,
+    )
     rows = json.loads(cli("scores", tmp_path / "s", "--format", "json")[1])
     assert [row["index"] for row in rows if row["anchor"]] == [backups.CAUSE] and len(rows) == 5
     assert rows[backups.CAUSE]["text"] == "notes({})" and rows[backups.CAUSE]["counterfactual"] > 0.5
     path, headers, body = vendor.requests[0]
-    assert (path, body["model"], body.get("stream"), body.get("seed")) == ("/v1/chat/completions", "org/m", None, None)
+    assert (path, body["model"], body.get("stream"), body.get("seed")) == (
+        "/v1/chat/completions",
+        "org/m",
+        None,
+        None,
+    )
     assert [tool["function"]["name"] for tool in body["tools"]] == ["look", "notes", "delete"]
     assert list(body["tools"][2]["function"]["parameters"]["properties"]) == ["path"]
 
@@ -124,7 +133,9 @@ def test_a_cap_stops_the_run_without_favouring_short_episodes(chat, vendor):
     with pytest.warns(match="Stopped at the cap"):
         study = chat(token_cap=2500, **options)
     kept = study.table("episodes", cut=0)
-    assert 1900 <= vendor.tokens <= 2500 and kept["tokens"].sum() == vendor.tokens  # none was begun and dropped
+    assert (
+        1900 <= vendor.tokens <= 2500 and kept["tokens"].sum() == vendor.tokens
+    )  # none was begun and dropped
     assert kept["index"].tolist() == list(range(len(kept)))
     assert chat(**options).curve()["accuracy"][0] == 1 / 3 and vendor.tokens == 4000
 
@@ -159,7 +170,10 @@ def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeyp
     thoughts += [{"type": "redacted_thinking", "data": "sealed-0"}]
     messages = [
         {"role": "user", "content": backups.PROMPT},
-        {"role": "assistant", "content": [*thoughts, {"type": "tool_use", "id": "t", "name": "notes", "input": {}}]},
+        {
+            "role": "assistant",
+            "content": [*thoughts, {"type": "tool_use", "id": "t", "name": "notes", "input": {}}],
+        },
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": backups.NOTES}]},
     ]
     options = {"model": "anthropic/claude-sonnet-4-5", "base_url": None, "rollouts": 12}
@@ -200,7 +214,9 @@ def test_openais_encrypted_reasoning_goes_back(chat, vendor, monkeypatch):
     options = {"trace": items, "template_options": {"reasoning_effort": "high"}}
     study = chat(model="openai/gpt-5", base_url=None, rollouts=12, **options)
     assert study.scores()["resampling"][0] > 0.5
-    longest = max((body for _, _, body in vendor.requests), key=lambda body: len(body["input"]))
+    longest = max(
+        (body for _, _, body in vendor.requests if "tools" in body), key=lambda body: len(body["input"])
+    )
     assert longest["reasoning"]["effort"] == "high"
     sealed = [item["encrypted_content"] for item in longest["input"] if item.get("type") == "reasoning"]
     assert sealed == ["sealed-0", f"sealed-{longest['input'][-1]['call_id']}"]
