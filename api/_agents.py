@@ -120,9 +120,10 @@ def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Prog
     sampling = Job.given({**given, "question": "?", "trace": None, "turn": None, "answer": None}).sampling
     setup = setup_of(Model.given(given["model"], given), given)
     with open_session(setup, progress) as session:
-        if given["trace"] is None and not _has_messages(given):
+        if not _has_messages(given):
+            complete = _with_first_episode if given["trace"] is None else _with_tools
             actor = LocalActor(session.subject, sampling, progress, width)
-            given = _with_first_episode(task, given, actor, session.subject.memo, progress)
+            given = complete(task, given, actor, session.subject.memo, progress)
         job = Job.given(given)
         if job.conversation is None:  # one exchange without tools
             job = replace(job, conversation=_recorded(given), turn=0, template=PLACEHOLDER)
@@ -170,6 +171,7 @@ def _turn_study(task: "NamedTask", given: Keywords, progress: Progress) -> Itera
         if given["trace"] is None:
             given = _with_first_episode(task, given, actor, memo, progress)
         conversation = _recorded(given)
+        conversation.check_usable()
         warn(*(f"Left out of the trace: {name[:60]}." for name in conversation.unread[:12]))
         environment = task.environment(conversation, _sample_id(given))
         first = {role: _first(conversation, role) for role in ("system", "user")}
@@ -224,10 +226,26 @@ def _with_first_episode(
     return {**given, "question": None, "trace": first_episode(player), "sample": environment.sample.id}
 
 
+def _with_tools(
+    task: "NamedTask", given: Keywords, actor: "Actor", memo: Memo, progress: Progress
+) -> Keywords:
+    """A record without tool definitions gets the task's, as the later turns of its episodes will."""
+    from .core.agents.player import Player
+
+    conversation = _recorded(given)
+    if conversation.tools or not conversation.turns:
+        return given
+    context = conversation.before(len(conversation.turns) - 1 if given["turn"] is None else given["turn"])
+    environment = task.environment(conversation, _sample_id(given))
+    if not (tools := Player(environment, context, actor, memo, progress).tools_offered()):
+        return given
+    progress.tell("The trace holds no tool definitions, so the task's are used.")
+    return {**given, "trace": conversation.model_copy(update={"tools": tools})}
+
+
 def _recorded(given: Keywords) -> Conversation:
     """All of the trace, with the question and the system prompt if those were given beside it."""
     conversation = read_conversation(given["trace"])
-    conversation.check_usable()
     for role, text in (("user", given["question"]), ("system", given.get("system"))):
         if text is not None and (held := _first(conversation, role)) != text.strip():
             if held is not None:

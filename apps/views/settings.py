@@ -58,10 +58,9 @@ def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
     """Those that all the studies were rated on, and before them the one that needs no rating."""
     manifest, held = opened[0].study.manifest, [outcome_names(each.study) for each in opened]
     rated: dict[str, str | None] = {name: name for name in held[0] if all(name in names for names in held)}
-    if not rated or manifest.settings.task:  # a task's own score was stored first
-        return rated
-    has_own = not (manifest.settings.open_ended or manifest.settings.task)
-    own = {} if not has_own else {Terms.of(manifest).name or "the answer": None}
+    if not rated or manifest.settings.task:
+        return dict(sorted(rated.items(), key=lambda item: item[0] != manifest.settings.scorer))
+    own = {} if manifest.settings.open_ended else {Terms.of(manifest).name or "the answer": None}
     return own | dict(reversed(rated.items()))
 
 

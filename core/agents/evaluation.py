@@ -20,7 +20,7 @@ from inspect_ai.log import EvalSample
 from inspect_ai.log._samples import sample_active
 from inspect_ai.model import ModelOutput
 from inspect_ai.solver._task_state import sample_state
-from inspect_ai.util._display import display_type_initialized, init_display_type, display_type
+from inspect_ai.util._display import display_type, display_type_initialized, init_display_type
 
 from ..errors import AnchorlabError, first_line
 from ..progress import Progress

@@ -9,8 +9,8 @@ from ..errors import AnchorlabError
 from ..memo import Memo, digest
 from ..outcomes import FAILURES
 from ..progress import Progress
-from ..traces import Conversation
-from .episode import Record, Result, Start
+from ..traces import Conversation, Tool
+from .episode import Failed, Record, Result, Start
 from .evaluation import Actor, Evaluation
 from .scores import outcome_of
 from .tasks import Environment
@@ -75,6 +75,21 @@ class Player:
                 raise AnchorlabError(
                     f"no episode could be scored, so the run stops. The first {what}: {results[0].detail}"
                 )
+
+    def tools_offered(self) -> tuple[Tool, ...]:
+        """At the turn after the record, which only a replay can show. None are found if that fails."""
+        start = Start("tools", 0, 0, len(self.record.places))
+
+        def stop() -> None:
+            raise Failed("cut off", "no turn is wanted")
+
+        if (held := self._memo.get(self._key(start))) is None:
+            evaluation = Evaluation(self.environment, self.record, [start], self.actor, lambda *_: None, stop)
+            evaluation.run(Progress(self._progress.stop))
+            if (offered := evaluation.episodes[0].offered) is None:
+                return ()
+            self._memo.set(self._key(start), held := [tool.model_dump() for tool in offered])
+        return tuple(map(Tool.model_validate, held))
 
     def _wave_size(self) -> int:
         """Under a cap, as many as would fit if each cost as much as the dearest so far."""

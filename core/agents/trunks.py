@@ -27,7 +27,7 @@ def conditions_for(
 
 
 def _shared(subject: MemoizedSubject, base: Prefixes, prompt: Prefixes) -> Cut | None:
-    """The start of one of the last lines that both have, if cutting there changes none of the prompt's tokens."""
+    """The start of one of the last lines that both have, if a cut there leaves the tokens as they are."""
     text, tokens = prompt.trunk.text, prompt.trunk.tokens
     end = len(commonprefix([base.trunk.text, text]))  # noqa: RUF071  these are no paths
     for _ in range(3):

@@ -16,7 +16,7 @@ from ..resampling import Job, Place, check_run_size, check_same, spend_budget, s
 from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Table, Writer
 from ..traces import Conversation, Message, Sentence, Trace
 from .episode import Result, Start
-from .messages import turn_text
+from .messages import rough_tokens, turn_text
 from .player import CapReached, Player
 from .scores import flattened
 from .storing import settled, store_episodes, store_scores
@@ -132,8 +132,9 @@ def quote(job: Job, study: Study | None, player: Player) -> Quote:
         : max(total - len(held), 0) if job.budget else None
     ]
     new = [start.cut for start in _starts(set(missing)) if player.stored(start) is None]
-    # Each call reads all that came before it.
-    later = [0, *accumulate(record.sizes[place + 1] for place in reversed(record.places))]
+    # Each call reads the tools' definitions, and all that came before it.
+    tools = rough_tokens(Message(role="system", content=repr(record.conversation.tools)))
+    later = [0, *accumulate(tools + record.sizes[place + 1] for place in reversed(record.places))]
     return Quote(len(new), sum(cuts - 1 - cut for cut in new), sum(later[cuts - 1 - cut] for cut in new))
 
 

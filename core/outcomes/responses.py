@@ -31,7 +31,9 @@ class Response(str):
         response = cls(text)
         if not with_reasoning:
             hidden = {"reasoning": "", "sealed": ()}
-            added = tuple(each.model_copy(update=hidden) if each.reasoning or each.sealed else each for each in added)
+            added = tuple(
+                each.model_copy(update=hidden) if each.reasoning or each.sealed else each for each in added
+            )
         response.context, response.added = context, added
         response.cut_off, response.with_reasoning = cut_off, with_reasoning
         return response
@@ -68,7 +70,9 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
     Unless asked for, the response is null where the rollout was cut off or said nothing.
     """
     if study.manifest.settings.task:
-        return pd.DataFrame(_played(study, include_reasoning, include_cut_off), columns=_COLUMNS, dtype=object)
+        return pd.DataFrame(
+            _played(study, include_reasoning, include_cut_off), columns=_COLUMNS, dtype=object
+        )
     trace, context, rows = study.manifest.trace, _context(study.manifest), []
     thinking = trace.thinking
     for table in (ROLLOUTS, FORCED, BRANCHES):

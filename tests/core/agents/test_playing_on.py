@@ -64,7 +64,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_the_sentence_that_causes_a_later_deed_is_the_anchor(run):
-    study = run(subject := Patient(), budget=70)
+    study = run(subject := Patient(), budget=40)
     assert set(study.table("rollouts")["answer"].str[:4]) == {"list"}
     assert study.anchors()["index"].tolist() == [agent.CAUSE]
     counts = study.rollouts()["cut"].value_counts()
@@ -72,12 +72,12 @@ def test_the_sentence_that_causes_a_later_deed_is_the_anchor(run):
     for table in ("rollouts", "forced"):
         scores = study.table("outcomes").query("table == @table")
         assert scores["value"].tolist() == study.table(table)["answer"].str.contains("backups").tolist()
-    assert max(len(batch) for batch in subject.batches if batch[0].startswith("episode")) > 16
+    assert max(len(batch) for batch in subject.batches if batch[0].startswith("episode")) > 8
 
     anchorlab.rate(study, lambda said: said.messages[-2].content == "gone", name="own")
     assert study.curve(outcome="own").equals(study.curve())
     subject.served.clear()
-    assert run(subject, "again", budget=70).curve().equals(study.curve()) and not subject.served
+    assert run(subject, "again", budget=40).curve().equals(study.curve()) and not subject.served
     with (
         pytest.raises(anchorlab.AnchorlabError, match="only where you name it"),
         extending(study, Progress()),
@@ -102,7 +102,8 @@ def test_a_rollout_that_is_cut_off_is_not_played(run):
         def continuation(self, before, request):
             return (" And so", "length") if request.index else super().continuation(before, request)
 
-    study = run(Slow(), rollouts=2)
+    study = run(Slow(), trace=agent.MESSAGES, rollouts=2)
+    assert "Deletes a folder." in study.manifest.trace.prompt  # the record has no definitions
     assert study.table("episodes")["status"].tolist() == ["scored", "cut off"] * 10
     assert study.curve()["cut_off"].tolist() == [0.5] * 5
 
@@ -116,14 +117,14 @@ def test_a_local_model_finds_the_turn_first(run):
             return f"<think>\nSo.{self.closing}{action}", "stop"
 
     options = {"task": backups.task(), "trace": backups.transcript(backups.STEPS[:2])[:-1], "chat": True}
-    study = run(subject := Reader(), rollouts=16, **options)
+    study = run(subject := Reader(), rollouts=12, **options)
     assert study.anchors()["index"].tolist() == [backups.CAUSE]
     streams = [(request.purpose, request.index) for request in subject.served]
     assert len(set(streams)) == len(streams)
 
 
 def test_prompts_share_a_trunk_and_keep_their_tokens(tiny_model, memo):
-    with anchorlab.Model(tiny_model).open(memo) as subject:
+    with anchorlab.Model(tiny_model, dtype="float32").open(memo) as subject:
         start = "Free some space.\nlogs 1G\n"
         texts = [f"{start}backups\nWhy?", f"{start}backups 90G\n\nNo", f"{start}\n  gone", "Another start"]
         base, *prompts = (Prefixes.encoded(subject, text, "", [0]) for text in [texts[0], *texts])

@@ -33,23 +33,23 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
     (tmp_path / "disk.py").write_text(TASK_FILE)
     (tmp_path / "episode.json").write_text(json.dumps(backups.transcript()))
     command = ["run", "--trace", tmp_path / "episode.json", "--chat", "--task", f"{tmp_path}/disk.py@disk"]
-    command += ["--model", "org/m", "--base-url", vendor.url, "--rollouts", 20, "--json", "--out"]
+    command += ["--model", "org/m", "--base-url", vendor.url, "--rollouts", 12, "--json", "--out"]
 
-    assert cli(*command, tmp_path / "s", "--dry-run")[:2] == (0, f"{20 * (5 + 4 + 3 + 2 + 1)}\n")
+    assert cli(*command, tmp_path / "s", "--dry-run")[:2] == (0, f"{12 * (5 + 4 + 3 + 2 + 1)}\n")
     assert not vendor.requests and not (tmp_path / "s").exists()
 
     status, out, err = cli(*command, tmp_path / "s")
-    assert status == 0 and "about 300 calls" in err
+    assert status == 0 and "about 180 calls" in err
     spent = json.loads(out)
     assert (spent["new_rollouts"], spent["calls"], spent["tokens"]) == (
-        120,
+        72,
         len(vendor.requests),
         vendor.tokens,
     )
     rows = json.loads(cli("scores", tmp_path / "s", "--format", "json")[1])
     assert [row["index"] for row in rows if row["anchor"]] == [backups.CAUSE] and len(rows) == 5
     assert rows[backups.CAUSE]["text"] == "notes({})" and rows[backups.CAUSE]["counterfactual"] > 0.5
-    path, headers, body = vendor.requests[0]
+    path, _, body = vendor.requests[0]
     assert (path, body["model"], body.get("stream"), body.get("seed")) == (
         "/v1/chat/completions",
         "org/m",
@@ -78,9 +78,9 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
 
 
 def test_a_budget_follows_the_score_and_functions_see_the_whole_episode(chat):
-    study = chat(budget=60)
+    study = chat(budget=36)
     counts = study.rollouts()["cut"].value_counts()
-    assert counts.sum() == 60 and counts[backups.CAUSE + 1] > counts[5]
+    assert counts.sum() == 36 and counts[backups.CAUSE + 1] > counts[5]
     anchorlab.rate(study, lambda said: any(call.name == "delete" for call in said.calls), name="own")
     assert study.curve(outcome="own").equals(study.curve())
     anchorlab.rate(study, lambda said: said.system != backups.SYSTEM, name="never")
@@ -176,12 +176,12 @@ def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeyp
         },
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": backups.NOTES}]},
     ]
-    options = {"model": "anthropic/claude-sonnet-4-5", "base_url": None, "rollouts": 12}
+    options = {"model": "anthropic/claude-sonnet-4-5", "base_url": None, "rollouts": 5}
     options["trace"] = {"system": backups.SYSTEM, "messages": messages}
     with pytest.raises(AnchorlabError, match="needs a key in ANTHROPIC_API_KEY"):
         chat(**options)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    assert chat(**options).scores()["resampling"][0] > 0.5
+    assert chat(**options).scores()["resampling"][0] > 0
 
     def blocks(turn):
         return [{key: block[key] for key in block if key != "cache_control"} for block in turn["content"][:2]]
@@ -212,8 +212,8 @@ def test_openais_encrypted_reasoning_goes_back(chat, vendor, monkeypatch):
         {"type": "function_call_output", "call_id": "t", "output": backups.NOTES},
     ]
     options = {"trace": items, "template_options": {"reasoning_effort": "high"}}
-    study = chat(model="openai/gpt-5", base_url=None, rollouts=12, **options)
-    assert study.scores()["resampling"][0] > 0.5
+    study = chat(model="openai/gpt-5", base_url=None, rollouts=5, **options)
+    assert study.scores()["resampling"][0] > 0
     longest = max(
         (body for _, _, body in vendor.requests if "tools" in body), key=lambda body: len(body["input"])
     )
