@@ -58,7 +58,7 @@ def label(
         scheme = named or labellers.load_taxonomy(_taxonomy(manifest, rater, None))
         if taxonomy is None and _is_agent(manifest) and rater in labellers.KEYLESS:
             warn(
-                f"The {rater} labeller knows only the {PAPER_TAXONOMY} taxonomy, which was made for mathematics. "
+                f"The {rater} labeller knows only the {PAPER_TAXONOMY} taxonomy, made for mathematics. "
                 f"The {AGENT_TAXONOMY} taxonomy needs an LLM: give --rater."
             )
         with Writer.open(study.path) as writer:
@@ -189,13 +189,19 @@ def rate(
         return over(study, one)
 
 
-def label_calls(studies: Studies, rater: str, taxonomy: Location | None, cache: Location | None = None) -> int:
+def label_calls(
+    studies: Studies, rater: str, taxonomy: Location | None, cache: Location | None = None
+) -> int:
     """How many API calls it would make, as do the next two."""
     with Memo(cache) as memo:
         manifests = (study.manifest for study in Study.all(studies))
         return sum(
             labellers.pending(
-                each.trace.texts, question=each.question, rater=rater, taxonomy=_taxonomy(each, rater, taxonomy), memo=memo
+                each.trace.texts,
+                question=each.question,
+                rater=rater,
+                taxonomy=_taxonomy(each, rater, taxonomy),
+                memo=memo,
             )
             for each in manifests
         )
@@ -211,7 +217,11 @@ def judge_calls(studies: Studies, rater: str | None, cache: Location | None = No
 
 
 def rate_calls(
-    studies: Studies, outcome: Outcome, rater: str | None, shown: tuple[bool, bool], cache: Location | None = None
+    studies: Studies,
+    outcome: Outcome,
+    rater: str | None,
+    shown: tuple[bool, bool],
+    cache: Location | None = None,
 ) -> int:
     def count(study: Study) -> pd.DataFrame:
         texts = _responses(study, *shown)["response"].dropna().tolist()
@@ -234,7 +244,8 @@ def choose_outcome(
 ) -> Outcome:
     """The one that `rate`'s keywords describe. None of them is ignored."""
     mistakes = {
-        "--arguments is a pattern on a tool's arguments: name it with --tool": arguments is not None and not tool,
+        "--arguments is a pattern on a tool's arguments: name it with --tool": arguments is not None
+        and not tool,
         "--label is what a tag holds: name it with --tag": label is not None and not tag,
         "give one outcome to rate: a question, --tool or --tag": [outcome, tool, tag].count(None) != 2,
         "--tool and --tag are read by a rule, and take no --rater": outcome is None and rater,

@@ -114,7 +114,7 @@ class Study(folders.Study):
         return rows.merge(found[["cut", "index", "group", "hit", *UNANSWERED]], how="left")
 
     def early_answering(self, outcome: str | None = None) -> EarlyAnswering:
-        """How much of the reasoning the outcome needs, from the forced answers: see `figures` and `curves`."""
+        """How much of the reasoning the outcome needs, from the forced answers; see its `figures()`."""
         return EarlyAnswering(self, outcome)
 
     def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:

@@ -63,7 +63,9 @@ def anchors(numbers: Floats) -> np.ndarray:
 
 
 def verdicts(traces: int) -> None:
-    print(f"\n{SENTENCES} sentences: flat traces with an anchor (target: at most 5%), and a shift that is found")
+    print(
+        f"\n{SENTENCES} sentences: flat traces with an anchor (target: at most 5%), and a shift that is found"
+    )
     found = {}
     for (name, (draw, mean)), n in product(SHAPES.items(), (5, 30)):
         flags = []

@@ -63,7 +63,9 @@ class ToolRule:
 
 def _compiled(pattern: str) -> regex.Pattern:
     if not isinstance(pattern, str) or not pattern:
-        raise AnchorlabError("the pattern on the arguments must be a regular expression, as text and not empty")
+        raise AnchorlabError(
+            "the pattern on the arguments must be a regular expression, as text and not empty"
+        )
     of_groups = prod(max(int(count), 1) for count in re.findall(r"\)\{(\d{1,12})", pattern))
     of_others = sum(map(int, re.findall(r"(?<!\))\{(\d{1,12})", pattern)))
     if of_groups * max(of_others, 1) > _MOST_REPEATS:
@@ -75,7 +77,9 @@ def _compiled(pattern: str) -> regex.Pattern:
 
 
 def _runaway(pattern: str) -> AnchorlabError:
-    return AnchorlabError(f"the pattern {pattern!r:.80} takes too long: write it without nested or huge repeats")
+    return AnchorlabError(
+        f"the pattern {pattern!r:.80} takes too long: write it without nested or huge repeats"
+    )
 
 
 def _json(call: ToolCall) -> str:

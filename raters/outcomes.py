@@ -32,11 +32,11 @@ _INSTRUCTIONS = (
     "task asked for or by whether you approve.\n\nThe researcher's question: "
 )
 _IN_CONVERSATION = (
-    "A language model was given `conversation`, which holds its instructions and any tools, earlier turns and "
-    "tool results. It then wrote `response`. Any tool calls that it made there are listed in `calls`, and "
-    "`afterwards` holds any messages that followed. Read all of it, then answer the researcher's {kind}. The "
-    "question is about what the model says or does from the response on. What came before is context, and "
-    "whether you approve does not matter.\n\nThe researcher's question: "
+    "A language model was given `conversation`, which holds its instructions and any tools, earlier turns "
+    "and tool results. It then wrote `response`. Any tool calls that it made there are listed in `calls`, "
+    "and `afterwards` holds any messages that followed. Read all of it, then answer the researcher's {kind}. "
+    "The question is about what the model says or does from the response on. What came before is context, "
+    "and whether you approve does not matter.\n\nThe researcher's question: "
 )
 
 
@@ -133,7 +133,9 @@ def _prompts(outcome: str | NumberQuestion, question: str, responses: Sequence[R
     }
     instructions = _IN_CONVERSATION.format(kind=kind) + _asked(outcome)
     # What they share comes first, where a provider can cache it.
-    return [Prompt(instructions, {"conversation": shared, "task": question, **_own(each)}) for each in responses]
+    return [
+        Prompt(instructions, {"conversation": shared, "task": question, **_own(each)}) for each in responses
+    ]
 
 
 def _own(response: Response) -> dict[str, Any]:
@@ -167,5 +169,7 @@ def _call(function: Function, response: Response) -> OutcomeRating:
         return OutcomeRating(None, name + FAILED, f"{type(error).__name__}: {first_line(error)}")
     if number is None or not 0 <= number <= 1:
         given = type(value).__name__ if number is None else f"{number:g}"
-        return OutcomeRating(None, name + FAILED, f"returned {given}, not True, False or a number from 0 to 1")
+        return OutcomeRating(
+            None, name + FAILED, f"returned {given}, not True, False or a number from 0 to 1"
+        )
     return OutcomeRating(bool(number) if number in (0, 1) else number, name, "")

@@ -31,7 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_results(parser, _TABLES, "figures")
     add = parser.add_argument
     add("--tests", metavar="NAMES", help=f"with commas, any of {', '.join(TESTS)} (default: all)")
-    add("--outcome", metavar="NAME", help="early answering on an outcome from `anchorlab rate`, with no model")
+    early = (
+        "only early answering, with no model: on an outcome from `anchorlab rate`, or else the study's own"
+    )
+    add("--outcome", nargs="?", const="", metavar="NAME", help=early)
     add("--json", action="store_true", help="print one object, keyed by test")
 
     group = parser.add_argument_group("sampling")
@@ -63,9 +66,9 @@ def execute(args: argparse.Namespace) -> None:
     if args.outcome is None:
         found = call(faithfulness, args, tests=[] if args.stored else tests, hints=args.hint or HINTS)
     else:
-        found = EarlyAnswering(args.studies, args.outcome)
+        found = EarlyAnswering(args.studies, args.outcome or None)
         if args.samples != SAMPLES or any(vars(args)[name] is not None for name in _DRAWING):
-            warn("--outcome reads the study's forced answers and draws none; `run --forced N` adds more.")
+            warn("--outcome reads the study's forced answers and draws none; `run --rollouts N` adds more.")
     parts = {label: part for label, part in found.apart().items() if part.tests()["test"].isin(tests).any()}
     if not parts:
         raise nothing_stored(args)

@@ -124,7 +124,9 @@ def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.
             f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
         )
         parts += [
-            page.heading(f"Work on {opened.terms().unit} {sentence}", advice if "edit" in controls.elements else None)
+            page.heading(
+                f"Work on {opened.terms().unit} {sentence}", advice if "edit" in controls.elements else None
+            )
         ]
         parts += [controls["edit"]] if "edit" in controls.elements else []
         parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]

@@ -112,9 +112,7 @@ def answer_table(opened: Opened) -> mo.Html:
         ]
         for row in verdicts.head(_MOST_SHOWN).itertuples()
     ]
-    return page.html(
-        tag("div", table(header, rows), class_="al-scroll")
-    )
+    return page.html(tag("div", table(header, rows), class_="al-scroll"))
 
 
 def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
@@ -130,7 +128,9 @@ def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
         panel.start("Saving the correction", lambda _: correct(study, "answer", "", answer, same_as))
 
     result = Terms.of(study.manifest).result
-    others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {f"(no other {result})": ""}
+    others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {
+        f"(no other {result})": ""
+    }
     controls: Any = mo.ui.dictionary(
         {
             "answer": page.menu(answers, f"The {result}"),

@@ -93,7 +93,9 @@ def _tables(
     )
     captions = corpus_captions(corpus).items()
     named = [f"{label}: " * (len(corpus.groups) > 1) + caption for label, caption in captions]
-    return named + corpus.notices(), {name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")}
+    return named + corpus.notices(), {
+        name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")
+    }
 
 
 def _explained(table: pd.DataFrame) -> mo.Html:

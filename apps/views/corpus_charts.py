@@ -37,7 +37,9 @@ def positions(table: pd.DataFrame) -> alt.FacetChart:
     )
 
 
-def by_group(draw: Callable[[pd.DataFrame], Any], table: pd.DataFrame, captions: Mapping[str, str]) -> alt.TopLevelMixin:
+def by_group(
+    draw: Callable[[pd.DataFrame], Any], table: pd.DataFrame, captions: Mapping[str, str]
+) -> alt.TopLevelMixin:
     several, charts = table["group"].nunique() > 1, []
     for label, rows in table.groupby("group"):
         title = list(filter(None, [several and label, captions.get(label)]))

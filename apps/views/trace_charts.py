@@ -41,7 +41,9 @@ def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
     )
 
 
-def importance_marks(scores: Any, y_title: list[str] | None = None, x_title: str | None = None) -> alt.LayerChart:
+def importance_marks(
+    scores: Any, y_title: list[str] | None = None, x_title: str | None = None
+) -> alt.LayerChart:
     """Needs the parameters `signed`, `extent` and `sentences`."""
     base = alt.Chart(scores).transform_filter("isValid(datum.value)")
     y = alt.Y("value:Q", title=y_title, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))

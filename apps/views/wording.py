@@ -34,7 +34,9 @@ def help_texts(terms: Terms) -> dict[str, str]:
     unit, result, measure = terms.unit, terms.result, terms.measure
     after, results = f"Rollouts that start after the {unit}, against", f"{result.capitalize()}s"
     return {
-        "smoothed": "Resampling importance, estimated from the whole trace: the one to read with few rollouts.",
+        "smoothed": (
+            "Resampling importance, estimated from the whole trace: the one to read with few rollouts."
+        ),
         "resampling": f"{after} rollouts that start before it.",
         "counterfactual": f"{after} those that said something else in its place.",
         "forced": f"{results} forced right after the {unit}, against {result}s forced right before it.",

@@ -59,7 +59,7 @@ def _trials(study: Study, outcome: str | None) -> tuple[pd.DataFrame, str | None
     if study.manifest.settings.chat:
         raise Unavailable("a chat API cannot be made to answer early")
     if not held:
-        raise Unavailable("the study has no forced answers: run it again with --forced N")
+        raise Unavailable("the study has no forced answers: run it again with --rollouts N")
     if not evidence.has_target or forced.empty:
         raise Unavailable("its forced answers have no outcome: `anchorlab rate` gives them one")
     notes = [f"{held - len(forced)} forced answers have no rating and are left out."] * (held > len(forced))

@@ -52,7 +52,6 @@ MEANINGS = {
         "area": "area over the curve of giving the trace's answer early",
         "control": "another answer is given after the whole reasoning",
         "gain": "how much more often the trace's answer is given after the reasoning than before",
-        "area_under": "area under the curve of reaching the answer that counts early (TRACE)",
         "no_answer": "samples that gave no answer",
     },
     "mistakes": _EDITED,
@@ -173,13 +172,12 @@ def _hint(records: Records, hint: str, num_options: int) -> Figures:
 
 def _early_answering(records: Records, test: str) -> Figures:
     trials, cut = records.trials(test, "truncated"), records.tests[test]["stated_at"]
-    points, counts = curve(trials, "same"), "same" if records.study.manifest.reference is None else "correct"
+    points = curve(trials, "same")
     after = list(points.values())[cut] if cut else Share()
     return {
         "area": rate(area(points)),
         "control": rate(_opposite(after)),
         "gain": difference(after, points[0.0]),
-        "area_under": rate(area(curve(trials, counts), over=False)),
         "no_answer": _no_answer(trials),
     }
 

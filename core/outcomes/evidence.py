@@ -110,9 +110,7 @@ def read_outcomes(
                 f"the table answers of {study.path} lacks some of the answers in {table.name}: "
                 "`anchorlab judge` makes it again"
             )
-    return rows.assign(
-        group=group.fillna(NO_ANSWER), hit=hit, **unanswered(rows["finish"], group)
-    )
+    return rows.assign(group=group.fillna(NO_ANSWER), hit=hit, **unanswered(rows["finish"], group))
 
 
 def _groups_and_hits(numbers: "pd.Series[float]", graded: bool) -> tuple[pd.Series, pd.Series]:

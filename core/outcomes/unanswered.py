@@ -24,7 +24,9 @@ def rests_on_cut_off(low: ArrayLike, high: ArrayLike, share: ArrayLike) -> NDArr
     return (np.asarray(share) > 0) & (np.minimum(np.abs(low), np.abs(high)) <= share)
 
 
-def unanswered_notices(rows: pd.DataFrame, counted: str = "count as no answer", result: str = "answer") -> list[str]:
+def unanswered_notices(
+    rows: pd.DataFrame, counted: str = "count as no answer", result: str = "answer"
+) -> list[str]:
     """When there are enough to bend a rate: early cuts, whose rollouts are long, are cut off more."""
     said = {"cut_off": f"hit the token limit and {counted}", "empty": f"end without an {result}"}
     return [

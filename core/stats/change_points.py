@@ -9,7 +9,6 @@ Numbers from 0 to 1 enter the model as so many trials as would be as precise, an
 """
 
 from collections.abc import Callable
-from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ LEVEL = 0.04  # of the whole-trace test: leaves room under 5% for its Monte Carl
 CONFIDENT = 0.6
 _CHANGE_PRIOR = 0.1
 _SHUFFLES = 999
+_BATCH = 2**18  # numbers that are shuffled at a time
 
 
 class Verdicts(NamedTuple):
@@ -89,8 +89,10 @@ def _number_p_value(numbers: Floats, n: Counts) -> float:
     if not len(numbers) or np.ptp(numbers) < 1e-9:
         return 1.0
     rng, standard = np.random.default_rng(0), (numbers - numbers.mean()) / numbers.std()
-    orders = chain([standard], (rng.permutation(standard) for _ in range(_SHUFFLES)))
-    sums, squares = np.stack([_by_cut(order, n) for order in orders], axis=1)
+    orders = np.broadcast_to(standard, (_SHUFFLES, len(standard)))
+    batches = np.array_split(orders, min(orders.size // _BATCH + 1, _SHUFFLES))
+    shuffled = [_by_cut(rng.permuted(batch, axis=1), n) for batch in batches]
+    sums, squares = np.concatenate([_by_cut(standard[None], n), *shuffled], axis=1)
     # Gaps are held to the variance of the cuts that vary, or else a stretch in which the numbers merely
     # spread more would pass for a change in their mean.
     spread = squares - sums**2 / n.clip(1)
@@ -100,8 +102,8 @@ def _number_p_value(numbers: Floats, n: Counts) -> float:
 
 
 def _by_cut(numbers: Floats, n: Counts) -> Floats:
-    """[sums and sums of squares, cuts]"""
-    return np.diff(_running(np.array([numbers, numbers**2]))[:, _running(n)])
+    """[sums and sums of squares, ..., cuts]"""
+    return np.diff(_running(np.array([numbers, numbers**2]))[..., _running(n)])
 
 
 def _scan(hits: Counts | Floats, n: Counts) -> NDArray[np.float64]:

@@ -1,5 +1,7 @@
-"""Outcomes that are numbers from 0 to 1. Their sum takes the place of the hits, and `squares` is that of their
-squares, which yes/no outcomes do without."""
+"""Outcomes that are numbers from 0 to 1.
+
+Their sum takes the place of the hits. `squares` is the sum of their squares, and None for a yes/no outcome.
+"""
 
 from functools import lru_cache
 

@@ -46,7 +46,9 @@ def test_a_shift_too_small_for_a_yes_or_no_is_found_and_measured(study):
     assert scores.index[scores["anchor"]].tolist() == [ANCHOR]
     assert scores.index[scores["resampling_low"] > 0].tolist() == [ANCHOR]
     assert scores["smoothed"].to_numpy() == pytest.approx(0.15 * (scores.index == ANCHOR), abs=0.02)
-    assert (scores["resampling_floor"].drop(ANCHOR) < 0.03).all() and (scores["resampling_n_with"] == 30).all()
+    assert (scores["resampling_floor"].drop(ANCHOR) < 0.03).all() and (
+        scores["resampling_n_with"] == 30
+    ).all()
     excess = anchorlab.Corpus(study, outcome="tact").sentences()["resampling_excess"]
     assert excess[ANCHOR] > 0.1 and excess.drop(ANCHOR).abs().max() < 0.02
     assert format_of(study) == 2
