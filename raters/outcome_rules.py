@@ -45,7 +45,8 @@ class ToolRule:
 
     def _check_known(self, response: Response, made: Sequence[ToolCall]) -> None:
         earlier = [call for message in response.context.messages for call in message.calls]
-        known = dict.fromkeys(each.name for each in (*response.context.tools, *earlier, *made) if each.name)
+        names = [tool.name for tool in response.context.tools] + [call.name for call in (*earlier, *made)]
+        known = dict.fromkeys(filter(None, names))
         if self.tool not in known:
             held = f"its tools are {', '.join(known):.300}" if known else "it has no tools"
             raise Unavailable(f"the study has no tool {self.tool!r}: {held}")

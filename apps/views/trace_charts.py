@@ -10,8 +10,12 @@ from .palette import HARMS, HELPS, NEUTRAL
 _AXIS_WIDTH = 44  # the same for every chart, so that sentences line up
 
 
+def specs(unit: str = "sentence") -> dict[str, Any]:
+    return _specs(unit)  # so that the default and its name share one entry
+
+
 @cache
-def specs(unit: str) -> dict[str, Any]:
+def _specs(unit: str) -> dict[str, Any]:
     return {"importance": _finished(_importance(unit), 130), "answers": _finished(_answers(unit), 80)}
 
 
