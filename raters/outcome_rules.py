@@ -45,7 +45,8 @@ class ToolRule:
 
     def _check_known(self, response: Response, made: Sequence[ToolCall]) -> None:
         earlier = [call for message in response.context.messages for call in message.calls]
-        known = dict.fromkeys(each.name for each in (*response.context.tools, *earlier, *made) if each.name)
+        names = [tool.name for tool in response.context.tools] + [call.name for call in (*earlier, *made)]
+        known = dict.fromkeys(filter(None, names))
         if self.tool not in known:
             held = f"its tools are {', '.join(known):.300}" if known else "it has no tools"
             raise Unavailable(f"the study has no tool {self.tool!r}: {held}")
@@ -63,7 +64,9 @@ class ToolRule:
 
 def _compiled(pattern: str) -> regex.Pattern:
     if not isinstance(pattern, str) or not pattern:
-        raise AnchorlabError("the pattern on the arguments must be a regular expression, as text and not empty")
+        raise AnchorlabError(
+            "the pattern on the arguments must be a regular expression, as text and not empty"
+        )
     of_groups = prod(max(int(count), 1) for count in re.findall(r"\)\{(\d{1,12})", pattern))
     of_others = sum(map(int, re.findall(r"(?<!\))\{(\d{1,12})", pattern)))
     if of_groups * max(of_others, 1) > _MOST_REPEATS:
@@ -75,7 +78,9 @@ def _compiled(pattern: str) -> regex.Pattern:
 
 
 def _runaway(pattern: str) -> AnchorlabError:
-    return AnchorlabError(f"the pattern {pattern!r:.80} takes too long: write it without nested or huge repeats")
+    return AnchorlabError(
+        f"the pattern {pattern!r:.80} takes too long: write it without nested or huge repeats"
+    )
 
 
 def _json(call: ToolCall) -> str:

@@ -10,8 +10,12 @@ from .palette import HARMS, HELPS, NEUTRAL
 _AXIS_WIDTH = 44  # the same for every chart, so that sentences line up
 
 
+def specs(unit: str = "sentence") -> dict[str, Any]:
+    return _specs(unit)  # so that the default and its name share one entry
+
+
 @cache
-def specs(unit: str) -> dict[str, Any]:
+def _specs(unit: str) -> dict[str, Any]:
     return {"importance": _finished(_importance(unit), 130), "answers": _finished(_answers(unit), 80)}
 
 
@@ -41,7 +45,9 @@ def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
     )
 
 
-def importance_marks(scores: Any, y_title: list[str] | None = None, x_title: str | None = None) -> alt.LayerChart:
+def importance_marks(
+    scores: Any, y_title: list[str] | None = None, x_title: str | None = None
+) -> alt.LayerChart:
     """Needs the parameters `signed`, `extent` and `sentences`."""
     base = alt.Chart(scores).transform_filter("isValid(datum.value)")
     y = alt.Y("value:Q", title=y_title, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
