@@ -131,13 +131,13 @@ class Evaluation:
         task = task_with(
             copy(self._environment.task),
             dataset=SampleSource.from_samples([sample], sample_complete=self._complete),
-            model=None,
+            model=stand_in(),
             early_stopping=None,
         )
         with TemporaryDirectory() as folder:
             [log] = await eval_async(
                 task,
-                model=stand_in(),
+                model=task.model,
                 epochs=Epochs(len(self._starts), []),
                 max_samples=min(self._actor.width, task.max_samples or self._actor.width),
                 fail_on_error=False,
@@ -152,7 +152,7 @@ class Evaluation:
                 ctl_server=False,
                 acp_server=False,
             )
-        return log.error and first_line(Exception(log.error.message))
+        return first_line(Exception(log.error.message)) if log.error else None
 
     async def _answer(self, call: Call) -> ModelOutput:
         if (state := sample_state()) is None:

@@ -24,7 +24,7 @@ _written: dict[int, tuple[object, Any]] = {}
 
 
 class Outline:
-    """The user's code that can be reached from a value, and with `data` the plain values that it holds."""
+    """The user's code that can be reached from a value, with the plain `data` it holds or else its files."""
 
     def __init__(self, value: object, data: bool) -> None:
         self._value, self._data = value, data
@@ -65,7 +65,8 @@ class Outline:
             return sorted(each(value), key=repr)
         if isinstance(value, FunctionType):
             own = _is_users(value.__module__, value.__code__.co_filename)
-            return [described(value) if own else value.__qualname__, each(_used_by(value, own))]
+            source = source_of(value.__code__.co_filename) if own and not self._data else None
+            return [described(value) if own else value.__qualname__, source, each(_used_by(value, own))]
         if isinstance(value, MethodType):
             return each([value.__func__, value.__self__])
         if isinstance(value, partial):

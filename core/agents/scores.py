@@ -12,7 +12,7 @@ _WORDS = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true":
 
 def flattened(scores: Mapping[str, Any]) -> dict[str, Any]:
     """A score with several parts gives an outcome for each, named SCORER.PART."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in scores.items():
         flat |= (
             {f"{name}.{part}": each for part, each in value.items()}

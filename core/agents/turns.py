@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -112,7 +112,7 @@ def existing_study(out: Path, manifest: Manifest) -> Study | None:
     if not (out / MANIFEST).exists():
         return None
     held = (study := Study(out)).manifest
-    asked = {
+    asked: dict[str, Any] = {
         "chat": (held.settings.chat, True),
         "conversation": (held.conversation, manifest.conversation),
         "base URL": tuple(model.server and model.server.url for model in (held.model, manifest.model)),

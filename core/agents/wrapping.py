@@ -25,7 +25,7 @@ def wrapped_task(
     prompt: str,
     tools: Sequence[Function],
     score: Function,
-    state: Any,
+    initial: Any,
     system: str | None,
     name: str | None,
     message_limit: int,
@@ -44,25 +44,25 @@ def wrapped_task(
 
     @solver(name="play")
     def play() -> Solver:
-        async def solve(episode: TaskState, generate: Generate) -> TaskState:
-            world = worlds[episode.uuid] = state() if callable(state) else deepcopy(state)
-            episode.tools = [_tool(tool, world) for tool in tools]
-            return await generate(episode)
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            world = worlds[state.uuid] = initial() if callable(initial) else deepcopy(initial)
+            state.tools = [_tool(tool, world) for tool in tools]
+            return await generate(state)
 
         return solve
 
     @scorer(metrics=[mean()], name=name_of(score).replace("<lambda>", "score"))
     def judge() -> Scorer:
-        async def scored(episode: TaskState, target: Target) -> Score:
-            offered = {"state": worlds[episode.uuid], "messages": read_messages(episode.messages)}
+        async def scored(state: TaskState, target: Target) -> Score:
+            offered = {"state": worlds[state.uuid], "messages": read_messages(state.messages)}
             value = await _call(score, {key: offered[key] for key in inspect.signature(score).parameters})
             value = value.item() if hasattr(value, "item") else value  # numpy's
             return Score(value=float("nan") if value is None else value)
 
         return scored
 
-    async def forget(episode: TaskState) -> None:
-        worlds.pop(episode.uuid, None)
+    async def forget(state: TaskState) -> None:
+        worlds.pop(state.uuid, None)
 
     messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
     sample = Sample(input=[*messages, ChatMessageUser(content=prompt)], id=1)

@@ -191,3 +191,12 @@ def test_no_task_runs_without_inspect_or_under_serve(chat, monkeypatch):
     permission.forbid_tasks()
     with pytest.raises(AnchorlabError, match="never runs a task"):
         anchorlab.run("Go.", "m", out="s", task=task)
+
+
+def test_a_named_task_is_known_by_its_source(tmp_path):
+    def fingerprint(limit):
+        source = f"import backups\nfrom inspect_ai import task\nLIMIT = {limit}\n"
+        (tmp_path / "disk.py").write_text(f"{source}@task\ndef disk():\n    return backups.task(message_limit=LIMIT)")
+        return NamedTask(f"{tmp_path}/disk.py@disk").environment(None).fingerprint
+
+    assert fingerprint(10) == fingerprint(10) != fingerprint(200)
