@@ -27,7 +27,7 @@ def question_card(opened: Opened) -> Html:
     answer = manifest.trace.answer
     counts = opened.evidence(None, None).rollouts["cut"].value_counts()
     known = {
-        "Model": manifest.model.name,
+        "Model": manifest.model.label,
         "Action that counts" if acts else "Reference": manifest.reference,
         "The trace's action" if acts else "The trace answers": answer and answer + correct * (not acts),
         "Not as the model had it": ", ".join(manifest.trace.caveats) or None,

@@ -41,7 +41,7 @@ def sentence_rows(study: Study, published: bool, rater: str | None, outcome: str
     unrated = "(the source's)" if manifest.settings.open_ended else f"(the {Terms.of(manifest).result})"
     about = {
         "study": str(study.path),
-        "model": manifest.model.name,
+        "model": manifest.model.label,
         "problem": digest(manifest.question)[:12],
         "correct": pd.Series([correct] * size, dtype="boolean"),
         "rater": label_set.rater if label_set else None,

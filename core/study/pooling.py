@@ -13,6 +13,7 @@ from ..memo import digest
 from ..problems import default_template
 from .folder import Studies, Study, by_name
 from .manifest import Manifest
+from .tables import Table
 
 Traits = dict[str, Any]
 
@@ -22,7 +23,7 @@ def setup(manifest: Manifest) -> Traits:
     model, settings = manifest.model, manifest.settings
     usual = settings.template == default_template(manifest.question, settings.open_ended)
     return {
-        "model": model.name,
+        "model": model.label,
         "weights": model.fingerprint and model.fingerprint[:8],
         "dtype": model.dtype,
         "hooks": model.hooks,
@@ -41,6 +42,8 @@ def setup(manifest: Manifest) -> Traits:
 
 class Results:
     """What a family of methods stored in some studies. Pooled tables have rows for each `group`."""
+
+    measured: tuple[Table, ...] = ()  # its tables that record `token_rules`
 
     def __init__(self, studies: Studies) -> None:
         self.studies = by_name(Study.all(studies))
@@ -66,7 +69,21 @@ class Results:
             f"The prompts give different days as today ({', '.join(dates[:4])}). "
             "To share one, run with --template-option date=YYYY-MM-DD."
         )
-        return [*self._split[2], *[said] * bool(marked), *[dated] * (len(dates) > 1)]
+        lines = [*self._split[2], *[said] * bool(marked), *[dated] * (len(dates) > 1)]
+        return lines + self.start_token_notices()
+
+    def start_token_notices(self) -> list[str]:
+        if not (stale := [tables for tables in map(self._unstarted, self.studies) if tables]):
+            return []
+        return [
+            f"{len(stale)} of {len(self.studies)} studies were imported, and measured without the model's "
+            f"start token, if it has one ({', '.join(sorted(set().union(*stale)))}). Repeat those commands."
+        ]
+
+    def _unstarted(self, name: str) -> set[str]:
+        study = self.studies[name]
+        tables = self.measured if study.manifest.trace.origin == "imported" else ()
+        return {each.name for each in tables if study.read(each, ["token_rules"])["token_rules"].isna().any()}
 
     def apart(self) -> dict[str, Self]:
         """The results of each group on their own."""
@@ -113,6 +130,7 @@ class Results:
         for name, study in self.studies.items():
             if (more := self.traits(name)) is not None:
                 found = setup(study.manifest) | more
+                found["start token"] = "missing" if self._unstarted(name) else None
                 traits[key := digest(found)] = found
                 made = study.manifest.model_dump_json(include={"question", "reference", "settings", "trace"})
                 alike[key][digest([made, self._measured(name)])].append(name)
