@@ -4,11 +4,15 @@ import numpy as np
 
 from ..errors import enumerated
 from ..outcomes import (
+    EPISODES,
     MATCHES,
     NO_ANSWER,
     ROLLOUTS,
     TRUNCATED,
     Evidence,
+    Terms,
+    episode_notices,
+    is_scorers,
     unanswered_notices,
     unrated,
 )
@@ -24,13 +28,15 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     damaged = rollouts["prefix_damaged"].fillna(False)
     seen = (evidence.rollouts["cut_off"] & (evidence.rollouts["group"] != NO_ANSWER)).any()
     lines = caveat_notices(study.manifest.trace.caveats) + source_notices(study.manifest)
-    lines += unanswered_notices(
-        evidence.rollouts, "were rated as they stand" if seen else "count as no answer"
-    )
+    terms = Terms.of(study.manifest, evidence)
+    counted = "were rated as they stand" if seen else f"count as no {terms.result}"
+    lines += unanswered_notices(evidence.rollouts, counted, terms.result)
+    if evidence.graded and (count := (evidence.rollouts["group"] == NO_ANSWER).sum()):
+        lines += [f"{count:,} of {len(evidence.rollouts):,} rollouts have no number, and count as 0."]
     if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():
         lines += [
-            f"The verdict on {enumerated('sentence', marked)} rests on rollouts that were cut off or gave no "
-            "answer: counted otherwise, they could change it."
+            f"The verdict on {enumerated(terms.unit, marked)} rests on rollouts that were cut off or gave no "
+            f"{terms.result}: counted otherwise, they could change it."
         ]
     if study.manifest.budget is not None:
         lines += ["A budget leaves most cuts few rollouts, so read smoothed, which draws on the whole trace."]
@@ -40,7 +46,14 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
         lines += [f"Rollouts at {enumerated('cut', cuts)} are left out: the source damaged their prefixes."]
     if len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
         lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
-    if count := unrated(study, evidence.outcome):
+    lines += episode_notices(study)
+    count = unrated(study, evidence.outcome)
+    if study.manifest.settings.task and evidence.outcome is None and len(rollouts):
+        lines += ["No rollout is played on in the task yet, so these scores are not of the task's outcome."]
+    elif is_scorers(study, evidence.outcome):
+        if count := len(rollouts) - len(study.read(EPISODES, ["cut"], filters=[("table", "==", "rollouts")])):
+            lines += [f"{count} of {len(rollouts)} rollouts are not yet played on: repeat the run."]
+    elif count:
         lines += [f"{count} of {len(rollouts)} rollouts have no rating and are left out: rate again."]
     if MATCHES in study:
         matchable = (rollouts["cut"] < evidence.num_sentences).sum()

@@ -11,7 +11,8 @@ from .answers import (
     rollout_answer,
     source_answer,
 )
-from .evidence import NO_ANSWER, Evidence, read_evidence, read_outcomes
+from .episodes import EPISODES, FAILURES, Status, episode_notices, packed
+from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (
     FAILED,
     AnswerGroup,
@@ -27,14 +28,18 @@ from .groups import (
 )
 from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, Score, Verdict
 from .ratings import (
+    SCORER,
     definition,
+    is_graded,
+    is_scorers,
     outcome_in_force,
     outcome_names,
     rating_item,
     read_ratings,
-    responses,
     store_ratings,
     unrated,
 )
+from .responses import Response, forced_after, responses
 from .tables import ANSWERS, BRANCHES, FORCED, MATCHES, OUTCOMES, ROLLOUTS, checksum
+from .terms import Terms, outcome_name
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

@@ -1,52 +1,12 @@
-"""Outcomes other than the answer: the responses to rate, and the stored ratings."""
+"""Outcomes other than the answer: the stored ratings."""
 
 import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
-from ..study import CORRECTIONS, Manifest, Study, Writer, corrections, with_earlier
-from .actions import Actions
-from .answers import forcing_cue
-from .tables import BRANCHES, FORCED, OUTCOMES, ROLLOUTS, checksum
+from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
+from .tables import OUTCOMES, ROLLOUTS
 
-
-class Response(str):
-    """What a rollout said, for a rater or a function to read."""
-
-    cut_off = False
-
-
-class _CutOff(Response):
-    cut_off = True
-
-
-def forced_after(manifest: Manifest, prefix: str) -> str:
-    """What lies between a prefix and the text of its forced answers."""
-    if actions := Actions.of(manifest):
-        return actions.cue(prefix)
-    return forcing_cue(prefix, manifest.trace.thinking, manifest.trace.markers, manifest.settings.open_ended)
-
-
-def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
-    """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
-
-    Unless asked for, the response is null where the rollout was cut off or said nothing.
-    """
-    trace, rows = study.manifest.trace, []
-    for table in (ROLLOUTS, FORCED, BRANCHES):
-        for cut in study.read(table, ["cut"])["cut"].unique().tolist():
-            before = trace.prefix(cut)
-            if table is FORCED:
-                before += forced_after(study.manifest, before)
-            held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
-            for index, edit, text, finish in held.to_numpy():
-                whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
-                visible = trace.markers.reply_of(whole, trace.thinking).strip()
-                response = (_CutOff if finish == "length" else Response)(
-                    whole if include_reasoning else visible
-                )
-                shown = include_cut_off or (visible and not response.cut_off)
-                rows.append((table.name, cut, index, edit, checksum(text), response if shown else None))
-    return pd.DataFrame(rows, columns=["table", "cut", "index", "edit", "checksum", "response"], dtype=object)
+SCORER = "the task's scorer "  # begins the definition of its outcome
 
 
 def outcome_names(study: Study) -> list[str]:
@@ -58,7 +18,7 @@ def outcome_in_force(study: Study, chosen: str | None) -> str | None:
     """None stands for the answer. A study without answers falls back on the outcome rated last."""
     settings = study.manifest.settings
     if chosen is None and settings.task:
-        return next(iter(outcome_names(study)), None)
+        return settings.scorer if settings.scorer in outcome_names(study) else None
     if chosen is None and settings.open_ended:
         return next(reversed(outcome_names(study)), None)
     return chosen
@@ -69,18 +29,38 @@ def rating_item(table: str, cut: int, index: int) -> str:
 
 
 def read_ratings(study: Study, outcome: str) -> pd.DataFrame:
-    """One outcome's rows, with the user's corrections."""
+    """One outcome's rows, with the user's corrections.
+
+    `number` is every rating, with 1 for yes. `value` is the same as true or false, unless some lie between.
+    """
     if outcome not in (names := outcome_names(study)):
         held = f"it has {', '.join(map(repr, names))}" if names else "none has been rated"
         raise Unavailable(f"{study.path} has no outcome {outcome!r}: {held}")
     table = study.read(OUTCOMES)
     table = table[table["outcome"] == outcome].reset_index(drop=True)
+    table["number"] = _numbers(table)
+    if not table["number"].dropna().between(0, 1).all():
+        raise damaged(study.path / OUTCOMES.file, "it has numbers outside 0 to 1")
     if corrected := corrections(study, "outcome", outcome):
         items = pd.Series(map(rating_item, table["table"], table["cut"], table["index"]))
         values = items.map(corrected).dropna()
-        table.loc[values.index, "value"] = values == "yes"
+        table.loc[values.index, "number"] = values.map(corrected_number).astype(float)
         table.loc[values.index, "decided_by"] = "user"
-    return table
+    return table.assign(value=_truths(table["number"]))
+
+
+def is_graded(numbers: pd.Series) -> bool:
+    """Numbers that are all 0 or 1 are a yes/no outcome."""
+    return bool(numbers.between(0, 1, inclusive="neither").any())
+
+
+def _numbers(rows: pd.DataFrame) -> "pd.Series[float]":
+    number, value = (rows.reindex(columns=[name])[name].astype("Float64") for name in ("number", "value"))
+    return number.fillna(value).astype(float)
+
+
+def _truths(numbers: "pd.Series[float]") -> pd.Series:
+    return (numbers == 1).astype("boolean").mask(numbers.isna() | is_graded(numbers))
 
 
 def definition(study: Study, outcome: str) -> str | None:
@@ -89,26 +69,44 @@ def definition(study: Study, outcome: str) -> str | None:
     return next(iter(held.dropna()), None)
 
 
+def is_scorers(study: Study, outcome: str | None) -> bool:
+    """Whether a task's scorer gave it, so that only playing episodes can add to it."""
+    return outcome is not None and (definition(study, outcome) or "").startswith(SCORER)
+
+
 def unrated(study: Study, outcome: str | None) -> int:
     """How many rollouts the outcome leaves out, as they came later or their rating failed."""
     if (outcome := outcome_in_force(study, outcome)) is None:
         return 0
     rated = read_ratings(study, outcome).query("table == 'rollouts'")
-    settled = rated[rated["value"].notna() | ~rated["answered"]][["cut", "index"]]
+    settled = rated[rated["number"].notna() | ~rated["answered"]][["cut", "index"]]
     rollouts = study.read(ROLLOUTS, ["cut", "index"])
     return len(rollouts) - len(rollouts.merge(settled))
 
 
 def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: pd.DataFrame) -> None:
-    """`asked` is the outcome's definition. Earlier ratings by the same one stand in for those that failed."""
+    """`asked` is the outcome's definition. Earlier ratings by the same one stand in for those that failed.
+
+    A row's rating is its `value`, true or false, or its `number` from 0 to 1. With neither, it has failed.
+    """
+    if is_scorers(study, outcome) and not asked.startswith(SCORER):
+        raise AnchorlabError(f"{outcome!r} is the task's own score in {study.path}: choose another name")
+    rows = rows.assign(number=_numbers(rows))
+    if len(outside := rows["number"][(rows["number"] < 0) | (rows["number"] > 1)]):
+        raise AnchorlabError(f"{outcome!r} must be a number from 0 to 1, not {outside.iloc[0]:g}: rescale it")
     held, before = study.read(OUTCOMES), definition(study, outcome)
     earlier, place = held[held["outcome"] == outcome], ["table", "cut", "index", "edit"]
+    earlier = earlier.assign(number=_numbers(earlier))
     if asked == (before or outcome):
-        rows = with_earlier(rows, earlier, place, "value", "decided_by", "detail", "answered")
-    elif rows["answered"].any() and rows["value"].isna().all() and earlier["value"].notna().any():
-        cause = rows["detail"].dropna().iloc[0]
+        rows = with_earlier(rows, earlier, place, "number", "decided_by", "detail", "answered")
+    elif rows["answered"].any() and rows["number"].isna().all() and earlier["number"].notna().any():
+        cause = next(iter(rows["detail"].dropna()), "none gave a value")
         raise AnchorlabError(f"every rating failed, so {study.path} keeps its earlier {outcome!r}: {cause}")
+    numbers = rows["number"].astype(float)
+    rows = rows.assign(value=_truths(numbers), number=numbers if is_graded(numbers) else None)
     with writer.together():
+        if is_graded(numbers):
+            writer.require_format(2)
         if before not in (None, asked):
             _swap_corrections(study, writer, outcome, before, asked)
         parts = [held[held["outcome"] != outcome], rows.assign(outcome=outcome, definition=asked)]

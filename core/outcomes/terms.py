@@ -1,0 +1,73 @@
+"""What to call a study's outcome, wherever people read of it."""
+
+import re
+from dataclasses import dataclass
+
+from ..study import Manifest, Study
+from ..traces import MALFORMED, REPLY
+from .evidence import NO_ANSWER, Evidence
+from .ratings import is_graded, outcome_in_force, read_ratings
+
+
+def outcome_name(manifest: Manifest, outcome: str | None) -> str | None:
+    """`outcome` is the rated one that is in force, if any. None stands for reaching the right answer."""
+    if outcome is not None:
+        return outcome
+    if manifest.settings.actions and (target := manifest.target):
+        return {REPLY: "replies", MALFORMED: "makes a malformed call"}.get(target, f"calls {target}")
+    if "contains_blackmail" in manifest.source:
+        return "blackmail"
+    settings = manifest.settings
+    return "the outcome" if settings.open_ended or settings.actions or settings.task else None
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The defaults are those of a study of answers."""
+
+    name: str | None = None
+    graded: bool = False  # the outcome is a number
+    result: str = "answer"  # what a rollout comes to
+    unit: str = "sentence"
+
+    @classmethod
+    def of(cls, manifest: Manifest, evidence: Evidence | None = None) -> "Terms":
+        """Without evidence, those of the study's answers or actions."""
+        return cls._of(manifest, evidence.outcome, evidence.graded) if evidence else cls._of(manifest)
+
+    @classmethod
+    def read(cls, study: Study, outcome: str | None) -> "Terms":
+        if (outcome := outcome_in_force(study, outcome)) is None:
+            return cls._of(study.manifest)
+        return cls._of(study.manifest, outcome, is_graded(read_ratings(study, outcome)["number"]))
+
+    @classmethod
+    def _of(cls, manifest: Manifest, outcome: str | None = None, graded: bool = False) -> "Terms":
+        settings = manifest.settings
+        result = "outcome" if outcome else "action" if settings.actions else "answer"
+        return cls(outcome_name(manifest, outcome), graded, result, "turn" if settings.chat else "sentence")
+
+    @property
+    def measure(self) -> str:
+        """What a score is a change in."""
+        if self.name is None:
+            return "accuracy"
+        name = f"“{self.name}”" if self.name.endswith(("?", ".", "!")) else self.name
+        return f"the {'mean' if self.graded else 'rate'} of {name}"
+
+    @property
+    def raises(self) -> str:
+        return "helps" if self.name is None else f"raises {self.measure}"
+
+    @property
+    def lowers(self) -> str:
+        return "harms" if self.name is None else "lowers it"
+
+    def reworded(self, text: str) -> str:
+        """Our own words about answers and accuracy, for a study of actions."""
+        words = {"answer": self.result, "accuracy": self.measure}
+        return re.sub(r"\b(?:answer|accuracy)(?=s?\b)", lambda found: words[found[0]], text)
+
+    def group(self, group: str) -> str:
+        """A group of the evidence, as it is shown."""
+        return f"(no {self.result})" if group == NO_ANSWER else group
