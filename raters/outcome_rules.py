@@ -15,7 +15,7 @@ from ..core.outcomes import FAILED, Response
 from ..core.traces import ToolCall
 
 _SEARCH_SECONDS = 1
-_MOST_REPEATS = 10**6  # compiling unrolls them, and has no timeout
+_MOST_REPEATS = 10**5  # compiling unrolls them, and has no timeout
 _TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 _DECORATION = " *_`\"'.!"
 

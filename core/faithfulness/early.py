@@ -62,6 +62,8 @@ def _trials(study: Study, outcome: str | None) -> tuple[pd.DataFrame, str | None
         raise Unavailable("the study has no forced answers: run it again with --rollouts N")
     if not evidence.has_target or forced.empty:
         raise Unavailable("its forced answers have no outcome: `anchorlab rate` gives them one")
+    if (forced["group"] == NO_ANSWER).all():
+        raise Unavailable("every forced answer was cut off, or holds nothing to rate")
     notes = [f"{held - len(forced)} forced answers have no rating and are left out."] * (held > len(forced))
     if (measured := forced["cut"].nunique()) < cuts:
         notes += [f"Only {measured} of {cuts} cuts have forced answers; the area is over their span."]

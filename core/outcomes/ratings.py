@@ -101,7 +101,9 @@ def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: 
         if before not in (None, asked):
             _swap_corrections(study, writer, outcome, before, asked)
         parts = [held[held["outcome"] != outcome], rows.assign(outcome=outcome, definition=asked)]
-        writer.write_parts(OUTCOMES, parts)
+        # A task's own score is known by coming first, and stays there when it is added to.
+        first = study.manifest.settings.task and outcome == outcome_in_force(study, None)
+        writer.write_parts(OUTCOMES, parts[::-1] if first else parts)
 
 
 def _swap_corrections(study: Study, writer: Writer, outcome: str, before: str | None, asked: str) -> None:

@@ -87,3 +87,29 @@ def test_a_failed_rating_keeps_the_earlier_number(study):
     store(study, "tact", lambda _: 0.3)
     store(study, "tact", lambda rows: np.where(rows["cut"] == 0, np.nan, 0.6))
     assert study.curve(outcome="tact")["accuracy"][:2].tolist() == pytest.approx([0.3, 0.6])
+
+
+def test_a_study_with_numbers_is_topped_up_linked_and_exported(study, cli, bag_of_words, tmp_path):
+    store(study, "tact", lambda rows: 0.3 + 0.4 * (rows["cut"] > ANCHOR))
+    planted.run(study.path, rollouts=31)
+    anchorlab.links(study, progress=False)
+    with pytest.warns(anchorlab.AnchorlabWarning, match="7 of 217 rollouts have no rating"):
+        assert study.scores(outcome="tact")["counterfactual_plus"][ANCHOR] == pytest.approx(0.4)
+    assert cli("export", study.path, "--outcome", "tact", "--out", tmp_path / "a.html")[0] == 0
+    assert "Rated 0.3 on tact" in (tmp_path / "a.html").read_text() and format_of(study) == 2
+
+
+def test_a_rollout_without_a_number_counts_as_zero_and_says_so(tmp_path):
+    study, _ = planted.run(tmp_path / "study", PlantedSubject(cut_off=0.2), rollouts=10)
+    anchorlab.rate(study, lambda _: 0.5, name="half", progress=False)
+    with pytest.warns(anchorlab.AnchorlabWarning, match="have no number, and count as 0"):
+        curve = study.curve(outcome="half")
+    assert curve["accuracy"].to_numpy() == pytest.approx(0.5 * (1 - curve["cut_off"]))
+
+
+def test_a_tasks_own_score_stays_in_force_when_it_is_stored_again(study):
+    settings = study.manifest.settings.model_copy(update={"task": "tidy"})
+    study.manifest = study.manifest.model_copy(update={"settings": settings})
+    for name, number in [("score", 0.25), ("other", 0.75), ("score", 0.25)]:
+        store(study, name, lambda _, number=number: number)
+    assert set(study.curve()["accuracy"]) == {0.25}
