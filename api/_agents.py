@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ._outcome import job_of
 from ._session import Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
@@ -72,7 +73,8 @@ def named_task(given: Keywords) -> "NamedTask | None":
         _refuse(given, _NEED_A_TASK, "needs --task, the inspect_ai task that the episodes are played in")
         return None
     if given.get("chat"):
-        _refuse(given, _NOT_FOR_TURNS, "is for the sentences of one turn, and --chat studies whole turns")
+        unused = [name for name in _NOT_FOR_TURNS if name != "rater" or given.get("outcome") is None]
+        _refuse(given, unused, "is for the sentences of one turn, and --chat studies whole turns")
     else:
         _refuse(given, _ONLY_FOR_TURNS, "needs --chat")
     _refuse(given, ("ray", "workers"), "cannot be used with --task: a task runs only in this process")
@@ -124,7 +126,7 @@ def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Prog
             complete = _with_first_episode if given["trace"] is None else _with_tools
             actor = LocalActor(session.subject, sampling, progress, width)
             given = complete(task, given, actor, session.subject.memo, progress)
-        job = Job.given(given)
+        job = job_of(given)
         if job.conversation is None:  # one exchange without tools
             job = replace(job, conversation=_recorded(given), turn=0, template=PLACEHOLDER)
         environment = task.environment(job.conversation, _sample_id(given))
@@ -148,6 +150,8 @@ def _by_turn(task: "NamedTask", given: Keywords, folder: Path, progress: Progres
             if isinstance(actor, ChatActor):
                 actor.check_key()
             progress.tell(str(quoted))
+            if not job.search and (offer := quoted.offer()):
+                progress.tell(offer)
         total, capped = study_turns(folder, job, manifest, player, progress)
     if notice := score_notice(Study(folder)):
         progress.note(notice)
@@ -166,7 +170,7 @@ def _turn_study(task: "NamedTask", given: Keywords, progress: Progress) -> Itera
 
     if _has_messages(given):
         raise AnchorlabError("--chat studies the turns of a conversation: give it as the trace")
-    job = Job.given({**given, "question": "?", "trace": None, "system": None, "open_ended": True})
+    job = job_of({**given, "question": "?", "trace": None, "system": None, "open_ended": True})
     with _subject(given, job, progress) as (actor, model, memo, own):
         if given["trace"] is None:
             given = _with_first_episode(task, given, actor, memo, progress)

@@ -166,7 +166,7 @@ def rate(
     `include_cut_off` they are rated too.
     """
     chosen = choose_outcome(outcome, rater, number, tool, arguments, tag, label)
-    name = _name(chosen.name if isinstance(chosen, Rule | NumberQuestion) else chosen, name, "outcome")
+    name = outcome_name(chosen, name)
 
     def one(study: Study) -> pd.DataFrame:
         with Writer.open(study.path) as writer:
@@ -276,6 +276,20 @@ def _is_agent(manifest: Manifest) -> bool:
 
 def _is_llm(rater: object) -> bool:
     return isinstance(rater, str) and bool({"/", "@"} & set(rater))
+
+
+def outcome_name(chosen: Outcome, name: str | None) -> str:
+    return _name(chosen.name if isinstance(chosen, Rule | NumberQuestion) else chosen, name, "outcome")
+
+
+def rate_new(study, writer, name, chosen, llm, shown, progress):  # TEMP
+    rows = _responses(study, *shown)
+    texts = rows.pop("response").dropna()
+    found = rate_outcome(chosen, study.manifest.question, texts.tolist(), rater=llm)
+    given = {place: rating for place, rating in zip(texts.index, found, strict=True) if rating}
+    rated = pd.DataFrame(list(given.values()), list(given), ["number", "decided_by", "detail"])
+    rows = rows.assign(answered=rows.index.isin(rated.index)).join(rated.astype({"number": float}))
+    store_ratings(study, writer, name, definition_of(chosen), rows)
 
 
 def _name(given: object, name: str | None, what: str) -> str:

@@ -1,7 +1,7 @@
 """`run` and `run_problems`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ._agents import named_task, run_in_task
+from ._outcome import job_of
 from ._session import AnyModel, Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
@@ -20,9 +21,10 @@ from .core.limits import MAX_ROLLOUTS
 from .core.models import Model
 from .core.problems import Source, default_template, fill, read
 from .core.progress import Progress
-from .core.resampling import Job, Spent, attempt, problem_table, run_study
+from .core.resampling import Spent, attempt, problem_table, run_study
 from .core.study import MANIFEST, Location, check_destination
 from .core.traces import Messages, Splitter, is_log, names_a_file, read_trace, read_traces
+from .raters.outcomes import Function
 
 if TYPE_CHECKING:
     from inspect_ai import Task as InspectTask
@@ -51,6 +53,9 @@ def run(
     episodes_at_once: int | None = None,
     rollouts: int | None = None,
     budget: int | None = None,
+    search: int | None = None,
+    sentences: str | int | Iterable[int] | None = None,
+    outcome: str | Function | Mapping[str, Any] | None = None,
     max_tokens: int = defaults.MAX_TOKENS,
     temperature: float = defaults.TEMPERATURE,
     top_p: float = defaults.TOP_P,
@@ -86,6 +91,11 @@ def run(
 
     `rollouts` is per cut, and calling again with more tops up the same study. A `budget` is in all, and is
     spent where the outcome seems to change. `splitter` cuts a text into sentences in place of ours.
+
+    A `search` of so many rollouts in all only finds the anchors, which `Study.anchors` then gives.
+    `sentences`, such as "10-25" or a range, are the only ones to resample. A higher `max_tokens` than the
+    study's continues the rollouts that were cut off. `outcome` is rated as the rollouts come, and is what a
+    search is about: a question for `rater`, a function, or a dict of `rate`'s keywords.
 
     With an inspect_ai `task`, each rollout plays on to the end, and its `scorer` gives the outcome. Its
     tools really run. With `chat` too, the unit is the turn, `model` may be a chat API, and the run stops at
@@ -160,7 +170,7 @@ def _each_in_task(task: Any, given: Keywords, traces: Sequence[tuple[str, Any]])
 def run_given(given: Keywords) -> tuple[Study, Spent]:
     if task := named_task(given):
         return run_in_task(task, given)
-    job, folder = Job.given(given), Path(given["out"]).expanduser()
+    job, folder = job_of(given), Path(given["out"]).expanduser()
     check_destination(folder)  # before a model is downloaded
     setup = setup_of(Model.given(given["model"], given), given)
     with reporting(given.get("progress", True)) as progress, open_session(setup, progress) as session:
@@ -185,6 +195,9 @@ def run_problems(
     keep_order: bool = False,
     rollouts: int | None = None,
     budget: int | None = None,
+    search: int | None = None,
+    sentences: str | int | Iterable[int] | None = None,
+    outcome: str | Function | Mapping[str, Any] | None = None,
     max_tokens: int = defaults.MAX_TOKENS,
     temperature: float = defaults.TEMPERATURE,
     top_p: float = defaults.TOP_P,
@@ -223,7 +236,7 @@ def run_problems(
     many copies of the model it loads; by default one per GPU, or else one per four cores.
     """
     given, folder = dict(locals()), Path(out).expanduser()
-    Job.given(given | {"question": "?"})  # a bad option is no fault of the first problem
+    job_of(given | {"question": "?"})  # a bad option is no fault of the first problem
     _check_holds_studies(folder)
     if screen is not None and not 2 <= screen <= MAX_ROLLOUTS:
         raise AnchorlabError(f"screening takes between 2 and {MAX_ROLLOUTS:,} attempts, not {screen}")
@@ -257,13 +270,13 @@ def _run_each(
     folder, arguments, done = Path(given["out"]).expanduser(), {}, {}
     for number, (name, keywords) in enumerate(own.items(), 1):
         try:
-            title, job = f"{noun} {number} of {len(own)} ({name})", Job.given({**given, **keywords})
+            title, job = f"{noun} {number} of {len(own)} ({name})", job_of({**given, **keywords})
             arguments[folder / name] = {"title": title, "job": job, "attempts": given.get("screen")}
         except AnchorlabError as error:
             done[folder / name] = Done(error=str(error))
             warn(f"{noun} {name} failed: {error}")
-    # An LLM's failed verdicts are tried again by the next run, and a splitter may have changed.
-    settled = not (given["rater"] or given.get("splitter"))
+    # An LLM's failed verdicts are tried again by the next run, and a splitter or an outcome may have changed.
+    settled = not (given["rater"] or given.get("splitter") or given.get("outcome"))
     task = Task(f"{noun}s", attempt, arguments, is_final=lambda row: row["status"] != "failed" and settled)
     setup = setup_of(Model.given(given["model"], given), given)
     with reporting(given.get("progress", True)) as reporter:

@@ -24,6 +24,7 @@ from .core.outcomes import (
     MATCHES,
     OUTCOMES,
     ROLLOUTS,
+    SEARCH,
     UNANSWERED,
     Evidence,
     answer_groups,
@@ -32,7 +33,7 @@ from .core.outcomes import (
     read_outcomes,
 )
 from .core.published import PUBLISHED_TABLES, published_scores
-from .core.resampling import misread_notices
+from .core.resampling import Findings, misread_notices
 from .core.study import CORRECTIONS, MANIFEST, Studies
 from .core.unlearning import UNLEARNING, UNLEARNING_TABLES
 from .raters.labels import label_notice
@@ -41,7 +42,14 @@ TABLES = {
     table.name: table
     for table in (
         *(ROLLOUTS, FORCED, BRANCHES, ANSWERS, MATCHES, OUTCOMES, EPISODES, LABELS, CATEGORIES, CORRECTIONS),
-        *(*PUBLISHED_TABLES, *ATTENTION_TABLES, LAYER_KINDS, *FAITHFULNESS_TABLES, *UNLEARNING_TABLES),
+        *(
+            SEARCH,
+            *PUBLISHED_TABLES,
+            *ATTENTION_TABLES,
+            LAYER_KINDS,
+            *FAITHFULNESS_TABLES,
+            *UNLEARNING_TABLES,
+        ),
     )
 }
 
@@ -96,6 +104,12 @@ class Study(folders.Study):
         table = self.scores(rollouts=rollouts, outcome=outcome)
         anchors = table[table["anchor"].fillna(False)]
         return anchors.sort_values("resampling", key=abs, ascending=False, ignore_index=True)
+
+    def candidates(self, *, outcome: str | None = None) -> pd.DataFrame:
+        """Each measurement that a search made on fresh rollouts, in order, whether `confirmed` or not."""
+        texts, found = self.manifest.trace.texts, Findings.of(self._evidence(outcome, None)).candidates
+        rows = [(each.sentence, texts[each.sentence], each.confirmed, *each.effect) for each in found]
+        return pd.DataFrame(rows, columns=["index", "text", "confirmed", "effect", "low", "high", "n"])
 
     def curve(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
         """One row per cut: the outcome's rate or mean, as `accuracy`, and the shares without an outcome."""

@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from .core.errors import printable
-from .core.progress import Progress
+from .core.progress import Progress, time_left
 
 _LOG_SECONDS = 15
 
@@ -20,6 +20,7 @@ class TerminalProgress(Progress):
         self._bar: bars.Progress | None = None
         self._mid_line = False
         self._logged = 0.0
+        self._tail: tuple[int, float] | None = None
 
     def start(self, stage: str, total: float | None = None) -> None:
         self.end()
@@ -31,15 +32,15 @@ class TerminalProgress(Progress):
             bars.BarColumn(),
             bars.TaskProgressColumn(),
             bars.TimeElapsedColumn(),
-            bars.TextColumn("left:"),
-            bars.TimeRemainingColumn(),
+            bars.TextColumn("{task.fields[left]}"),
             console=self._console,
             refresh_per_second=2,
             speed_estimate_period=600,  # rollouts finish in waves
             redirect_stdout=False,
             disable=not self._console.is_terminal,
         )
-        self._task = self._bar.add_task(printable(stage), total=total)
+        self._task = self._bar.add_task(printable(stage), total=total, left="")
+        self._tail = None
         self._bar.advance(self._task, 0)  # so that the wait for the first wave counts towards the speed
         self._bar.start()
         self._logged = time.monotonic()
@@ -48,10 +49,15 @@ class TerminalProgress(Progress):
         if self._bar is None:
             return
         self._bar.advance(self._task, units)
+        task = self._bar.tasks[0]
+        task.fields["left"] = left = time_left(task.time_remaining, self._tail) or ""
         if self._bar.disable and time.monotonic() - self._logged > _LOG_SECONDS:
-            self._logged, task = time.monotonic(), self._bar.tasks[0]
-            left = f", about {task.time_remaining:.0f} s left" if task.time_remaining else ""
-            self._console.print(f"{task.description}: {task.percentage:.0f}%{left}")
+            self._logged = time.monotonic()
+            self._console.print(f"{task.description}: {task.percentage:.0f}%{left and ', '}{left}")
+
+    def tail(self, going: int, seconds: float) -> None:
+        self._tail = going, seconds
+        self.advance(0)
 
     def text(self, piece: str) -> None:
         self._console.print(printable(piece), end="", style="dim")
@@ -68,6 +74,7 @@ class TerminalProgress(Progress):
     def end(self) -> None:
         self._end_line()
         if self._bar and not self._bar.disable:
+            self._bar.update(self._task, left="")
             self._bar.stop()
         self._bar = None
 

@@ -8,7 +8,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from ..core.errors import AnchorlabError, first_line
-from ..core.progress import Cancelled, Progress
+from ..core.progress import Cancelled, Progress, time_left
 from . import site
 
 Work = Callable[[Progress], object]
@@ -28,9 +28,13 @@ class Job(Progress):
 
     def start(self, stage: str, total: float | None = None) -> None:
         self._stage, self._total, self._done, self._began = stage, total, 0.0, time.monotonic()
+        self._tail: tuple[int, float] | None = None
 
     def advance(self, units: float = 1) -> None:
         self._done += units
+
+    def tail(self, going: int, seconds: float) -> None:
+        self._tail = going, seconds
 
     def text(self, piece: str) -> None:
         self._written += piece
@@ -52,9 +56,7 @@ class Job(Progress):
             "running": self.running,
             "failed": self.failed,
             "share": share,
-            "left": (f"about {left / 60:.0f} min left" if left > 90 else f"about {left:.0f} s left")
-            if left
-            else None,
+            "left": time_left(left, self._tail) if self.running else None,
             "text": "\n".join([self._written * self.running, *self._notes]).strip(),
         }
 

@@ -4,6 +4,7 @@ TEMPERATURE = 0.6
 TOP_P = 0.95
 MAX_TOKENS = 2048
 ROLLOUTS = 20
+SEARCH = 500  # rollouts in all: the search that a long run is offered
 THRESHOLD = 0.8
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -1,5 +1,6 @@
 """What is refused before any work is done. Each limit lies well above real use; docs/limits.md has why."""
 
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -10,6 +11,7 @@ MAX_CHARS = 2_000_000  # of a question or a brought trace
 MAX_SENTENCES = 5_000
 MAX_ROLLOUTS = 10_000  # per cut
 MAX_STUDY_ROLLOUTS = 2_000_000
+LEAST_SEARCH, MAX_SEARCH = 12, 20_000  # rollouts in all
 MAX_TOKENS = 10**7  # per generation
 MAX_SEED = 2**63 - 1
 MAX_PROBLEMS = 200_000
@@ -29,6 +31,25 @@ def whole_number(name: str, value: object, least: int, most: int) -> int:
             f"{name.replace('_', '-')} must be a whole number from {least} to {most:,}, not {value!r}"
         )
     return int(value)
+
+
+def sentence_numbers(given: Any) -> tuple[int, ...]:
+    """From numbers, or from text such as "3,10-25", whose ranges include both ends."""
+    numbers = (
+        []
+        if isinstance(given, str)
+        else listed(given[: MAX_SENTENCES + 1] if isinstance(given, range) else given)
+    )
+    for part in given.split(",") if isinstance(given, str) else ():
+        found = re.fullmatch(r"\s*([0-9]{1,4})\s*(?:-\s*([0-9]{1,4})\s*)?", part)
+        if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            raise AnchorlabError(
+                f"sentences are given as 7, 10-25 or 3,10-25, counting from 0, not {given!r:.40}"
+            )
+        numbers = [*numbers, *span]
+    if not numbers:
+        raise AnchorlabError("the list of sentences is empty")
+    return tuple(sorted({whole_number("a sentence", each, 0, MAX_SENTENCES - 1) for each in numbers}))
 
 
 def check_numbers(plan: object, limits: Mapping[str, tuple[int, int]], *optional: str) -> None:

@@ -25,6 +25,9 @@ class Progress:
     def drew(self, tokens: int) -> None:
         """Generations that are still going have grown by so many tokens in all."""
 
+    def tail(self, going: int, seconds: float) -> None:
+        """The stage waits for its last rollouts, which take about so long if they run to the token limit."""
+
     def text(self, piece: str) -> None:
         """More of the trace has been written."""
 
@@ -48,8 +51,21 @@ class Relay(Progress):
         super().__init__(outer.stop)
         self._outer = outer
         vars(self).update(
-            {name: getattr(outer, name) for name in ("start", "advance", "text", "tell", "note")}
+            {name: getattr(outer, name) for name in ("start", "advance", "tail", "text", "tell", "note")}
         )
 
     def drew(self, tokens: int) -> None:
         self._outer.drew(tokens)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def time_left(usual: float | None, tail: tuple[int, float] | None) -> str | None:
+    """`usual` is by the speed so far, which is no guide once there is a `tail`."""
+    if tail:
+        return f"{tail[0]:,} still going, up to {duration(tail[1])} left"
+    return f"about {duration(usual)} left" if usual else None

@@ -159,7 +159,7 @@ def session(memo, subject=None, progress=None, judge=None):
 def run(out, subject=None, *, rollouts=60, progress=None, question=QUESTION, judge=None, **choices):
     """Gives the study and what was spent. The memo store lies beside the study."""
     choices = {"reference": None if choices.get("open_ended") else "42", **choices}
-    job = Job(question, rollouts=None if "budget" in choices else rollouts, **choices)
+    job = Job(question, rollouts=None if {"budget", "search"} & set(choices) else rollouts, **choices)
     with Memo(out.parent / ".cache") as memo:
         spent = run_study(session(memo, subject, progress, judge), out, job)
     return anchorlab.Study(out), spent

@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...core import defaults
 from ...core.errors import AnchorlabError
@@ -17,6 +17,7 @@ from .flags import (
     add_sampler_arguments,
     call,
 )
+from .rate import add_rule_arguments, add_shown_arguments
 from .templates import KeyValues, add_template_arguments
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ _FILE_FLAGS = (
 _SINGLE_FLAGS = (
     *("answer", "trace", "turn", "sample"),
     *("task", "task_args", "scorer", "chat", "token_cap", "dry_run", "episodes_at_once"),
+)
+_OUTCOME_FLAGS = (
+    *("outcome", "number", "tool", "arguments", "tag", "label"),
+    *("name", "include_reasoning", "include_cut_off"),
 )
 
 
@@ -63,7 +68,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_number(group, "--rollouts", None, f"per cut (default: {defaults.ROLLOUTS})")
     budget = "instead, N rollouts per trace, spent where the outcome seems to change; try 10 per sentence"
     add_number(group, "--budget", None, budget)
-    add_number(group, "--max-tokens", defaults.MAX_TOKENS, "per generation")
+    search = f"instead, at most N in all to find the anchors and confirm them; try {defaults.SEARCH}"
+    add_number(group, "--search", None, search)
+    add("--sentences", metavar="10-25", help="resample or search only these, from 0; also 7 or 3,10-25")
+    add_number(group, "--max-tokens", defaults.MAX_TOKENS, "per generation; raise it to continue cut-offs")
     add("--temperature", type=float, default=defaults.TEMPERATURE, help="default: %(default)s")
     add("--top-p", type=float, default=defaults.TOP_P, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
@@ -71,7 +79,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--template", metavar="TEXT", help="the user's message, with {question} in it")
     add("--open-ended", action="store_true", help="read no answers; `anchorlab rate` gives the outcome")
     add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
-    add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare")
+    add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare, and for --outcome")
+
+    group = parser.add_argument_group("an outcome to rate as the rollouts come, as `anchorlab rate` does")
+    group.add_argument("--outcome", metavar="QUESTION", help="for --rater; or else give --tool or --tag")
+    group.add_argument("--number", action="store_true", help="from 0 to 1 instead of yes or no")
+    add_rule_arguments(group)
+    add_shown_arguments(group)
 
     add = parser.add_argument_group("playing on in a task, whose tools really run").add_argument
     add(
@@ -121,6 +135,8 @@ def execute(args: argparse.Namespace) -> int:
             needs = "--problems" if args.problems is None else "a single QUESTION"
             raise AnchorlabError(f"--{name.replace('_', '-')} needs {needs}")
 
+    chosen = {name: value for name in _OUTCOME_FLAGS if (value := vars(args).pop(name)) not in (None, False)}
+    args.outcome = chosen or None
     return _one(args) if args.problems is None else _many(args)
 
 
@@ -141,9 +157,9 @@ def _one(args: argparse.Namespace) -> int:
         return _report(samples_given(vars(args), traces), args)
     study, spent = run_given(vars(args) | {"trace": traces[0][1]})
     if args.json:
-        print(json.dumps({"study": str(study.path), **asdict(spent)}))
+        print(json.dumps({"study": str(study.path), **asdict(spent), **_found(study.path, args)}))
     else:
-        show_summary(study)
+        show_summary(study, _outcome(args))
     return 0
 
 
@@ -154,10 +170,32 @@ def _many(args: argparse.Namespace) -> int:
     return _report(table, args)
 
 
+def _outcome(args: argparse.Namespace) -> str | None:
+    from ..._outcome import rating_of
+
+    rating = rating_of(vars(args))
+    return rating.name if rating else None
+
+
+def _found(path: Path | str | None, args: argparse.Namespace) -> dict[str, Any]:
+    """What the search found, if this is one."""
+    from ...core.outcomes import Terms
+    from ...core.resampling import Findings, searched_evidence
+    from ...core.study import Study
+
+    if not (args.search and path):
+        return {}
+    evidence = searched_evidence(study := Study(path), _outcome(args))
+    return Findings.of(evidence).as_json(Terms.of(study.manifest, evidence))
+
+
 def _report(table: "pd.DataFrame", args: argparse.Namespace) -> int:
+    rows = [row | _found(row["study"], args) for row in records(table)]
     if args.json:
         totals = table[["new_rollouts", "cached_rollouts", "generated_tokens"]].sum().to_dict()
-        print(json.dumps({"study": args.out, **totals, "problems": records(table)}))
+        print(json.dumps({"study": args.out, **totals, "problems": rows}))
     else:
+        if args.search:
+            table["anchors"] = [[each["index"] for each in row.get("anchors", ())] or None for row in rows]
         show(table.dropna(axis=1, how="all"))
     return int((table["status"] == "failed").any())

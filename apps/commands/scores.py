@@ -13,6 +13,8 @@ from .flags import add_studies, add_threshold, call
 if TYPE_CHECKING:
     from ..._study import Study
 
+_SCREEN = 30  # rows, beyond which those without a score are not listed
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -67,10 +69,21 @@ def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> 
         shown[method] = list(map(estimate, table[method], table[f"{method}_low"], table[f"{method}_high"]))
     if table["category"].notna().any():
         shown["category"] = table["category"]
-    show(shown.assign(text=table["text"]))
+    shown, evidence = (
+        shown.assign(text=table["text"]),
+        read_evidence(study, outcome).first(options.get("rollouts")),
+    )
+    measured = table[list(METHODS)].notna().any(axis=1)
+    if (
+        partial := measured.any()
+        and not (measured.all() or table["published"].any())
+        and len(table) > _SCREEN
+    ):
+        shown = shown[measured]
+    show(shown)
     sys.stdout.flush()
-    evidence = read_evidence(study, outcome).first(options.get("rollouts"))
     meaning, *notices = captions(study, evidence)
-    found = verdict(table, table["published"].any(), Terms.of(study.manifest, evidence))
+    found = verdict(table, table["published"].any(), terms := Terms.of(study.manifest, evidence), evidence)
+    meaning += f" Not listed are {(~measured).sum():,} {terms.unit}s that are not measured." * bool(partial)
     print(printable(f"\n{found}\n{meaning}"), file=sys.stderr)
     warn(*notices)

@@ -17,7 +17,7 @@ from ...core.defaults import KEY_VARIABLE
 from ...core.errors import AnchorlabError
 from ...core.memo import digest
 from ...core.progress import Progress
-from ...core.resampling import resampling_cost
+from ...core.resampling import resampling_cost, search_offer
 from ...core.study import MANIFEST
 from .. import site
 from . import page
@@ -143,6 +143,9 @@ def next_step(panel: JobPanel) -> tuple[mo.Html | None, mo.ui.button | None]:
         f"{cost.rollouts:,} rollouts to draw: about {cost.tokens:,} tokens, and at most "
         f"{cost.most_tokens:,}, plus a short forced answer for each."
     )
+    tokens = cost.tokens * defaults.SEARCH // max(cost.rollouts, 1)
+    if offer := search_offer(cost.rollouts, f"about {tokens:,} tokens"):
+        quote += f" {offer.replace('--search', 'anchorlab run --search')}"
     sentences = tag(
         "div",
         *(tag("p", tag("small", f"{index}  "), typeset(text)) for index, text in enumerate(texts)),

@@ -74,7 +74,7 @@ def scores(opened: Opened, view: View) -> Data:
         "methods": {method: records(table.reset_index()) for method, table in methods.items()},
         "anchor_probability": [row["anchor_probability"] for row in records(anchors.round(3))],
         "measure": view.measure,
-        "verdict": wording.verdict(judged, opened.only_published, terms),
+        "verdict": wording.verdict(judged, opened.only_published, terms, evidence),
         "notices": notices,
         "help": wording.help_texts(terms),
         "answers": _answers(opened, view),

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..._study import Corpus, Study, notices
 from ...core.outcomes import Evidence, Terms
+from ...core.resampling import Findings
 
 DOUBTFUL = "rests on cut-off rollouts"
 LINK_HELP = {
@@ -78,8 +79,11 @@ def help_texts(terms: Terms) -> dict[str, str]:
     }
 
 
-def verdict(table: pd.DataFrame, published: bool, terms: Terms) -> str:
+def verdict(table: pd.DataFrame, published: bool, terms: Terms, evidence: Evidence | None = None) -> str:
     """`table` has anchor, resampling and rests_on_cut_off."""
+    if evidence is not None and evidence.candidates is not None:
+        doubt = [f"That {DOUBTFUL}."] * bool(table["rests_on_cut_off"][evidence.confirmed()].any())
+        return " ".join([*Findings.of(evidence).in_words(terms), *doubt])
     if published:
         return (
             "These are the source's published scores. Without rollouts, there "

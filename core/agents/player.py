@@ -34,7 +34,7 @@ class Player:
         cap: int | None = None,
     ) -> None:
         self.environment, self.record, self.actor = environment, Record(conversation), actor
-        self._memo, self._progress, self._cap = memo, progress, cap
+        self.memo, self._progress, self._cap = memo, progress, cap
         self.played = 0  # new episodes
         self.proven = False  # an episode of this study has been played through
         self._costs: list[int] = []
@@ -43,7 +43,7 @@ class Player:
             self._digests.append(digest([self._digests[-1], message.model_dump_json(exclude_defaults=True)]))
 
     def stored(self, start: Start) -> Result | None:
-        held = self._memo.get(self._key(start))
+        held = self.memo.get(self._key(start))
         result = None if held is None else Result.model_validate(held)
         return None if result is None or self._lacks_score(result) else result
 
@@ -83,12 +83,12 @@ class Player:
         def stop() -> None:
             raise Failed("cut off", "no turn is wanted")
 
-        if (held := self._memo.get(self._key(start))) is None:
+        if (held := self.memo.get(self._key(start))) is None:
             evaluation = Evaluation(self.environment, self.record, [start], self.actor, lambda *_: None, stop)
             evaluation.run(Progress(self._progress.stop))
             if (offered := evaluation.episodes[0].offered) is None:
                 return ()
-            self._memo.set(self._key(start), held := [tool.model_dump() for tool in offered])
+            self.memo.set(self._key(start), held := [tool.model_dump() for tool in offered])
         return tuple(map(Tool.model_validate, held))
 
     def _wave_size(self) -> int:
@@ -107,7 +107,7 @@ class Player:
         def finished(start: Start, result: Result) -> None:
             # A failure is tried again by the next run. Its turns are stored, so that costs no calls.
             if result.status not in FAILURES:
-                self._memo.set(self._key(start), result.model_dump(exclude_defaults=True))
+                self.memo.set(self._key(start), result.model_dump(exclude_defaults=True))
             if self._lacks_score(result):
                 result.status, result.detail = "error", f"the scorer {self.environment.scorer} gave no score"
             self.proven |= result.status not in FAILURES

@@ -34,8 +34,8 @@ class PlayingOn(Extension):
         self._done = settled(study)
         self.player.proven = bool(self._done)
 
-    def top_up(self, wanted: set[Place], stage: str = "Resampling") -> None:
-        super().top_up(wanted, stage)
+    def top_up(self, wanted: set[Place], stage: str = "Resampling", forced: bool = True) -> None:
+        super().top_up(wanted, stage, forced)
         checksums, starts = {}, []
         for start, text in self._unplayed():
             checksums[start.place] = checksum(text)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..defaults import SEARCH
 from ..errors import AnchorlabError
-from ..limits import MAX_ROLLOUTS, MAX_SENTENCES
-from ..outcomes import EPISODES, ROLLOUTS, checksum
+from ..limits import MAX_SENTENCES
+from ..outcomes import EPISODES, ROLLOUTS, checksum, planned_places, search_rounds
 from ..progress import Progress
-from ..resampling import Job, Place, check_run_size, check_same, spend_budget, spend_evenly
+from ..resampling import Job, Place, check_run_size, check_same, even_places, search_offer, spend
 from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Table, Writer
 from ..traces import Conversation, Message, Sentence, Trace
 from .episode import Result, Start
@@ -28,6 +29,11 @@ class Quote(NamedTuple):
     episodes: int
     calls: int
     tokens: int
+
+    def offer(self) -> str | None:
+        share = SEARCH / max(self.episodes, 1)
+        tokens = float(f"{self.tokens * share:.2g}")
+        return search_offer(self.episodes, f"about {self.calls * share:,.0f} calls and {tokens:,.0f} tokens")
 
     def __str__(self) -> str:
         return (
@@ -47,7 +53,7 @@ class Turns:
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
         return wanted - self._done
 
-    def top_up(self, wanted: set[Place], stage: str = "Playing") -> None:
+    def top_up(self, wanted: set[Place], stage: str = "Playing", forced: bool = True) -> None:
         played: list[tuple[Start, Result]] = []
         try:
             for wave in self._player.play(_starts(self.missing(ROLLOUTS, wanted)), stage):
@@ -123,13 +129,20 @@ def existing_study(out: Path, manifest: Manifest) -> Study | None:
 
 
 def quote(job: Job, study: Study | None, player: Player) -> Quote:
-    """A budget is taken to be spread evenly."""
+    """A budget or a search is taken to be spent in full, and spread evenly."""
     record, held = player.record, _held(study) if study else set()
     cuts = len(record.places) + 1
-    total = job.budget or (job.rollouts or 0) * cuts
-    places = [(number % cuts, number // cuts) for number in range(total)]
+    chosen = sorted(cut for cut, _ in even_places(cuts, 1, job.sentences))
+    if job.search:  # its rollouts come on top of those that it finds there
+        planned = search_rounds(study, job.outcome or player.environment.scorer) if study else None
+        spent = 0 if planned is None else len(held & planned_places(planned))
+        first = max((index + 1 for _, index in held), default=0) * len(chosen)
+        numbers = range(first, first + job.search - spent)
+    else:
+        numbers = range(job.budget or (job.rollouts or 0) * len(chosen))
+    places = [(chosen[number % len(chosen)], number // len(chosen)) for number in numbers]
     missing = [place for place in places if place not in held][
-        : max(total - len(held), 0) if job.budget else None
+        : max(job.budget - len(held), 0) if job.budget else None
     ]
     new = [start.cut for start in _starts(set(missing)) if player.stored(start) is None]
     # Each call reads the tools' definitions, and all that came before it.
@@ -145,9 +158,7 @@ def study_turns(
     with Writer.open(out) as writer:
         turns = Turns(existing_study(out, manifest) or writer.create(manifest), writer, player, progress)
         try:
-            if job.budget:
-                return spend_budget(turns, job.budget, MAX_ROLLOUTS), False
-            return spend_evenly(turns, job.rollouts or 0), False
+            return spend(turns, job, player.memo), False
         except CapReached as reached:
             count = len(turns.study.read(EPISODES, ["cut"]))
             progress.note(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import AnchorlabError
 from ..labels import PAPER_CATEGORIES
-from ..outcomes import UNANSWERED, Terms, definition, outcome_names, unrated
+from ..outcomes import UNANSWERED, Terms, definition, is_searched, outcome_names, unrated
 from ..resampling import misread_notices
 from ..stats import pooled_mean, pooled_rate
 from ..study import Results, Studies, Traits, setup, usable
@@ -115,6 +115,9 @@ class Corpus(Results):
             "have verdicts that rest on rollouts that were cut off or gave no answer": sum(
                 own["rests_on_cut_off"].any() for own in self._own.values()
             ),
+            "were searched, so only sentences near a change are measured, and those are not typical": sum(
+                is_searched(self.studies[name]) for name in self._own
+            ),
             "hold answers that earlier rules misread, and their own scores say what to do": sum(
                 bool(misread_notices(self.studies[name])) for name in self._own
             ),
@@ -152,6 +155,7 @@ class Corpus(Results):
         asked = definition(self.studies[name], own["outcome"][0])
         outcome = {"outcome": own["outcome"][0], "outcome's definition": asked}
         outcome["kind of study"] = setup(self.studies[name].manifest)["outcome"]
+        outcome["rollouts"] = "searched" if is_searched(self.studies[name]) else None
         return {"taxonomy": own["taxonomy"][0] or self._taxonomy, **outcome}
 
     @cached_property

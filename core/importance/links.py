@@ -38,7 +38,8 @@ def link_table(matches: pd.DataFrame, num_sentences: int, threshold: float) -> p
 
 def plus_sides(matches: pd.DataFrame, evidence: Evidence, threshold: float) -> Sides:
     """Counterfactual++ (Thought Branches) compares with rollouts in which the sentence never comes back."""
-    return Sides(evidence, evidence.rollouts, matches[~_returns(matches, threshold)])
+    having, lacking = evidence.compared
+    return Sides(evidence, having, matches[~_returns(matches, threshold)].merge(lacking[["cut", "index"]]))
 
 
 def resilience(matches: pd.DataFrame, evidence: Evidence, threshold: float) -> pd.DataFrame:

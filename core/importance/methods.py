@@ -143,11 +143,12 @@ def _with_floors(found: Iterable[tuple[Estimate, float]]) -> pd.DataFrame:
 def sides(method: str, evidence: Evidence, threshold: float = THRESHOLD) -> Sides:
     if method == "forced":
         return Sides(evidence, evidence.forced, evidence.forced)
+    having, lacking = evidence.compared
     if method == "resampling":
-        return Sides(evidence, evidence.rollouts, evidence.rollouts)
+        return Sides(evidence, having, lacking)
     check_threshold(threshold)
     # Counterfactual: only against rollouts whose replacement says something else than the sentence did.
-    return Sides(evidence, evidence.rollouts, evidence.rollouts[evidence.rollouts["similarity"] < threshold])
+    return Sides(evidence, having, lacking[lacking["similarity"] < threshold])
 
 
 def anchors(evidence: Evidence) -> pd.DataFrame:
@@ -157,6 +158,8 @@ def anchors(evidence: Evidence) -> pd.DataFrame:
         verdicts = find_number_anchors(np.concatenate(evidence.by_cut(evidence.rollouts)), n)
     else:
         verdicts = find_anchors(hits, n)
+    if evidence.candidates is not None:  # only fresh rollouts can confirm what a search chose
+        verdicts = verdicts._replace(anchor=np.isin(range(evidence.num_sentences), evidence.confirmed()))
     return pd.DataFrame(
         {
             "anchor": pd.Series(verdicts.anchor, dtype="boolean").where(measured),

@@ -1,6 +1,7 @@
 """What bends a study's scores or is left out of them. Every place that shows scores says these."""
 
 import numpy as np
+import pandas as pd
 
 from ..errors import enumerated
 from ..outcomes import (
@@ -8,11 +9,14 @@ from ..outcomes import (
     MATCHES,
     NO_ANSWER,
     ROLLOUTS,
+    SEARCH,
     TRUNCATED,
     Evidence,
     Terms,
     episode_notices,
     is_scorers,
+    planned_places,
+    search_rounds,
     unanswered_notices,
     unrated,
 )
@@ -21,6 +25,8 @@ from ..resampling import misread_notices
 from ..study import Study
 from ..traces import caveat_notices
 from .methods import sides
+
+_EVEN = 20  # rollouts at every cut, from which verdicts on the whole trace are worth having
 
 
 def score_notices(study: Study, evidence: Evidence) -> list[str]:
@@ -38,13 +44,15 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
             f"The verdict on {enumerated(terms.unit, marked)} rests on rollouts that were cut off or gave no "
             f"{terms.result}: counted otherwise, they could change it."
         ]
-    if study.manifest.budget is not None:
+    if study.manifest.budget is not None and evidence.candidates is None:
         lines += ["A budget leaves most cuts few rollouts, so read smoothed, which draws on the whole trace."]
     if study.manifest.trace.truncated:
         lines += [TRUNCATED]
     if cuts := rollouts["cut"][damaged].unique().tolist():
         lines += [f"Rollouts at {enumerated('cut', cuts)} are left out: the source damaged their prefixes."]
-    if len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
+    if evidence.candidates is not None:
+        lines += _search_notices(study, evidence, terms)
+    elif len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
         lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
     lines += episode_notices(study)
     count = unrated(study, evidence.outcome)
@@ -60,3 +68,24 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
         if (count := matchable - len(study.read(MATCHES, ["cut"]))) > 0:
             lines += [f"Links and resilience leave out {count} newer rollouts: run `anchorlab links` again."]
     return lines + misread_notices(study)
+
+
+def _search_notices(study: Study, evidence: Evidence, terms: Terms) -> list[str]:
+    planned, fewest = search_rounds(study, evidence.outcome), evidence.tally(evidence.rollouts)[1].min()
+    if planned.empty:
+        other = study.read(SEARCH, ["outcome"])["outcome"].iloc[-1]
+        lines = [
+            f"The search was for {'the answer' if pd.isna(other) else f'--outcome {other!r}'}, so no "
+            f"{terms.unit} is confirmed for this outcome: search for it too."
+        ]
+    else:
+        held = study.read(ROLLOUTS, ["cut", "index"]).itertuples(index=False, name=None)
+        lines = ["The search was stopped in a round: repeat the run."] * bool(
+            planned_places(planned) - {*held}
+        )
+    if fewest >= _EVEN:
+        lines += [
+            f"Only a search's candidates can be anchors. Every cut has {fewest} rollouts or more, and using "
+            f"just those (--rollouts {fewest}) judges all {terms.unit}s."
+        ]
+    return lines

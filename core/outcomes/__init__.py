@@ -11,6 +11,7 @@ from .answers import (
     rollout_answer,
     source_answer,
 )
+from .candidates import SEARCH, is_searched, planned_places, read_candidates, search_rounds
 from .episodes import EPISODES, FAILURES, Status, episode_notices, packed
 from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import AnchorlabError, Damaged
-from ..stats import Floats
+from ..stats import Floats, Fresh, confirmations
 from ..study import Study, Table, damaged
+from .candidates import Candidate, is_searched, read_candidates
 from .groups import answer_groups
 from .ratings import is_graded, outcome_in_force, read_ratings
 from .tables import BRANCHES, FORCED, ROLLOUTS
@@ -33,6 +36,7 @@ class Evidence:
     forced: pd.DataFrame
     has_target: bool  # without one, distributions can be compared but nothing is a hit
     outcome: str | None = None  # None stands for the answer
+    candidates: tuple[Candidate, ...] | None = None  # None unless a search chose where the rollouts went
 
     @property
     def graded(self) -> bool:
@@ -50,7 +54,51 @@ class Evidence:
         if count < 1:
             raise AnchorlabError(f"rollouts must be at least 1, not {count}")
         rollouts, forced = (table.groupby("cut").head(count) for table in (self.rollouts, self.forced))
-        return replace(self, rollouts=rollouts, forced=forced)
+        candidates = self.candidates
+        if candidates is not None and count < self.most_rollouts:
+            # So many at every cut are an even spread, whatever was drawn after them.
+            is_even = self.tally(rollouts)[1].min() == count
+            whole = takewhile(lambda each: max(each.before.stop, each.after.stop) <= count, candidates)
+            candidates = None if is_even else tuple(whole)
+        return replace(self, rollouts=rollouts, forced=forced, candidates=candidates)
+
+    def fresh(self) -> list[Fresh]:
+        """Each measurement of a candidate, from the rollouts that were drawn after it was chosen."""
+        found = []
+        for each in self.candidates or ():
+            after, before = (
+                self.rollouts["hit"][self._among(each.sentence + side, indices)].to_numpy(float)
+                for side, indices in [(1, each.after), (0, each.before)]
+            )
+            squares = (after @ after, before @ before) if self.graded else ()
+            counts = after.sum(), len(after), before.sum(), len(before)
+            found.append(Fresh(each.sentence, each.sign, *counts, *squares))
+        return found
+
+    def confirmed(self) -> list[int]:
+        """The sentences that a search has confirmed as anchors."""
+        fresh = self.fresh()
+        return [each.sentence for each, ok in zip(fresh, confirmations(fresh)[0], strict=True) if ok]
+
+    @cached_property
+    def compared(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The rollouts that count as having the sentence before their cut, and as lacking the one after it.
+
+        Those that made a sentence a candidate would inflate its effect, so only its fresh ones count: of the
+        measurement that confirmed it, or else of its last.
+        """
+        if not self.candidates:
+            return self.rollouts, self.rollouts
+        judged = sorted(zip(confirmations(self.fresh())[0], self.candidates, strict=True), key=itemgetter(0))
+        cuts, kept = self.rollouts["cut"].to_numpy(), np.ones((2, len(self.rollouts)), bool)
+        for each in {each.sentence: each for _, each in judged}.values():
+            for side, indices in [(1, each.after), (0, each.before)]:
+                kept[side] &= (cuts != each.sentence + side) | self._among(each.sentence + side, indices)
+        return self.rollouts[kept[1]], self.rollouts[kept[0]]
+
+    def _among(self, cut: int, indices: range) -> NDArray[np.bool_]:
+        cuts, own = (self.rollouts[name].to_numpy(int) for name in ("cut", "index"))
+        return (cuts == cut) & (indices.start <= own) & (own < indices.stop)
 
     def first_of_each(self, counts: NDArray[np.int64]) -> "Evidence":
         """Only the first `counts[cut]` rollouts of each cut."""
@@ -80,7 +128,8 @@ def read_evidence(study: Study, outcome: str | None = None) -> Evidence:
     outcome = outcome_in_force(study, outcome)
     rollouts, forced = (read_outcomes(study, table, outcome) for table in (ROLLOUTS, FORCED))
     has_target = outcome is not None or study.manifest.target is not None
-    return Evidence(len(study.manifest.trace.sentences), rollouts, forced, has_target, outcome)
+    candidates = read_candidates(study, outcome) if is_searched(study) else None
+    return Evidence(len(study.manifest.trace.sentences), rollouts, forced, has_target, outcome, candidates)
 
 
 def read_outcomes(

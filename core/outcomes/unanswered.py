@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 UNANSWERED = ["cut_off", "empty"]
 
-TRUNCATED = "The trace was cut off by the token limit; raise max-tokens to study all of it."
+TRUNCATED = "The trace was cut off by the token limit; to study all of it, raise max-tokens in a new folder."
 _MANY = 0.1
 
 

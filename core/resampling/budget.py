@@ -1,14 +1,19 @@
 """Drawing a run's rollouts: as many at every cut, or a budget in rounds. A long run starts with a pilot."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from ..defaults import SEARCH
 from ..errors import Refused
 from ..outcomes import NO_ANSWER, ROLLOUTS, grouped, read_evidence
 from ..stats import Counts, Tally
 from ..study import Study
 from . import allocation, pilot
+from .cost import search_offer
 from .extending import Extendable, Extension, Place
 from .novelty import tally
+from .search_plan import WIDTH
 
 
 def held_counts(study: Study) -> Counts:
@@ -16,9 +21,9 @@ def held_counts(study: Study) -> Counts:
     return np.bincount(cuts, minlength=study.manifest.trace.num_cuts)
 
 
-def spend_evenly(extension: Extendable, rollouts: int) -> int:
+def spend_evenly(extension: Extendable, rollouts: int, sentences: Sequence[int] | None = None) -> int:
     """Returns how many rollouts the run is made of, new or not."""
-    wanted = _places(np.full(extension.study.manifest.trace.num_cuts, rollouts))
+    wanted = even_places(extension.study.manifest.trace.num_cuts, rollouts, sentences)
     missing = extension.missing(ROLLOUTS, wanted)
     _pilot(extension, missing, len(missing), 0)
     extension.top_up(wanted)
@@ -53,6 +58,12 @@ def spend_budget(extension: Extendable, budget: int, most: int) -> int:
     return total
 
 
+def even_places(num_cuts: int, rollouts: int, sentences: Sequence[int] | None) -> set[Place]:
+    """A sentence needs the cuts on both of its sides."""
+    cuts = {sentence + side for sentence in sentences for side in (0, 1)} if sentences else range(num_cuts)
+    return {(cut, index) for cut in cuts for index in range(rollouts)}
+
+
 def _places(n: Counts) -> set[Place]:
     return {(cut, index) for cut, count in enumerate(n.tolist()) for index in range(count)}
 
@@ -66,7 +77,7 @@ def _pilot(extension: Extendable, this_round: set[Place], in_all: int, later_rou
     manifest, progress = extension.study.manifest, extension.session.progress
     rounds = later_rounds + (len(places) < len(this_round))
     try:
-        forecast, rollouts = pilot.fly(extension, places, in_all, rounds)
+        forecast, rollouts = pilot.fly(extension, places)
     except Refused:  # the run itself finds out which cuts can be had
         return
     # A top-up's pilot may lie where the answer is settled, and the study's first run has had its warning.
@@ -79,4 +90,6 @@ def _pilot(extension: Extendable, this_round: set[Place], in_all: int, later_rou
         )
         if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target):
             progress.note(f"Judging by the pilot, this run is not worth finishing. {reason}")
-    progress.start(str(forecast))
+    if offer := search_offer(in_all, forecast(SEARCH, -(-SEARCH // WIDTH)).cost):
+        progress.tell(offer)
+    progress.start(str(forecast(in_all - len(places), rounds)))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..defaults import SEARCH
 from ..outcomes import ROLLOUTS
 from ..study import Study
 
@@ -10,6 +11,16 @@ class Cost(NamedTuple):
     rollouts: int
     tokens: int  # if each rollout is as long as the rest of the trace
     most_tokens: int  # if each runs to the token limit
+
+
+def search_offer(rollouts: int, cost: str) -> str | None:
+    """For a plain run of so many, if that is long. `cost` is the search's."""
+    if rollouts < 2 * SEARCH:
+        return None
+    return (
+        f"To find only where the outcome is decided, --search {SEARCH} draws at most {SEARCH} rollouts in "
+        f"place of {rollouts:,}: {cost}."
+    )
 
 
 def resampling_cost(study: Study, rollouts: int) -> Cost:

@@ -10,10 +10,11 @@ import pandas as pd
 from ..errors import Refused
 from ..models import Generation, MemoizedSubject, Request, Sampling
 from ..outcomes import ANSWER_TOKENS, RULES, Actions, answer_cue, forcing_cue, rollout_answer
-from ..progress import Progress, Relay
+from ..progress import Progress
 from ..study import Settings
 from ..traces import Cut, box_content
 from .conditions import Condition, Prefixes
+from .meter import Meter
 
 Draw = tuple[Condition, int]  # with the rollout's index, which decides its random stream
 Row = dict[str, Any]
@@ -45,8 +46,9 @@ class Drawer:
         for draw in sorted(draws, key=lambda draw: (draw[0].forced, draw[0].cut)):
             batches[draw[0].prefixes].setdefault(self.request(*draw), []).append(draw)
         if batches:
-            total = sum(self._cost(each[0][0]) for batch in batches.values() for each in batch.values())
-            meter = _Meter(self.progress, stage, total)
+            costs = [self._cost(each[0][0]) for batch in batches.values() for each in batch.values()]
+            limit = max(request.sampling.max_tokens for batch in batches.values() for request in batch)
+            meter = Meter(self.progress, stage, costs, limit)
             refusals = []
             for prefixes, batch in batches.items():
                 try:
@@ -79,7 +81,7 @@ class Drawer:
         prefixes: Prefixes,
         batch: dict[Request, list[Draw]],
         known: Mapping[Draw, Generation],
-        meter: "_Meter",
+        meter: Meter,
     ) -> None:
         asked: dict[Request, list[tuple[Draw, Row]]] = {}  # rollouts with the same text share one cue
 
@@ -147,26 +149,3 @@ def cue_request(cut: Cut, suffix: str, sampling: Sampling) -> Request:
 
 def cued_answer(generation: Generation) -> str | None:
     return box_content(generation.text) or None
-
-
-class _Meter(Relay):
-    """Rollouts finish in waves. Counting their tokens meanwhile steadies the time left."""
-
-    def __init__(self, outer: Progress, stage: str, total: float) -> None:
-        super().__init__(outer)
-        self._total = total
-        self._finished = self._in_flight = self._shown = 0.0
-        outer.start(stage, total)
-
-    def drew(self, tokens: int) -> None:
-        super().drew(tokens)
-        self._in_flight += tokens
-        self.finished(0, 0)
-
-    def finished(self, expected: float, drawn: int) -> None:
-        self._finished += expected
-        self._in_flight = max(self._in_flight - drawn, 0)
-        # The last rollouts may run longer than expected, and the bar is full only once they have ended.
-        done = min(self._finished + self._in_flight, (self._finished + 3 * self._total) / 4)
-        self.advance(max(done - self._shown, 0))
-        self._shown = max(done, self._shown)

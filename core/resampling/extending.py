@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal, Protocol
 
 import pandas as pd
@@ -14,6 +15,7 @@ from ..progress import Cancelled, Progress
 from ..study import Study, Table, Writer
 from ..traces import Splitter
 from .conditions import Condition, Prefixes
+from .continuing import continue_drawing
 from .drawing import Draw, Drawer, sampling_of
 from .redrawn import forget_replaced
 from .rereading import misread_notices, read_again
@@ -33,7 +35,7 @@ class Extendable(Protocol):
 
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]: ...
 
-    def top_up(self, wanted: set[Place], stage: str = ...) -> None: ...
+    def top_up(self, wanted: set[Place], stage: str = ..., forced: bool = ...) -> None: ...
 
     def report_refusals(self) -> None: ...
 
@@ -75,15 +77,16 @@ class Extension:
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
         return wanted - set(self.study.read(table, ["cut", "index"]).itertuples(index=False, name=None))
 
-    def top_up(self, wanted: set[Place], stage: str = "Resampling") -> None:
-        """Draws the rollouts and forced answers that are missing. If cut short, it keeps whole cuts.
+    def top_up(self, wanted: set[Place], stage: str = "Resampling", forced: bool = True) -> None:
+        """Draws the rollouts and `forced` answers that are missing. If cut short, it keeps whole cuts.
 
         It goes on without the cuts that a server refuses, which `report_refusals` then names.
         """
         check_splitter(self.study, self._splitter)
         self._finish_cut_short()
         draws = {
-            table: self.draws(self.missing(table, wanted), table is FORCED) for table in (FORCED, ROLLOUTS)
+            FORCED: self.draws(self.missing(FORCED, wanted) if forced else (), forced=True),
+            ROLLOUTS: self.draws(self.missing(ROLLOUTS, wanted)),
         }
         if not any(draws.values()):
             store_groups(self.study, self.writer, self.session.raters.judge)
@@ -125,6 +128,7 @@ class Extension:
             draw
             for draw, row in drawer.drawn.items()
             if (row["text"], row["finish"], row["answer"]) != held[draw]
+            and row["text"].startswith(held[draw][0])
         ]
         if changed:
             draws = {
@@ -133,6 +137,33 @@ class Extension:
             }
             self._store(drawer, draws, self.session.embedder(self.study.manifest.settings.embedder))
             self.session.progress.tell(f"{len(changed):,} rollouts that a server had cut short have gone on.")
+
+    def raise_limit(self, max_tokens: int) -> None:
+        """Continues what the study's limit cut off. If stopped, it leaves the study as it was."""
+        check_splitter(self.study, self._splitter)
+        manifest, drawer = self.study.manifest, self.drawer()
+        drawer.sampling = replace(drawer.sampling, max_tokens=max_tokens)
+        begun, edits = {}, {}
+        for table in (ROLLOUTS, FORCED, BRANCHES):
+            for row in self.study.read(table, filters=[("finish", "==", "length")]).to_dict("records"):
+                edit = manifest.trace.in_place(row["cut"], row["edit"]) if table is BRANCHES else ""
+                draw = Condition(self._prefixes, row["cut"], edit, table is FORCED), row["index"]
+                begun[draw], edits[draw] = (row["text"], row["num_tokens"]), row.get("edit")
+        going = continue_drawing(drawer, self._prefixes.trunk, begun)
+        plain = {
+            table: [d for d in going if not d[0].edit and d[0].forced == (table is FORCED)]
+            for table in (FORCED, ROLLOUTS)
+        }
+        if any(plain.values()):
+            self._store(drawer, plain, self.session.embedder(manifest.settings.embedder))
+        if edited := [draw for draw in going if draw[0].edit]:
+            self._add({BRANCHES: drawer.rows(edited).assign(edit=[edits[draw] for draw in edited])}, True)
+        self.study.manifest = self.writer.record_token_limit(max_tokens)
+        left = sum(drawer.drawn[draw]["finish"] == "length" for draw in going)
+        self.progress.tell(
+            f"The token limit is raised from {manifest.settings.max_tokens:,} to {max_tokens:,}: "
+            f"{len(going):,} cut-off rollouts have gone on, and {left:,} of them are cut off again."
+        )
 
     def report_refusals(self) -> None:
         if self._refused:
@@ -171,7 +202,7 @@ class Extension:
         rollouts["similarity"] = similarities(texts, list(rollouts["cut"]), firsts, embed)
         self._add(new)
 
-    def _add(self, new: dict[Table, pd.DataFrame]) -> None:
+    def _add(self, new: dict[Table, pd.DataFrame], continued: bool = False) -> None:
         # Groups go first, so that a reader never meets an answer without one.
         answers = [answer for rows in new.values() for answer in rows["answer"].dropna()]
         store_groups(self.study, self.writer, self.session.raters.judge, answers)
@@ -179,7 +210,7 @@ class Extension:
             if len(rows):
                 place = ["cut", *["edit"] * (table is BRANCHES), "index"]
                 forget_replaced(self.study, self.writer, table, rows, self.session.progress)
-                keep: Literal["first", "last"] = "first" if table is BRANCHES else "last"
+                keep: Literal["first", "last"] = "first" if table is BRANCHES and not continued else "last"
                 every = pd.concat([self.study.read(table), rows]).drop_duplicates(place, keep=keep)
                 self.writer.write(table, every.sort_values(place))
 

@@ -4,17 +4,28 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol
 
 from .. import defaults
 from ..errors import AnchorlabError, warn
 from ..functions import described, name_of
-from ..limits import MAX_CHARS, MAX_ROLLOUTS
+from ..limits import LEAST_SEARCH, MAX_CHARS, MAX_ROLLOUTS, MAX_SEARCH, sentence_numbers, whole_number
+from ..memo import Memo
 from ..models import MemoizedSubject, Sampling
 from ..problems import default_template, fill
-from ..study import Settings
+from ..progress import Progress
+from ..study import Settings, Study, Writer
 from ..traces import CallFormat, Conversation, Markers, Splitter, write_turn
 from .transcripts import unpacked
+
+
+class Rating(Protocol):
+    """Rates the rollouts that have no rating yet, on the outcome of that name."""
+
+    @property
+    def name(self) -> str: ...
+
+    def __call__(self, study: Study, writer: Writer, memo: Memo, progress: Progress) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,9 @@ class Job:
     trace: str | None = None
     rollouts: int | None = None
     budget: int | None = None  # rollouts in all, in place of `rollouts` at every cut
+    search: int | None = None  # rollouts in all, spent on finding anchors
+    sentences: tuple[int, ...] | None = None  # the only ones to resample
+    rating: "Rating | None" = None
     max_tokens: int = defaults.MAX_TOKENS
     temperature: float = defaults.TEMPERATURE
     top_p: float = defaults.TOP_P
@@ -59,7 +73,15 @@ class Job:
                 raise AnchorlabError(f"the {name} has {len(text):,} characters; the limit is {MAX_CHARS:,}")
         if self.rollouts is not None and self.budget is not None:
             raise AnchorlabError("give either rollouts, which is per cut, or a budget for the whole trace")
-        if self.rollouts is None and self.budget is None:
+        if self.search is not None:
+            if self.rollouts is not None or self.budget is not None:
+                raise AnchorlabError("a search counts its own rollouts, so it takes no rollouts or budget")
+            object.__setattr__(self, "search", whole_number("search", self.search, LEAST_SEARCH, MAX_SEARCH))
+        if self.sentences is not None:
+            if self.budget is not None:
+                raise AnchorlabError("a budget is for the whole trace: give sentences rollouts or a search")
+            object.__setattr__(self, "sentences", sentence_numbers(self.sentences))
+        if self.rollouts is None and self.budget is None and self.search is None:
             object.__setattr__(self, "rollouts", defaults.ROLLOUTS)
         if not 0 <= (self.rollouts or 0) <= MAX_ROLLOUTS:
             raise AnchorlabError(f"rollouts must be between 0 and {MAX_ROLLOUTS:,}, not {self.rollouts}")
@@ -91,6 +113,10 @@ class Job:
         job = cls(**chosen)
         warn(*notices)
         return job
+
+    @property
+    def outcome(self) -> str | None:
+        return self.rating.name if self.rating else None
 
     @property
     def sampling(self) -> Sampling:

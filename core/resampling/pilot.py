@@ -4,14 +4,14 @@ They wait in the memo store, where the run then finds them.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..outcomes import NO_ANSWER
-from ..progress import Progress, Relay
+from ..progress import Progress, Relay, duration
 from .extending import Extension, Place
 
 _LONG = 100  # rollouts
@@ -27,10 +27,14 @@ class Forecast(NamedTuple):
     seconds: tuple[float, float] | None  # two estimates, the lower first; None if the pilot was cached
 
     def __str__(self) -> str:
-        start = f"Drawing {self.rollouts:,} more rollouts: about {float(f'{self.tokens:.2g}'):,.0f} tokens"
+        return f"Drawing {self.rollouts:,} more rollouts: {self.cost}"
+
+    @property
+    def cost(self) -> str:
+        start = f"about {float(f'{self.tokens:.2g}'):,.0f} tokens"
         if self.seconds is None:
             return f"{start}, less what the cache holds"
-        return f"{start} and {' to '.join(dict.fromkeys(map(_duration, self.seconds)))}"
+        return f"{start} and {' to '.join(dict.fromkeys(map(duration, self.seconds)))}"
 
 
 def choose(this_round: set[Place], in_all: int) -> list[Place]:
@@ -43,17 +47,18 @@ def choose(this_round: set[Place], in_all: int) -> list[Place]:
     return [places[int((step + 0.5) * len(places) / size)] for step in range(size)]
 
 
-def fly(
-    extension: Extension, places: Sequence[Place], in_all: int, num_rounds: int
-) -> tuple[Forecast, pd.DataFrame]:
-    """Draws the pilot of a run of `in_all` rollouts, the rest of which will come in `num_rounds` rounds."""
+def fly(extension: Extension, places: Sequence[Place]) -> tuple[Callable[[int, int], Forecast], pd.DataFrame]:
+    """Draws the pilot. The forecast is for so many more rollouts, in so many rounds."""
     drawer = extension.drawer()
     drawer.progress, before = (clock := _Clock(drawer.progress)), drawer.subject.generated_tokens
     rows = drawer.draw([*extension.draws(places), *extension.draws(places, forced=True)], "Pilot")
-    drawn, rest = drawer.subject.generated_tokens - before, in_all - len(places)
-    tokens = round(max(drawn, rows["num_tokens"].sum()) * rest / len(places))
-    seconds = extrapolate(clock.steps(), tokens / drawn, num_rounds) if drawn else None
-    return Forecast(rest, tokens, seconds), rows[: len(places)]
+    drawn, steps = drawer.subject.generated_tokens - before, clock.steps()
+
+    def forecast(rollouts: int, num_rounds: int) -> Forecast:
+        tokens = round(max(drawn, rows["num_tokens"].sum()) * rollouts / len(places))
+        return Forecast(rollouts, tokens, extrapolate(steps, tokens / drawn, num_rounds) if drawn else None)
+
+    return forecast, rows[: len(places)]
 
 
 def extrapolate(steps: Sequence[float], scale: float, num_rounds: int) -> tuple[float, float]:
@@ -102,9 +107,3 @@ class _Clock(Relay):
     def steps(self) -> list[float]:
         """In seconds, without the first, which waits for the weights. A server's work is one long step."""
         return np.diff(self._ends).tolist() or [time.monotonic() - self._began]
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,7 +1,7 @@
 """A run: from a question to a study, or from a study to one with more rollouts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import AnchorlabError
 from ..limits import MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
+from ..memo import Memo
 from ..models import UNNAMED, MemoizedSubject, Served
 from ..outcomes import ROLLOUTS, TRUNCATED, read_outcomes, store_groups, unanswered, unanswered_notices
 from ..problems import without_options
@@ -16,10 +17,11 @@ from ..progress import Progress
 from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Writer, check_destination
 from ..traces import Markers, Splitter
 from .budget import spend_budget, spend_evenly
-from .extending import Extension
+from .extending import Extendable, Extension
 from .job import Job
 from .pilot import futility
 from .rereading import misread_notices
+from .search import spend_searching
 from .session import Session, follow_move
 from .tracing import obtain_trace
 
@@ -44,8 +46,11 @@ def run_study(
     check_destination(out)
     existing = Study(out) if (out / MANIFEST).exists() else None
     follow_move(existing, subject)
+    if job.search and job.open_ended and not (job.rating or job.task):
+        raise AnchorlabError("a search needs an outcome to count: give an open-ended run one with --outcome")
     if existing:
-        _check_same(existing, job, subject)
+        limit = min(existing.manifest.settings.max_tokens or job.max_tokens, job.max_tokens)
+        _check_same(existing, job if job.task else replace(job, max_tokens=limit), subject)
         model = existing.manifest.model
     else:
         # Too long a trace and an unfit server fail here, with no folder made.
@@ -53,22 +58,38 @@ def run_study(
             prompt := job.prompt(subject), job.response(prompt, subject.markers, job.calls(subject))
         )
         model = described_model(subject, progress)
-    if job.rollouts or job.budget:
+    if job.rollouts or job.budget or job.search:
         session.embedder(job.embedder)
     with Writer.open(out) as writer:
         manifest = existing.manifest if existing else _manifest(job, model, session)
         check_run_size(job, manifest.trace.num_cuts)
         extension = extend(existing or writer.create(manifest), writer, session, job.splitter)
-        total = 0
-        if job.budget:
-            total = spend_budget(extension, job.budget, MAX_ROLLOUTS)
-        elif job.rollouts:
-            total = spend_evenly(extension, job.rollouts)
-        else:
+        if job.max_tokens != manifest.settings.max_tokens:
+            extension.raise_limit(job.max_tokens)
+        if job.rollouts == 0:
             store_groups(extension.study, writer, session.raters.judge)
+        total = spend(extension, job, session.memo)
     _warn(Study(out), progress)
     new = subject.drawn["rollout"] - rollouts_before
     return Spent(new, total - new, subject.generated_tokens - tokens_before)
+
+
+def spend(extension: Extendable, job: Job, memo: Memo) -> int:
+    """Returns how many rollouts the run is made of, new or not."""
+
+    def rate() -> None:
+        if job.rating and ROLLOUTS in extension.study:
+            job.rating(extension.study, extension.writer, memo, extension.progress)
+
+    if job.search:
+        return spend_searching(extension, job.search, job.sentences, job.outcome, rate)
+    total = 0
+    if job.budget:
+        total = spend_budget(extension, job.budget, MAX_ROLLOUTS)
+    elif job.rollouts:
+        total = spend_evenly(extension, job.rollouts, job.sentences)
+    rate()
+    return total
 
 
 def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
@@ -84,12 +105,16 @@ def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
 
 
 def check_run_size(job: Job, cuts: int) -> None:
+    if job.sentences and job.sentences[-1] > cuts - 2:
+        raise AnchorlabError(f"the trace has sentences 0 to {cuts - 2}, and no sentence {job.sentences[-1]}")
     if (budget := job.budget) and not cuts <= budget <= MAX_ROLLOUTS * cuts:
         raise AnchorlabError(
             f"the budget counts rollouts over all of this trace's {cuts:,} cuts, so it must be between "
             f"{cuts:,} and {MAX_ROLLOUTS * cuts:,}, not {budget:,}; {10 * cuts:,} is a good start"
         )
-    if (total := budget or (job.rollouts or 0) * cuts) > MAX_STUDY_ROLLOUTS:
+    if (
+        total := budget or (job.rollouts or 0) * (len(job.sentences) + 1 if job.sentences else cuts)
+    ) > MAX_STUDY_ROLLOUTS:
         raise AnchorlabError(
             f"that makes {total:,} rollouts over {cuts:,} cuts; a study's limit is {MAX_STUDY_ROLLOUTS:,}"
         )
@@ -160,6 +185,12 @@ def check_same(study: Study, asked: Mapping[str, tuple[Any, Any]], settings: Set
             raise AnchorlabError(
                 f"{study.path} holds a different study: the code, arguments or sample of its task have "
                 "changed; choose another folder"
+            )
+        if old != new and name == "max-tokens" and old:
+            why = "be lowered" if new < old else "be raised for a task, whose cut-off episodes cannot go on"
+            raise AnchorlabError(
+                f"{study.path} holds a different study: its max-tokens differs ({old}, not {new}), and "
+                f"cannot {why}; give {old}, or choose another folder"
             )
         if old != new:
             shown = "" if name == "model" or len(repr(old)) > 30 else f" ({old!r}, not {new!r:.30})"

@@ -2,6 +2,7 @@
 
 from .agreement import agreement_and_kappa
 from .change_points import Counts, find_anchors, find_number_anchors
+from .confirmation import Fresh, confirmations
 from .contrasts import chance_distance, chance_gap, difference_floor, distance, divergence, excess_distance
 from .correlation import pooled_pearson, pooled_spearman, spearman, split_half
 from .estimates import Estimate, Floats, difference_interval, named, wilson

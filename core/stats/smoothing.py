@@ -7,9 +7,10 @@ and 1. Only the likelihood of the rollouts enters, so it does not matter how the
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .change_points import Counts
 from .estimates import Floats, difference_interval
@@ -45,14 +46,14 @@ FITTED = Prior(1.019, -1.783, 6.272, 9.315, 0.126)  # on half of the traces of `
 class Chain:
     """The posterior of accuracy along one trace, by the forward-backward algorithm."""
 
-    def __init__(self, tally: Tally, prior: Prior = FITTED) -> None:
+    def __init__(self, tally: Tally, prior: Prior = FITTED, jump_odds: Floats | None = None) -> None:
         self.tally = tally
         hits, n = as_trials(tally.hits, tally.n, tally.squares)
         hits, n = np.array([hits, n]) / np.maximum(n / _MOST_TRIALS, 1)
         # The grid must be finer than the standard error of the best-measured cut, 1 / (2 sqrt(n)).
         size = max(_LEAST_LEVELS, int(np.pi * np.sqrt(n.max())) + 1)
         self.levels, self._moves = _grid(size, prior.drift_width)
-        self._weights = _move_weights(tally.novelty, prior)
+        self._weights = _move_weights(tally.novelty, prior, jump_odds)
         log_likelihood = np.outer(hits, np.log(self.levels)) + np.outer(n - hits, np.log1p(-self.levels))
         peak = log_likelihood.max(1, keepdims=True)
         likelihood = np.exp(log_likelihood - peak)  # [cuts, levels]
@@ -88,6 +89,26 @@ class Chain:
         of_next, of_last = (variances - shared) ** 2 / variances
         return np.append(of_next, 0) + np.insert(of_last, 0, 0)
 
+    @property
+    def steps(self) -> Floats:
+        """[levels before, levels after]: the change in accuracy."""
+        return self.levels - self.levels[:, None]
+
+    def expected(self, values: NDArray[Any]) -> Floats:
+        """[sentences]: the posterior mean of `values`, which are laid out as `steps` are."""
+        moved = self._before @ (self._moves * values)
+        return np.einsum("msl,sl,sm->s", moved, self._after, self._weights) / self._total
+
+    def joint(self, sentence: int) -> Floats:
+        """The posterior of accuracy on both sides of a sentence, laid out as `steps` are."""
+        moves = np.tensordot(self._weights[sentence], self._moves, 1)
+        return self._before[sentence, :, None] * moves * self._after[sentence] / self._total[sentence]
+
+    def rates(self) -> tuple[Floats, Floats]:
+        """[cuts]: the posterior mean and variance of accuracy."""
+        mean, square = (np.append(self._moment(power, 0), self._moment(0, power)[-1]) for power in (1, 2))
+        return mean, (square - mean**2).clip(1e-12)
+
     def _moment(self, power_before: int, power_after: int) -> Floats:
         return self._integral(power_before, power_after) / self._total
 
@@ -107,11 +128,12 @@ class Chain:
         return beliefs, float(np.log(scales).sum())
 
 
-def _move_weights(novelty: Floats, prior: Prior) -> Floats:
+def _move_weights(novelty: Floats, prior: Prior, jump_odds: Floats | None) -> Floats:
     """[sentences, moves]: the chances of staying, drifting and jumping."""
     excess = np.nan_to_num(novelty.clip(_LEAST_NOVELTY) - _USUAL_NOVELTY)
     slopes = np.outer(excess, [0, prior.drift_slope, prior.jump_slope])
     odds = np.exp(slopes + np.array([0, prior.drift_log_odds, prior.jump_log_odds]))
+    odds[:, 2] *= 1 if jump_odds is None else jump_odds
     return odds / odds.sum(1, keepdims=True)
 
 

@@ -72,6 +72,12 @@ class Writer:
         if budget > (manifest.budget or 0):
             self._write_manifest(manifest.model_copy(update={"budget": budget}))
 
+    def record_token_limit(self, max_tokens: int) -> Manifest:
+        manifest = read_manifest(self.folder)
+        settings = manifest.settings.model_copy(update={"max_tokens": max_tokens})
+        self._write_manifest(manifest := manifest.model_copy(update={"settings": settings}))
+        return manifest
+
     def require_format(self, version: int) -> None:
         """Before writing what the readers of an earlier format would misread."""
         manifest = read_manifest(self.folder)
