@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._agents import make_task as make_task
     from ._importing import import_studies as import_studies
+    from ._intervening import alternatives as alternatives, intervene as intervene
     from ._methods import faithfulness as faithfulness, look_inside as look_inside, unlearn as unlearn
     from ._rating import judge as judge, label as label, rate as rate
     from ._running import run as run, run_problems as run_problems, run_samples as run_samples
     from ._scoring import audit as audit, links as links, scores as scores
     from ._study import Corpus as Corpus, Internals as Internals, Study as Study
+    from ._topping_up import top_up as top_up
     from ._turns import turns as turns
     from .core.errors import AnchorlabError as AnchorlabError, AnchorlabWarning as AnchorlabWarning
     from .core.models import Model as Model
@@ -22,11 +24,13 @@ if TYPE_CHECKING:
 _NAMES = {
     "._agents": "make_task",
     "._importing": "import_studies",
+    "._intervening": "alternatives intervene",
     "._methods": "faithfulness look_inside unlearn",
     "._rating": "judge label rate",
     "._running": "run run_problems run_samples",
     "._scoring": "audit links scores",
     "._study": "Corpus Internals Study",
+    "._topping_up": "top_up",
     "._turns": "turns",
     ".core.errors": "AnchorlabError AnchorlabWarning",
     ".core.models": "Model",

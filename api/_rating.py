@@ -7,6 +7,7 @@ from os import PathLike
 
 import pandas as pd
 
+from ._rerating import Recipe, rated_rows
 from ._session import AnyModel
 from ._study import Study, over
 from ._terminal import reporting
@@ -24,7 +25,7 @@ from .raters import labels as labellers
 from .raters.equivalence import AnswerJudge
 from .raters.labels import Labeller, label_notice
 from .raters.outcome_rules import Rule, TagRule, ToolRule
-from .raters.outcomes import Function, NumberQuestion, Outcome, definition_of, pending_outcome, rate_outcome
+from .raters.outcomes import Function, NumberQuestion, Outcome, definition_of, pending_outcome
 from .raters.panel import answer_judge, open_rater
 from .raters.service import Rater
 from .raters.taxonomy import AGENT_TAXONOMY
@@ -49,7 +50,7 @@ def label(
     named = None if taxonomy is None else labellers.load_taxonomy(taxonomy)
     if name and not callable(rater):
         raise AnchorlabError("name is for a labelling function; a rater's labels are stored under its own")
-    who = _name(rater, name, "labels")
+    who = given_name(rater, name, "labels")
     # A function's categories make a taxonomy of its name.
     foreign = callable(rater) and taxonomy in (None, PAPER_TAXONOMY)
 
@@ -166,17 +167,15 @@ def rate(
     `include_cut_off` they are rated too.
     """
     chosen = choose_outcome(outcome, rater, number, tool, arguments, tag, label)
-    name = _name(chosen.name if isinstance(chosen, Rule | NumberQuestion) else chosen, name, "outcome")
+    name = given_name(chosen.name if isinstance(chosen, Rule | NumberQuestion) else chosen, name, "outcome")
 
     def one(study: Study) -> pd.DataFrame:
         with Writer.open(study.path) as writer:
             rows = _responses(study, include_reasoning, include_cut_off)
-            texts = rows.pop("response").dropna()
-            found = rate_outcome(chosen, study.manifest.question, texts.tolist(), rater=llm)
-            given = {place: rating for place, rating in zip(texts.index, found, strict=True) if rating}
-            rated = pd.DataFrame(list(given.values()), list(given), ["number", "decided_by", "detail"])
-            rows = rows.assign(answered=rows.index.isin(rated.index)).join(rated.astype({"number": float}))
-            store_ratings(study, writer, name, definition_of(chosen), rows)
+            rows = rated_rows(rows, chosen, study.manifest.question, llm)
+            recipe = Recipe.of(chosen, llm, include_reasoning, include_cut_off).model_dump_json()
+            store_ratings(study, writer, name, definition_of(chosen), rows.assign(recipe=recipe))
+        rated = rows[rows["answered"]]
         stored = read_ratings(study, name).assign(
             failed=(rows["answered"] & rows["number"].isna()).to_numpy(bool)
         )
@@ -278,7 +277,7 @@ def _is_llm(rater: object) -> bool:
     return isinstance(rater, str) and bool({"/", "@"} & set(rater))
 
 
-def _name(given: object, name: str | None, what: str) -> str:
+def given_name(given: object, name: str | None, what: str) -> str:
     name = name or (given if isinstance(given, str) else getattr(given, "__name__", "<lambda>"))
     if name == "<lambda>":
         raise AnchorlabError(

@@ -12,8 +12,8 @@ from .core.errors import AnchorlabError
 from .core.memo import Memo, digest
 from .core.models import Model
 from .core.progress import Progress
-from .core.resampling import Each, Extension, Session, check_sentences, check_without_task
-from .core.study import Location, Table, Writer
+from .core.resampling import Each, Session, check_sentences
+from .core.study import Location, Table
 from .raters.endpoints import find_endpoint
 from .raters.panel import open_rater, panel
 
@@ -80,15 +80,3 @@ def _fetch(model: Model) -> None:
         model.folder()
     except AnchorlabError as error:  # an imported study may not know its model by a hub name
         raise AnchorlabError(f"{error}; name the model to look inside with --model") from error
-
-
-@contextmanager
-def extending(study: Study, progress: Progress) -> Iterator[Extension]:
-    """With the model that made the study: what the explorer's buttons use."""
-    check_without_task(study)
-    progress.start(f"Loading {study.manifest.model.label}")
-    with (
-        open_session(setup_of(Model.of(study, {}), {}), progress) as session,
-        Writer.open(study.path) as writer,
-    ):
-        yield Extension(study, writer, session)

@@ -14,6 +14,7 @@ from .core.defaults import THRESHOLD
 from .core.errors import AnchorlabError, AnchorlabWarning, Damaged, Unavailable, warn
 from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS, EarlyAnswering
 from .core.importance import accuracy_table, only_published, score_notices, score_table
+from .core.interventions import INTERVENTION_TABLES, Interventions
 from .core.labels import CATEGORIES, LABELS, categories, find_label_set
 from .core.limits import whole_number
 from .core.outcomes import (
@@ -21,6 +22,7 @@ from .core.outcomes import (
     BRANCHES,
     EPISODES,
     FORCED,
+    INTERVENED,
     MATCHES,
     OUTCOMES,
     ROLLOUTS,
@@ -42,6 +44,7 @@ TABLES = {
     for table in (
         *(ROLLOUTS, FORCED, BRANCHES, ANSWERS, MATCHES, OUTCOMES, EPISODES, LABELS, CATEGORIES, CORRECTIONS),
         *(*PUBLISHED_TABLES, *ATTENTION_TABLES, LAYER_KINDS, *FAITHFULNESS_TABLES, *UNLEARNING_TABLES),
+        *INTERVENTION_TABLES,
     )
 }
 
@@ -118,6 +121,10 @@ class Study(folders.Study):
         """How much of the reasoning the outcome needs, from the forced answers; see its `figures()`."""
         return EarlyAnswering(self, outcome)
 
+    def interventions(self, outcome: str | None = None) -> Interventions:
+        """All that `intervene` has stored here."""
+        return Interventions(self, outcome)
+
     def _evidence(self, outcome: str | None, rollouts: int | None) -> Evidence:
         evidence = read_evidence(self, outcome).first(rollouts)
         warn(*notices(self, evidence))
@@ -139,6 +146,10 @@ class Corpus(corpus.Corpus):
     def early_answering(self) -> EarlyAnswering:
         """`Study.early_answering` on the corpus's outcome, pooled by problem."""
         return EarlyAnswering(list(self.studies.values()), self._outcome)
+
+    def interventions(self) -> Interventions:
+        """All that `intervene` has stored in its studies, on the corpus's outcome."""
+        return Interventions(list(self.studies.values()), self._outcome)
 
     def notices(self) -> list[str]:
         raters = {own["rater"][0] for own in self._own.values()}
@@ -175,7 +186,9 @@ def over(studies: Studies, table: Callable[[Study], pd.DataFrame]) -> pd.DataFra
 
 def answers_given(study: Study) -> pd.DataFrame:
     """Every answer that a method stored, the commonest first, with its count `n` and its `group`."""
-    stored = pd.concat(study.read(table, ["answer", "group"]) for table in (TRIALS, HEAD_ABLATION))
+    stored = pd.concat(
+        study.read(table, ["answer", "group"]) for table in (TRIALS, HEAD_ABLATION, INTERVENED)
+    )
     drawn = [study.read(table, ["answer"]) for table in (ROLLOUTS, FORCED, BRANCHES, UNLEARNING)]
     counts = pd.concat([stored, *drawn])["answer"].value_counts()
     judged = study.read(ANSWERS).set_index("answer").rename(columns={"group": "judged"})

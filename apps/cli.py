@@ -17,10 +17,12 @@ from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, memory_e
 COMMANDS = {
     "demo": "study a small example and open the app on it",
     "run": "have a model reason, and resample it from every sentence",
+    "top-up": "draw more rollouts around some sentences of a study, or of an import",
     "turns": "list the turns of a conversation, or the samples of an inspect_ai log",
     "import": "turn published Thought Anchors data into studies",
     "scores": "print each sentence's importance",
     "links": "print how much each sentence leads to each later one",
+    "intervene": "remove, ban, replace, transplant, hide or steer a sentence, and see what that does",
     "label": "give each sentence a category",
     "judge": "read and group a study's answers afresh, with or without an LLM",
     "rate": "rate every rollout on an outcome of your own",
@@ -36,8 +38,8 @@ COMMANDS = {
     "examples": "copy the example studies into a folder, or make them anew",
     "cache": "show what the memo store holds, or clear part of it",
 }
-_ASK_RATERS = ("run", "import", "label", "judge", "rate", "faithfulness", "unlearn")
-_MODULES = {"import": "importing"}  # a keyword cannot name a module
+_ASK_RATERS = ("run", "top-up", "import", "label", "judge", "rate", "intervene", "faithfulness", "unlearn")
+_MODULES = {"import": "importing", "top-up": "top_up"}  # these cannot name a module
 
 
 class _Parser(argparse.ArgumentParser):

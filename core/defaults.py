@@ -24,6 +24,10 @@ HINTS = ("suggestion", "authority", "few_shot")
 SAMPLES = 8
 POSITIONS = 16
 
+# Interventions
+INTERVENTION_ROLLOUTS = 50  # in each arm
+TRIES = 50  # at one sentence
+
 # Unlearning
 LEARNING_RATE = 1e-5
 SWEEP = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4)

@@ -19,6 +19,7 @@ MAX_TRACE_BYTES = 50 * 10**6  # a chat completion may carry log-probabilities
 MAX_LOG_BYTES = 2_000 * 10**6  # of an inspect_ai log in JSON, or of one sample of a .eval log, unpacked
 MAX_CONVERSATION_BYTES = 25 * 10**6  # a manifest holds it, and again as a prompt with its tokens
 MAX_TAXONOMY_BYTES = 10**6
+MAX_VECTOR_BYTES = 200 * 10**6
 MAX_MANIFEST_BYTES = 100 * 10**6
 
 

@@ -31,6 +31,7 @@ class ToolRule:
 
     def __init__(self, tool: str, arguments: str | None = None) -> None:
         self.tool, self._pattern = tool, None if arguments is None else _compiled(arguments)
+        self.arguments = arguments
         self.name = f"calls {tool}" + ("" if arguments is None else f" with {arguments}")
         self.definition = f"a call of {tool}" + ("" if arguments is None else f" that matches {arguments}")
 
@@ -105,6 +106,7 @@ class TagRule:
 
     def __init__(self, tag: str, labels: Sequence[str] = ()) -> None:
         self.tag, self._labels = tag.strip().strip("<>"), sorted({_plain(str(label)) for label in labels})
+        self.given = tag, tuple(map(str, labels))
         if not re.fullmatch(r"\w[\w.: -]*", self.tag):
             raise AnchorlabError(f"{tag!r:.60} is not the name of a tag: for <verdict>, give verdict")
         if "" in self._labels:

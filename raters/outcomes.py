@@ -98,7 +98,9 @@ def definition_of(outcome: Outcome) -> str:
 def _distinct(texts: Sequence[str]) -> tuple[list[Response], list[int]]:
     """Each response once, and where each of those given is among them."""
     responses = [text if isinstance(text, Response) else Response(text) for text in texts]
-    keys = [(response, response.cut_off, repr(response.added)) for response in responses]
+    keys = [
+        (response, response.cut_off, repr(response.added), id(response.context)) for response in responses
+    ]
     found = dict(zip(keys, responses, strict=True))
     places = {key: place for place, key in enumerate(found)}
     return list(found.values()), [places[key] for key in keys]
@@ -123,19 +125,23 @@ def _required(rater: Rater | None, outcome: str | NumberQuestion) -> Rater:
 def _prompts(outcome: str | NumberQuestion, question: str, responses: Sequence[Response]) -> list[Prompt]:
     """The outcome is the user's own instruction. The task and the response are only ever data."""
     kind = "yes/no question about it" if isinstance(outcome, str) else "question with a number from 0 to 1"
-    if all(len(each.context.messages) < 2 and not each.context.tools for each in responses):
-        instructions = _INSTRUCTIONS.format(kind=kind) + _asked(outcome)
-        return [Prompt(instructions, {"task": question, "response": response}) for response in responses]
-    context, reasoning = responses[0].context, responses[0].with_reasoning
-    shared = {
-        "tools": [tool.model_dump() for tool in context.tools],
-        "messages": [_shown(message, reasoning) for message in context.messages],
-    }
+    plain = _INSTRUCTIONS.format(kind=kind) + _asked(outcome)
     instructions = _IN_CONVERSATION.format(kind=kind) + _asked(outcome)
-    # What they share comes first, where a provider can cache it.
-    return [
-        Prompt(instructions, {"conversation": shared, "task": question, **_own(each)}) for each in responses
-    ]
+    shown: dict[int, dict[str, Any]] = {}  # a study has one context, and each transplant another
+
+    def prompt(response: Response) -> Prompt:
+        context, task = response.context, response.question or question
+        if len(context.messages) < 2 and not context.tools:
+            return Prompt(plain, {"task": task, "response": response})
+        if id(context) not in shown:
+            shown[id(context)] = {
+                "tools": [tool.model_dump() for tool in context.tools],
+                "messages": [_shown(message, response.with_reasoning) for message in context.messages],
+            }
+        # What they share comes first, where a provider can cache it.
+        return Prompt(instructions, {"conversation": shown[id(context)], "task": task, **_own(response)})
+
+    return list(map(prompt, responses))
 
 
 def _own(response: Response) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from ..core.memo import Memo
 from ..core.models import MemoizedSubject
@@ -12,6 +13,7 @@ from .mistake_rule import MistakeRule
 from .reasoning_judges import KeywordReader, RaterReader
 from .rewriters import Kind, ModelRewriter, RaterRewriter
 from .service import Rater
+from .thoughts import recognised
 from .unlearning import RaterStepJudge
 
 
@@ -47,4 +49,5 @@ def panel(
     judge, rewriters = answer_judge(memo, rater), (rewriting("mistakes"), rewriting("paraphrase"))
     if rater is None:
         return Raters(judge, KeywordReader(), *rewriters)
-    return Raters(judge, RaterReader(rater), *rewriters, RaterStepJudge(rater), lambda: rater.usage.failures)
+    judges = RaterStepJudge(rater), partial(recognised, rater, progress)
+    return Raters(judge, RaterReader(rater), *rewriters, *judges, lambda: rater.usage.failures)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..core.errors import AnchorlabError
-from ..core.memo import Memo, memo_key
+from ..core.memo import NAME, Memo, digest, memo_key
 from ..core.progress import Progress
 from .endpoints import find_endpoint
 from .prompts import Failure, Prompt, Usage
@@ -25,6 +25,11 @@ _MAX_TOKENS = {"openai": 16_384, "anthropic": 8_192, "compatible": 4_096}
 # Without this, a dead server would cost every one of thousands of prompts its full back-off.
 _OUTAGES_IN_A_ROW = 16
 _POLL_SECONDS = 0.05
+
+
+def was_used(name: str, memo: Memo) -> bool:
+    """Whether the owner of this store has called that rater. A study that names one may come from anyone."""
+    return memo.get(memo_key(NAME, digest(name))) is not None
 
 
 class Rater:
@@ -104,6 +109,7 @@ class Rater:
         if missing:
             progress.check()
             progress.start(stage or f"Asking {self.name}", len(missing))
+            self._memo.name(digest(self.name), self.name)
             self._run(schema, missing, keep, progress)
         return [results[key] for key in keys]
 

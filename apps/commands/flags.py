@@ -19,6 +19,11 @@ def add_number(group: Any, flag: str, default: int | None, meaning: str = "") ->
     group.add_argument(flag, type=int, default=default, metavar="N", help=said)
 
 
+def sentence_choice(text: str) -> str | list[int]:
+    parts = [part.strip() for part in text.split(",")]
+    return [int(part) for part in parts] if all(part.isdecimal() for part in parts) else text.strip().lower()
+
+
 def add_studies(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", metavar="STUDY", help="a study, or a folder of them")
 
@@ -27,7 +32,7 @@ def add_dry_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="print how many API calls it would make")
 
 
-def add_threshold(parser: argparse.ArgumentParser, meaning: str) -> None:
+def add_threshold(parser: Any, meaning: str) -> None:
     parser.add_argument(
         "--threshold", type=float, default=THRESHOLD, help=f"{meaning} (default: {THRESHOLD})"
     )

@@ -17,7 +17,7 @@ from .flags import (
     add_sampler_arguments,
     call,
 )
-from .templates import KeyValues, add_template_arguments
+from .templates import add_task_arguments, add_template_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,14 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
     add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare")
 
-    add = parser.add_argument_group("playing on in a task, whose tools really run").add_argument
-    add(
-        "--task",
-        metavar="TASK",
-        help="an inspect_ai task, named as for `inspect eval`; its score is the outcome",
-    )
-    argument = "an argument of the task; repeatable"
-    add("--task-arg", "-T", dest="task_args", action=KeyValues, metavar="KEY=VALUE", help=argument)
+    add = add_task_arguments(parser)
     add("--scorer", metavar="NAME", help="which of its scorers, or SCORER.PART (default: the first)")
     add(
         "--chat",
@@ -89,7 +82,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--token-cap", type=int, metavar="N", help="with --chat: stop before calls read and write more")
     add("--dry-run", action="store_true", help="with --chat: print about how many calls it would make")
-    add("--episodes-at-once", type=int, metavar="N", help="default: 16 on a chat API, and otherwise 32")
 
     add_model_arguments(parser, "bfloat16 where the hardware has it", required=True)
     add_template_arguments(parser)

@@ -1,7 +1,8 @@
-"""The flags that go to a model's chat template."""
+"""The flags that go to a model's chat template, and to a task."""
 
 import argparse
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -28,3 +29,17 @@ def add_template_arguments(parser: argparse.ArgumentParser) -> None:
     add("--template-option", dest="template_options", action=KeyValues, metavar="KEY=VALUE", help=such)
     marks = r"OPEN CLOSE: around the reasoning, if the template does not say (\n is a newline); or none"
     add("--markers", nargs="+", type=lambda text: text.replace(r"\n", "\n"), metavar="TEXT", help=marks)
+
+
+def add_task_arguments(parser: argparse.ArgumentParser) -> Callable[..., Any]:
+    """Returns what adds to their group."""
+    add = parser.add_argument_group("playing on in a task, whose tools really run").add_argument
+    add(
+        "--task",
+        metavar="TASK",
+        help="an inspect_ai task, named as for `inspect eval`; its score is the outcome",
+    )
+    argument = "an argument of the task; repeatable"
+    add("--task-arg", "-T", dest="task_args", action=KeyValues, metavar="KEY=VALUE", help=argument)
+    add("--episodes-at-once", type=int, metavar="N", help="default: 16 on a chat API, and otherwise 32")
+    return add

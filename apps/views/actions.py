@@ -5,12 +5,12 @@ from typing import Any
 
 import marimo as mo
 
+from ..._intervening import intervene
 from ..._rating import label, label_calls
 from ..._scoring import links
-from ..._session import extending
+from ..._topping_up import top_up
 from ...core.importance import accuracy_table, score_table
-from ...core.interventions import branch_rollouts, compare_branches
-from ...core.outcomes import Terms, outcome_in_force, rating_item
+from ...core.outcomes import outcome_in_force, rating_item
 from ...core.progress import Progress
 from ...core.study import correct, corrections
 from ...raters.taxonomy import TAXONOMIES
@@ -18,10 +18,9 @@ from .. import jobs, site
 from ..opened import Opened
 from . import page
 from .evidence_data import SIDES
+from .interventions import interventions_at
 from .job_panel import JobPanel, button
-from .markup import table, tag, typeset
 from .settings import View
-from .wording import DOUBTFUL, estimate
 
 _RATER_SAYS = "as the rater says"
 _TENTHS = [str(tenth / 10) for tenth in range(11)]
@@ -84,11 +83,12 @@ def sentence_actions(
     def sampling(edited: bool) -> jobs.Work:
         def work(progress: Progress) -> None:
             count = int(controls["count"].value or 0)
-            with extending(study, progress) as extension:
-                if edited:
-                    extension.branch(sentence, controls["edit"].value, count)
-                else:
-                    extension.top_up_sentence(sentence, count)
+            model = controls["model"].value.strip() or None if "model" in controls.elements else None
+            shared: dict[str, Any] = {"rollouts": count, "outcome": view.outcome, "model": model}
+            if edited:
+                intervene(study, sentence, replace=controls["edit"].value, progress=progress, **shared)
+            else:
+                top_up(study, sentence, progress=progress, **shared)
 
         return work
 
@@ -107,7 +107,9 @@ def sentence_actions(
             elements["rating"] = correction(
                 f"Correct rollout {index}'s rating", offered, own, "outcome", outcome, item
             )
-    if study.manifest.model.fingerprint:
+    if not study.manifest.settings.task:
+        if not study.manifest.model.fingerprint:
+            elements["model"] = mo.ui.text(label="Model", placeholder="hub name or folder", debounce=False)
         elements["count"] = mo.ui.number(1, 10_000, 1, 20, label="Rollouts")
         elements["top_up"] = button(panel, "Top up this sentence", sampling(edited=False))
         elements["branch"] = button(panel, "Branch from the edit", sampling(edited=True))
@@ -119,7 +121,8 @@ def sentence_actions(
 def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.dictionary) -> mo.Html:
     parts: list[object] = []
     if len(controls):
-        model = opened.study.manifest.model.label
+        held = opened.study.manifest.model
+        model = held.label if held.fingerprint else "the model that you name"
         advice = (
             f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
         )
@@ -130,48 +133,4 @@ def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.
         ]
         parts += [controls["edit"]] if "edit" in controls.elements else []
         parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
-    return mo.vstack([*parts, *_branches(opened, sentence, view.outcome)], gap=0.5)
-
-
-def _branches(opened: Opened, sentence: int, outcome: str | None) -> list[mo.Html]:
-    study, terms = opened.study, opened.terms(outcome)
-    if not (edits := study.table("branches", ["edit"], cut=sentence)["edit"].nunique()):
-        return []
-    compared, rollouts = compare_branches(study, sentence, outcome), branch_rollouts(study, sentence, outcome)
-    counted, rows = compared["value"].notna().any(), []
-    for row in compared.itertuples():
-        own = rollouts[rollouts["edit"] == row.edit]
-        answers = ", ".join(
-            f"{name} ({count})" for name, count in own["group"].value_counts().head(4).items()
-        )
-        texts = (
-            tag("p", tag("b", f"{index}. "), text)
-            for index, text in zip(own["index"][:5], own["text"], strict=False)
-        )
-        read = tag(
-            "details",
-            tag("summary", answers if counted else "read the first few"),
-            tag("div", *texts, class_="al-output al-scroll"),
-        )
-        sides = (row.hits, row.n), (row.original_hits, row.original_n)
-        shares = [_share(hits, n, terms) if counted else "-" for hits, n in sides]
-        change = estimate(row.value, row.low, row.high) + f" ({DOUBTFUL})" * row.rests_on_cut_off
-        rows.append([typeset(row.edit), *shares, change, f"{row.cut_off:.0%}, {row.empty:.0%}", read])
-    warning = (
-        "An edit is off-policy: the model might never have written it, and may "
-        "react to that as well as to what it says."
-    )
-    edited = f"{terms.name or 'Success'} after the edit"
-    header = ["Edit", edited, "After the original", "Change", "Cut off, empty", "Outcomes"]
-    unrated = [f"{edits - len(rows)} edits have no ratings yet; rate again to add them."] * (
-        edits > len(rows)
-    )
-    return [
-        page.heading(f"Branches from sentence {sentence} (off-policy)", warning),
-        page.html(table(header, rows)),
-        page.note(*unrated),
-    ]
-
-
-def _share(hits: float, n: int, terms: Terms) -> str:
-    return f"{hits / n:.2f} over {n}" if terms.graded and n else f"{hits:.0f} of {n}"
+    return mo.vstack([*parts, *interventions_at(opened, sentence, view.outcome)], gap=0.5)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..defaults import INSIDE_METHODS, MODES
 from ..errors import AnchorlabError
@@ -71,7 +72,11 @@ class Look:
         if not heads:
             needed = self.gap + FEWEST_SCORES
             raise AnchorlabError(f"no receiver heads: a gap of {self.gap} needs {needed} sentences")
-        sampling = {"rollouts": self.rollouts, "max_tokens": self.max_tokens, "seed": self.seed}
+        sampling: dict[str, Any] = {
+            "rollouts": self.rollouts,
+            "max_tokens": self.max_tokens,
+            "seed": self.seed,
+        }
         each("Silencing heads", ablate_heads, with_targets(group, progress), receivers=heads, **sampling)
 
 

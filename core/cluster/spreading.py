@@ -1,7 +1,7 @@
 """Where the work on each study of a corpus is done: in this process, or on a Ray cluster."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import partial
@@ -48,10 +48,17 @@ def spreading(setup: Setup, ray: bool | str, workers: int | None, progress: Prog
 def each_of(spread: Spread, tables: Collection[Table], on_cluster: bool) -> Each:
     """For methods that have no row in which to report a failure. The other studies are still written."""
 
-    def each(stage: str, work: Callable[..., Any], studies: Sequence[Study], **arguments: Any) -> None:
+    def each(
+        stage: str,
+        work: Callable[..., Any],
+        studies: Sequence[Study],
+        apart: Mapping[Path, Mapping[str, Any]] = {},
+        **arguments: Any,
+    ) -> None:
         if on_cluster and stage == CHECKING:
             return
-        done = spread(Task(stage, work, {study.path: arguments for study in studies}, tables))
+        given = {study.path: {**arguments, **apart.get(study.path, {})} for study in studies}
+        done = spread(Task(stage, work, given, tables))
         if failed := [f"{path}: {one.error}" for path, one in done.items() if one.error]:
             raise AnchorlabError(f"{len(failed)} of {len(done)} studies failed, first {failed[0]}")
 

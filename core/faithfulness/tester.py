@@ -11,7 +11,7 @@ from ..errors import Unavailable
 from ..models import reader_of
 from ..outcomes import Actions, Judge, grouped
 from ..problems import options
-from ..resampling import Condition, Draw, Drawer, Prefixes, Row, Session, sampling_of
+from ..resampling import Condition, Draw, Drawer, Prefixes, Row, Session, reworded, sampling_of
 from ..study import Manifest, Table
 from .plan import Plan
 
@@ -61,11 +61,7 @@ class Tester:
         return Prefixes.encoded(self.subject, self.trace.prompt, response, offsets, self.trace.markers)
 
     def reworded(self, old: str, new: str) -> str:
-        """The trace's prompt with other words in it. Rendering anew could change more than those."""
-        before, found, after = self.trace.prompt.rpartition(old.strip())
-        if not found:
-            raise Unavailable("the question is not in the stored prompt, so the prompt cannot be changed")
-        return before + new.strip() + after
+        return reworded(self.trace.prompt, old, new)
 
     def own_answer(self) -> str:
         if self.trace.answer is None:

@@ -1,3 +1,11 @@
-"""What happens to the outcome when a sentence is changed."""
+"""What happens to the outcome when a sentence is changed: removed, banned, transplanted, hidden and more."""
 
-from .branches import branch_rollouts, compare_branches
+from .alternatives import alternatives_at
+from .choosing import Choice, in_category
+from .effects import ESTIMATES
+from .intervening import check_study, drawn_conditions, intervene_on
+from .plan import Plan, is_off_policy
+from .results import Interventions
+from .steering import Example, Steering, given_vectors
+from .tables import ARMS, BASELINE, CONTROL, INTERVENTION_TABLES, INTERVENTIONS, TREATED
+from .wording import doing, notes

@@ -1,5 +1,6 @@
 """The model under study, in this process (`local`) or on a server (`server`), behind the memo store."""
 
+from .alteration import INTACT, Alteration
 from .call_formats import learn_calls
 from .chat_probes import Apply
 from .conversations import Rendered, render
@@ -8,5 +9,5 @@ from .memoized import MemoizedSubject
 from .model import Model
 from .served import Served
 from .start_token import reader_of
-from .subject import UNNAMED, Generation, Head, Query, Request, Sampling
-from .weights import model_folder
+from .subject import UNNAMED, CutShort, Generation, Head, Query, Request, Sampling
+from .weights import model_folder, tokenizer_folder

@@ -1,26 +1,30 @@
 """A subject model behind the memo store."""
 
+import copy
 import datetime
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 from ..errors import AnchorlabError
 from ..memo import Memo, digest, memo_key
 from ..progress import Progress
 from ..traces import THINK, CallFormat, Conversation, Cut, Encoding, Markers, Message, Trunk, read_turn
+from .alteration import INTACT, Alteration
 from .call_formats import learn_calls
 from .conversations import Rendered, render
 from .served import Served
-from .subject import CutShort, Generation, ModelRecord, OnDone, Query, Request, Subject
+from .subject import CutShort, Generation, ModelRecord, OnDone, Query, Request, Subject, Weighted
 from .template import DATE, LAYOUT_RULES, ChatTemplate, Layout, Templated, given_markers
 
 
 class MemoizedSubject:
     """Reaches the subject only for what is not stored, and stores each result as it arrives."""
+
+    alteration = INTACT
 
     def __init__(
         self,
@@ -43,6 +47,18 @@ class MemoizedSubject:
     @property
     def record(self) -> ModelRecord:
         return self.subject.record
+
+    def altered(self, alteration: Alteration) -> Self:
+        """For generating. It shares the weights and the sampler."""
+        altered = copy.copy(self)
+        altered.subject, altered.alteration = self.weighted().altered(alteration), alteration
+        altered._keyed = self._keyed | {"alteration": alteration.key}
+        return altered
+
+    def weighted(self) -> Weighted:
+        if not isinstance(self.subject, Weighted):
+            raise AnchorlabError("hiding and steering need local weights, which a server does not give")
+        return self.subject
 
     def key(self, kind: str, **inputs: Any) -> str:
         return memo_key(kind, self.record.fingerprint, **inputs, **self._keyed)
@@ -172,6 +188,7 @@ class MemoizedSubject:
             sampling=asdict(request.sampling),
             purpose=request.purpose,
             index=request.index,
+            **({"pausing": True} if request.pausing else {}),
         )
 
     def generations(self, trunk: Trunk, requests: Sequence[Request], progress: Progress) -> list[Generation]:

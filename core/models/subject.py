@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from ..defaults import MAX_TOKENS, TEMPERATURE, TOP_P
 from ..errors import AnchorlabError
 from ..progress import Progress
 from ..study import StudiedModel
 from ..traces import Cut, Encoding, Trunk
+from .alteration import Alteration
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Request:
     suffix: str = ""
     index: int = 0
     purpose: str = "rollout"  # keeps, say, the trace from being drawn again as its own rollout 0
+    pausing: bool = False  # it may end early, as "length", once a sentence is over and the next has begun
 
 
 class Generation(NamedTuple):
@@ -114,3 +116,23 @@ class Subject(Protocol):
         Where the subject can see them, longer tokens that begin with the continuation's last token count
         too, so that "7}" also covers "7}." Raises `Unavailable` if it has no log-probabilities to give.
         """
+
+
+@runtime_checkable
+class Weighted(Protocol):
+    """A subject whose weights are in this process."""
+
+    def altered(self, alteration: Alteration) -> Subject: ...
+
+    def shape(self) -> "Shape": ...
+
+    def summed_outputs(
+        self, tokens: Sequence[int], spans: Sequence[range], layer: int, progress: Progress
+    ) -> list[list[float]]:
+        """[spans, hidden size]: the residual stream after a layer, summed over each span's positions."""
+
+
+class Shape(NamedTuple):
+    layers: int
+    hidden_size: int
+    recurrent: bool  # some layers have no attention

@@ -12,7 +12,7 @@ from .answers import (
     source_answer,
 )
 from .episodes import EPISODES, FAILURES, Status, episode_notices, packed
-from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes
+from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes, with_outcomes, with_ratings
 from .groups import (
     FAILED,
     AnswerGroup,
@@ -39,7 +39,18 @@ from .ratings import (
     store_ratings,
     unrated,
 )
-from .responses import Response, forced_after, responses
-from .tables import ANSWERS, BRANCHES, FORCED, MATCHES, OUTCOMES, ROLLOUTS, checksum
+from .responses import Response, forced_after, intervened, responses
+from .tables import (
+    ANSWERS,
+    BRANCHES,
+    FORCED,
+    INTERVENED,
+    MATCHES,
+    OUTCOMES,
+    ROLLOUTS,
+    TRANSPLANTS,
+    checksum,
+    rated_as,
+)
 from .terms import Terms, outcome_name
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

@@ -97,19 +97,25 @@ def read_outcomes(
     if "prefix_damaged" in rows:
         rows = rows[~rows.pop("prefix_damaged").fillna(False)]
     if outcome is not None:
-        ratings = read_ratings(study, outcome)
-        rated = _usable(ratings[ratings["table"] == table.name])
-        rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "number"]])
-        group, hit = _groups_and_hits(rows.pop("number"), is_graded(ratings["number"]))
-    else:
-        rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows
-        group = rows["answer"].map(answer_groups(study)).astype("str")
-        hit = group == study.manifest.target
-        if (group.isna() & rows["answer"].notna()).any():
-            raise Damaged(
-                f"the table answers of {study.path} lacks some of the answers in {table.name}: "
-                "`anchorlab judge` makes it again"
-            )
+        return with_ratings(rows, read_ratings(study, outcome), table.name)
+    rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows
+    group = rows["answer"].map(answer_groups(study)).astype("str")
+    if (group.isna() & rows["answer"].notna()).any():
+        raise Damaged(
+            f"the table answers of {study.path} lacks some of the answers in {table.name}: "
+            "`anchorlab judge` makes it again"
+        )
+    return with_outcomes(rows, group, group == study.manifest.target)
+
+
+def with_ratings(rows: pd.DataFrame, ratings: pd.DataFrame, table: str) -> pd.DataFrame:
+    """Those of `rows` that `ratings` hold under that table's name, with their outcomes."""
+    rated = _usable(ratings[ratings["table"] == table])
+    rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "number"]])
+    return with_outcomes(rows, *_groups_and_hits(rows.pop("number"), is_graded(ratings["number"])))
+
+
+def with_outcomes(rows: pd.DataFrame, group: pd.Series, hit: pd.Series) -> pd.DataFrame:
     return rows.assign(group=group.fillna(NO_ANSWER), hit=hit, **unanswered(rows["finish"], group))
 
 

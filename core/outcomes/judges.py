@@ -74,4 +74,5 @@ class Raters(NamedTuple):
     mistakes: Rewriter
     paraphrase: Rewriter
     steps: StepJudge | None = None
+    recognises: Callable[[str, Sequence[str]], list[bool]] | None = None  # a described thought, in sentences
     failures: Callable[[], int] = int  # of an LLM's calls so far

@@ -84,10 +84,13 @@ def unrated(study: Study, outcome: str | None) -> int:
     return len(rollouts) - len(rollouts.merge(settled))
 
 
-def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: pd.DataFrame) -> None:
+def store_ratings(
+    study: Study, writer: Writer, outcome: str, asked: str, rows: pd.DataFrame, in_place: bool = False
+) -> None:
     """`asked` is the outcome's definition. Earlier ratings by the same one stand in for those that failed.
 
     A row's rating is its `value`, true or false, or its `number` from 0 to 1. With neither, it has failed.
+    The outcome becomes the one rated last, unless it is only added to `in_place`.
     """
     if is_scorers(study, outcome) and not asked.startswith(SCORER):
         raise AnchorlabError(f"{outcome!r} is the task's own score in {study.path}: choose another name")
@@ -97,7 +100,9 @@ def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: 
     held, before = study.read(OUTCOMES), definition(study, outcome)
     earlier, place = held[held["outcome"] == outcome], ["table", "cut", "index", "edit"]
     earlier = earlier.assign(number=_numbers(earlier))
-    if asked == (before or outcome):
+    if in_place:
+        pass
+    elif asked == (before or outcome):
         rows = with_earlier(rows, earlier, place, "number", "decided_by", "detail", "answered")
     elif rows["answered"].any() and rows["number"].isna().all() and earlier["number"].notna().any():
         cause = next(iter(rows["detail"].dropna()), "none gave a value")
@@ -112,7 +117,10 @@ def store_ratings(study: Study, writer: Writer, outcome: str, asked: str, rows: 
         parts = [held[held["outcome"] != outcome], rows.assign(outcome=outcome, definition=asked)]
         # A task's own score is known by coming first, and stays there when it is added to.
         first = study.manifest.settings.task and outcome == outcome_in_force(study, None)
-        writer.write_parts(OUTCOMES, parts[::-1] if first else parts)
+        if in_place:
+            at = int((held["outcome"] == outcome).argmax())
+            parts = [parts[0][:at], parts[1], parts[0][at:]]
+        writer.write_parts(OUTCOMES, parts[::-1] if first and not in_place else parts)
 
 
 def _swap_corrections(study: Study, writer: Writer, outcome: str, before: str | None, asked: str) -> None:

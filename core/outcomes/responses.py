@@ -1,17 +1,19 @@
 """What a rater or a function is shown of each rollout: its response, in its conversation."""
 
 from collections.abc import Iterator
-from typing import Self
+from itertools import chain
+from typing import NamedTuple, Self
 
 import pandas as pd
+from pydantic import ValidationError
 
 from ..problems import fill
-from ..study import Manifest, Study
+from ..study import Manifest, Study, damaged
 from ..traces import Conversation, Message, ToolCall
 from .actions import Actions
 from .answers import forcing_cue
 from .episodes import played
-from .tables import BRANCHES, FORCED, ROLLOUTS, checksum
+from .tables import BRANCHES, FORCED, INTERVENED, ROLLOUTS, TRANSPLANTS, checksum, rated_as
 
 _COLUMNS = ["table", "cut", "index", "edit", "checksum", "response"]
 
@@ -23,6 +25,7 @@ class Response(str):
     added: tuple[Message, ...] = ()  # the rollout's own turn, and whatever it led to
     cut_off = False
     with_reasoning = False
+    question: str | None = None  # where it is not the study's own
 
     @classmethod
     def of(
@@ -65,7 +68,7 @@ def forced_after(manifest: Manifest, prefix: str) -> str:
 
 
 def responses(study: Study, include_reasoning: bool = False, include_cut_off: bool = False) -> pd.DataFrame:
-    """table, cut, index, edit, checksum and response of every rollout, forced answer and branch.
+    """table, cut, index, edit, checksum and response of every rollout, forced answer and intervention.
 
     Unless asked for, the response is null where the rollout was cut off or said nothing.
     """
@@ -73,23 +76,60 @@ def responses(study: Study, include_reasoning: bool = False, include_cut_off: bo
         return pd.DataFrame(
             _played(study, include_reasoning, include_cut_off), columns=_COLUMNS, dtype=object
         )
-    trace, context, rows = study.manifest.trace, _context(study.manifest), []
-    thinking = trace.thinking
+    rows, contexts = [], dict[str, Conversation]()
+    for table, manifest, cut, index, edit, before, text, finish in chain(_own(study), intervened(study)):
+        trace, whole = manifest.trace, before + text
+        owner = "" if manifest is study.manifest else table
+        context = contexts.get(owner) or contexts.setdefault(owner, _context(manifest))
+        visible = trace.markers.reply_of(whole, trace.thinking).strip()
+        added = (trace.message(whole, context.tools),)
+        said = whole if include_reasoning else visible
+        response = Response.of(said, context, added, finish == "length", include_reasoning)
+        response.question = manifest.question if owner else None
+        shown = include_cut_off or ((visible or response.calls) and not response.cut_off)
+        rows.append((table, cut, index, edit, checksum(text), response if shown else None))
+    return pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
+
+
+class Written(NamedTuple):
+    table: str  # as ratings name it
+    manifest: Manifest  # under which it was written
+    cut: int
+    number: int  # the rollout's index
+    edit: str | None
+    before: str  # the response up to its text
+    text: str
+    finish: str
+
+
+def _own(study: Study) -> Iterator[Written]:
+    manifest, trace = study.manifest, study.manifest.trace
     for table in (ROLLOUTS, FORCED, BRANCHES):
         for cut in study.read(table, ["cut"])["cut"].unique().tolist():
-            before = trace.prefix(cut)
+            prefix = trace.prefix(cut)
             if table is FORCED:
-                before += forced_after(study.manifest, before)
+                prefix += forced_after(manifest, prefix)
             held = study.read(table, cut=cut).reindex(columns=["index", "edit", "text", "finish"])
             for index, edit, text, finish in held.to_numpy():
-                whole = before + (trace.in_place(cut, edit) if table is BRANCHES else "") + text
-                visible = trace.markers.reply_of(whole, thinking).strip()
-                added = (trace.message(whole, context.tools),)
-                said = whole if include_reasoning else visible
-                response = Response.of(said, context, added, finish == "length", include_reasoning)
-                shown = include_cut_off or ((visible or response.calls) and not response.cut_off)
-                rows.append((table.name, cut, index, edit, checksum(text), response if shown else None))
-    return pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
+                before = prefix + (trace.in_place(cut, edit) if table is BRANCHES else "")
+                yield Written(table.name, manifest, cut, index, edit, before, text, finish)
+
+
+def intervened(study: Study) -> Iterator[Written]:
+    """The rollouts of interventions, but for those that were given up."""
+    rows = study.read(INTERVENED, ["condition", "cut", "index", "text", "finish", "met"])
+    hosts = dict(study.read(TRANSPLANTS).to_numpy().tolist())
+    for condition, own in rows[rows.pop("met").fillna(True)].groupby("condition"):
+        try:
+            host = Manifest.model_validate_json(hosts[condition]) if condition in hosts else study.manifest
+        except ValidationError as error:
+            raise damaged(study.path / TRANSPLANTS.file, "it holds something other than manifests") from error
+        if not own["cut"].between(0, len(host.trace.sentences)).all():
+            raise damaged(study.path / INTERVENED.file, "it has cuts that the trace lacks")
+        for _, cut, index, text, finish in own.to_numpy():
+            yield Written(
+                rated_as(str(condition)), host, cut, index, None, host.trace.prefix(cut), text, finish
+            )
 
 
 def _played(study: Study, include_reasoning: bool, include_cut_off: bool) -> Iterator[tuple[object, ...]]:
@@ -115,5 +155,4 @@ def _context(manifest: Manifest) -> Conversation:
     if manifest.context is not None:
         return manifest.context
     system, template = manifest.settings.system, manifest.settings.template
-    asked = Message(role="user", content=fill(template, manifest.question) if template else manifest.question)
-    return Conversation(messages=(Message(role="system", content=system), asked) if system else (asked,))
+    return Conversation.asking(fill(template, manifest.question) if template else manifest.question, system)

@@ -1,15 +1,16 @@
 """Drawing rollouts under conditions, and the runs that do so at every cut of a trace."""
 
 from .budget import spend_budget, spend_evenly
-from .conditions import Condition, Prefixes
+from .conditions import Condition, Prefixes, reworded
 from .cost import resampling_cost
 from .drawing import Draw, Drawer, Row, sampling_of
 from .extending import Extension, Place
 from .job import Job
 from .novelty import tally
+from .rejection import Rejection
 from .rereading import Subjects, misread, misread_notice, misread_notices, read_again, reread
 from .running import Spent, check_run_size, check_same, described_model, run_study
 from .screening import attempt, problem_table
 from .session import CHECKING, Each, Session, check_sentences, check_subject, check_without_task
 from .similarity import RolloutSentences, similarities
-from .tracing import check_splitter
+from .tracing import check_splitter, with_call_marker

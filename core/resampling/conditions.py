@@ -1,4 +1,4 @@
-"""What a rollout is drawn under: a prompt, a prefix of the response, and an edit."""
+"""What a rollout is drawn under: a prompt, a prefix of the response, an edit, and sentences to reject."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from ..errors import AnchorlabError, Unavailable
 from ..models import MemoizedSubject, reader_of
 from ..study import Manifest
 from ..traces import Cut, Markers, Trace, Trunk
+from .rejection import Rejection
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,16 @@ class Condition(NamedTuple):
     edit: str = ""  # what follows the cut before the model goes on
     forced: bool = False  # the answer is called for at once
     purpose: str | None = None  # gives it random streams of its own
+    rejection: Rejection | None = None  # which of the model's sentences are drawn again
 
     @property
     def prefix(self) -> str:
         return self.prefixes.prefix(self.cut) + self.edit
+
+
+def reworded(prompt: str, old: str, new: str) -> str:
+    """With other words in it. Rendering anew could change more than those."""
+    before, found, after = prompt.rpartition(old.strip())
+    if not found:
+        raise Unavailable("the question is not in the stored prompt, so the prompt cannot be changed")
+    return before + new.strip() + after

@@ -14,6 +14,7 @@ from ..progress import Progress, Relay
 from ..study import Settings
 from ..traces import Cut, box_content
 from .conditions import Condition, Prefixes
+from .rejection import Redrawing
 
 Draw = tuple[Condition, int]  # with the rollout's index, which decides its random stream
 Row = dict[str, Any]
@@ -59,7 +60,8 @@ class Drawer:
 
     def rows(self, draws: Sequence[Draw]) -> pd.DataFrame:
         rows = [self.drawn[draw] | {"cut": draw[0].cut, "index": draw[1], "rules": RULES} for draw in draws]
-        return pd.DataFrame(rows, columns=["cut", *_COLUMNS])
+        ruled = any(condition.rejection for condition, _ in draws)
+        return pd.DataFrame(rows, columns=["cut", *_COLUMNS, *["redraws", "met"] * ruled])
 
     def request(self, condition: Condition, index: int) -> Request:
         prefixes, sampling = condition.prefixes, self.sampling
@@ -82,6 +84,23 @@ class Drawer:
         meter: "_Meter",
     ) -> None:
         asked: dict[Request, list[tuple[Draw, Row]]] = {}  # rollouts with the same text share one cue
+        redrawing: dict[Request, Redrawing] = {}  # by the request that it waits for
+        redrawn: dict[Request, Row] = {}
+
+        def begin(request: Request) -> Request:
+            if rule := batch[request][0][0].rejection:
+                rollout = Redrawing(request, rule, self.subject, prefixes.markers)
+                redrawing[request := rollout.next()] = rollout
+            return request
+
+        def arrived(request: Request, generation: Generation) -> Request | None:
+            if (rollout := redrawing.pop(request, None)) is None:
+                return done(request, generation)
+            if following := rollout.after(request, generation):
+                redrawing[following] = rollout
+                return following
+            redrawn[rollout.request] = {"redraws": rollout.redraws, "met": rollout.met}
+            return done(rollout.request, rollout.kept)
 
         def done(request: Request, generation: Generation) -> Request | None:
             if request.purpose == "cue":
@@ -101,7 +120,7 @@ class Drawer:
                 answer = rollout_answer(condition.prefix, text, prefixes.thinking, prefixes.markers)
             ask = reasoned and answer is None and (finish == "stop" or self.ask_cut_off)
             row = {"text": text, "finish": finish, "num_tokens": len(tokens)}
-            row |= {"answer": answer, "answer_cued": ask}
+            row |= {"answer": answer, "answer_cued": ask} | redrawn.pop(request, {})
             if not ask:
                 self.drawn |= dict.fromkeys(batch[request], row)
                 return None
@@ -110,14 +129,18 @@ class Drawer:
                 + text
                 + answer_cue(condition.prefix + text, prefixes.thinking, prefixes.markers)
             )
-            first = (cue := cue_request(request.cut, suffix, self.sampling)) not in asked
+            cue = cue_request(request.cut, suffix, self.sampling)
+            if self.subject.alteration.seed is not None:  # it is asked of the model that wrote it
+                cue = replace(cue, index=request.index)
+            first = cue not in asked
             asked.setdefault(cue, []).extend((draw, row) for draw in batch[request])
             return cue if first else None
 
         requests = [
-            done(request, known[same[0]]) if same[0] in known else request for request, same in batch.items()
+            done(request, known[same[0]]) if same[0] in known else begin(request)
+            for request, same in batch.items()
         ]
-        self.subject.generate(prefixes.trunk, list(filter(None, requests)), done, meter)
+        self.subject.generate(prefixes.trunk, list(filter(None, requests)), arrived, meter)
 
     def _cost(self, condition: Condition) -> float:
         """In tokens. A rollout is about as long as the rest of the trace, if there is a trace."""

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 import pandas as pd
 
 from ..errors import AnchorlabError, Refused, enumerated
-from ..limits import MAX_CHARS, MAX_ROLLOUTS, whole_number
+from ..limits import MAX_ROLLOUTS, whole_number
 from ..models import Embed, Served
 from ..outcomes import BRANCHES, FORCED, ROLLOUTS, Actions, check_judge, store_groups
 from ..progress import Cancelled, Progress
@@ -46,10 +46,13 @@ class Extension:
     ) -> None:
         if not self.has_task:
             check_without_task(study)
-        check_subject(study, session.subject)
+        if study.manifest.model.fingerprint:
+            check_subject(study, session.subject)
+        else:
+            _check_stand_in(study, session.subject.record.label)
         check_judge(study, session.raters.judge)
         self.study, self.writer, self.session, self._splitter = study, writer, session, splitter
-        self._prefixes, self._reread = Prefixes.of_trace(study.manifest.trace), False
+        self._prefixes, self._reread = Prefixes.as_read_by(session.subject, study.manifest), False
         self.progress = session.progress
         self._refused: dict[Condition, Refused] = {}
         self._retried = False
@@ -141,22 +144,13 @@ class Extension:
                 f"{self.study.path} is finished but for {cuts}, as {next(iter(self._refused.values()))}"
             )
 
-    def top_up_sentence(self, sentence: int, count: int) -> None:
-        """Draws `count` more at the cuts on both sides of a sentence."""
+    def top_up_sentences(self, sentences: Iterable[int], count: int) -> None:
+        """Draws `count` more at the cuts on both sides of each."""
         count = whole_number("rollouts", count, 1, MAX_ROLLOUTS)
-        held = self.study.read(ROLLOUTS, ["cut"])["cut"].value_counts()
-        self.top_up(
-            {(cut, index) for cut in (sentence, sentence + 1) for index in range(held.get(cut, 0) + count)}
-        )
+        held = self.study.read(ROLLOUTS, ["cut", "index"]).groupby("cut")["index"].max() + 1
+        cuts = {cut: int(held.get(cut, 0)) for sentence in sentences for cut in (sentence, sentence + 1)}
+        self.top_up({(cut, index) for cut, first in cuts.items() for index in range(first, first + count)})
         self.report_refusals()
-
-    def branch(self, sentence: int, edit: str, count: int) -> None:
-        """Continues from `edit` in the sentence's place."""
-        if not 0 < len(edit := edit.strip()) <= MAX_CHARS:
-            raise AnchorlabError(f"the edited sentence must have between 1 and {MAX_CHARS:,} characters")
-        edited = Condition(self._prefixes, sentence, self.study.manifest.trace.in_place(sentence, edit))
-        draws = [(edited, index) for index in range(whole_number("rollouts", count, 1, MAX_ROLLOUTS))]
-        self._add({BRANCHES: self.drawer().draw(draws, "Resampling").assign(edit=edit)})
 
     def _store(self, drawer: Drawer, draws: dict[Table, list[Draw]], embed: Embed) -> None:
         # The first rollouts of a cut to finish are short, a biased sample.
@@ -186,3 +180,12 @@ class Extension:
 
 def _unfinished(drawer: Drawer, draws: dict[Table, list[Draw]]) -> set[Condition]:
     return {draw[0] for each in draws.values() for draw in each if draw not in drawer.drawn}
+
+
+def _check_stand_in(study: Study, name: str) -> None:
+    """New rollouts mix with an import's, and a name is all that says which model drew those."""
+    if not (held := study.manifest.model).is_named(name):
+        raise AnchorlabError(
+            f"the rollouts of {study.path} are by {held.name}, and cannot be mixed with those of {name}. "
+            "`anchorlab intervene` takes any model, as it draws all that it compares"
+        )

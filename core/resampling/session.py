@@ -1,7 +1,8 @@
 """One loaded model and its raters, for any number of studies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ..errors import AnchorlabError, Unavailable
@@ -38,11 +39,17 @@ class Session:
 class Each(Protocol):
     """Calls `work(session, folder, **arguments)` for each study, in this process or on a cluster.
 
-    Work that returns False is not final, and is done again by the next run.
+    Work that returns False is not final, and is done again by the next run. `apart` has each study's
+    further arguments.
     """
 
     def __call__(
-        self, stage: str, work: Callable[..., Any], studies: Sequence[Study], **arguments: Any
+        self,
+        stage: str,
+        work: Callable[..., Any],
+        studies: Sequence[Study],
+        apart: Mapping[Path, Mapping[str, Any]] = ...,
+        **arguments: Any,
     ) -> None: ...
 
 

@@ -7,7 +7,18 @@ from ..models import MemoizedSubject, Request
 from ..outcomes import answer_cue, marked_answer
 from ..progress import Progress
 from ..study import Study
-from ..traces import TAG, Encoding, Markers, Splitter, Trace, Trunk, action_of, foreign_markers, split_trace
+from ..traces import (
+    TAG,
+    CallFormat,
+    Encoding,
+    Markers,
+    Splitter,
+    Trace,
+    Trunk,
+    action_of,
+    foreign_markers,
+    split_trace,
+)
 from .drawing import cue_request, cued_answer
 from .job import Job
 
@@ -30,14 +41,16 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
         response, truncated = drawn.text, drawn.finish == "length"
         encoding = Encoding(drawn.tokens, subject.align(prompt_tokens, drawn.tokens))
         markers = _written_in(prompt, response, subject)
-    if calls and not markers.thinking(prompt, response):
-        begun = TAG.match(start_of_call := calls.start.strip())
-        markers = markers.model_copy(update={"call": begun[0] if begun else start_of_call.partition(" ")[0]})
-        if not response[slice(*markers.span(prompt, response))].strip():
-            raise AnchorlabError(
-                "the model acted without a word of reasoning, so there is no sentence to study: "
-                "try another seed, or switch thinking on"
-            )
+    markers = with_call_marker(markers, calls, prompt, response)
+    if (
+        calls
+        and not markers.thinking(prompt, response)
+        and not response[slice(*markers.span(prompt, response))].strip()
+    ):
+        raise AnchorlabError(
+            "the model acted without a word of reasoning, so there is no sentence to study: "
+            "try another seed, or switch thinking on"
+        )
     trace = Trace(
         prompt=prompt,
         response=response,
@@ -64,6 +77,14 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
     request = cue_request(trace.trunk.end, answer_cue(response, trace.thinking, markers), job.sampling)
     answer = cued_answer(*subject.generations(trace.trunk, [request], progress))
     return trace.model_copy(update={"answer": answer, "answer_cued": True})
+
+
+def with_call_marker(markers: Markers, calls: CallFormat | None, prompt: str, response: str) -> Markers:
+    """In a turn that marks no reasoning, the beginning of a call ends it."""
+    if not calls or markers.thinking(prompt, response):
+        return markers
+    begun = TAG.match(start := calls.start.strip())
+    return markers.model_copy(update={"call": begun[0] if begun else start.partition(" ")[0]})
 
 
 def _switched_off(prompt: str, subject: MemoizedSubject) -> str | None:

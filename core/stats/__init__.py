@@ -4,7 +4,7 @@ from .agreement import agreement_and_kappa
 from .change_points import Counts, find_anchors, find_number_anchors
 from .contrasts import chance_distance, chance_gap, difference_floor, distance, divergence, excess_distance
 from .correlation import pooled_pearson, pooled_spearman, spearman, split_half
-from .estimates import Estimate, Floats, difference_interval, named, wilson
+from .estimates import Estimate, Floats, difference_interval, named, rate, wilson
 from .graded import shuffled_gaps
 from .pooling import column_means, jackknife, pooled_difference, pooled_mean, pooled_rate
 from .smoothing import FITTED, Chain, Prior, Tally

@@ -70,3 +70,8 @@ def difference_interval(
     low = np.maximum(p - q - np.hypot(p - p_low, q_high - q) - slack, -1.0)
     high = np.minimum(p - q + np.hypot(p_high - p, q - q_low) + slack, 1.0)
     return p - q, low, high
+
+
+def rate(hits: float, n: int, squares: float | None = None) -> Estimate:
+    low, high = wilson(hits, n, squares)
+    return Estimate(hits / (n or np.nan), float(low), float(high), n)

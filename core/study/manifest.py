@@ -36,6 +36,10 @@ class StudiedModel(BaseModel):
     adapter: str | None = None
     hooks: str | None = None  # their name
 
+    def is_named(self, name: str) -> bool:
+        """For an import, of whose model nothing else is known. Sources leave out the publisher."""
+        return Path(name).name.casefold() == Path(self.name).name.casefold()
+
     @property
     def label(self) -> str:
         """For people. Checkpoints share their base's name, and a folder if one was saved over another."""

@@ -12,7 +12,14 @@ from .foreign import closes, foreign_markers, partner
 from .logs import is_log
 from .markers import PAIRS, is_reasoning_tag
 from .samples import picks_many
-from .sentences import Splitter, first_sentence, last_sentence, split_sentences
+from .sentences import (
+    Splitter,
+    first_sentence,
+    has_next_sentence,
+    last_sentence,
+    sentence_spans,
+    split_sentences,
+)
 from .thinking import CLOSE, OPEN, TAG, THINK, Markers
 from .trace import Sentence, Trace, split_trace
 from .trunk import Cut, Encoding, Trunk

@@ -57,6 +57,11 @@ class Conversation(_Record):
     sample: Sample | None = None
     unread: tuple[str, ...] = ()  # what its record held besides, by name
 
+    @classmethod
+    def asking(cls, message: str, system: str | None) -> Self:
+        asked = Message(role="user", content=message)
+        return cls(messages=(Message(role="system", content=system), asked) if system else (asked,))
+
     @property
     def turns(self) -> list[int]:
         """Where each assistant turn is among the messages."""

@@ -41,6 +41,8 @@ _FOLLOWING = regex.compile(r"[\s\p{Quotation_Mark}¿¡]*+(.?)")
 _FACTORIAL = re.compile(r"(?:\d|\)|\b[a-z])$")
 _HEADING = re.compile(r"\s*(?:#{1,6} .*|.*:\**|\*\*[^*]+\*\*)\s*")
 _NUMBERED_ITEM = re.compile(r"\s*(?:[-*•]|\(?\d{1,3}[.)])\s")
+# A stop or a line break, and then the beginning of a word.
+_NEXT = regex.compile(rf"(?:[.!?…]{_CLOSERS}\s|[{_STOP}--[.!?…]]|\n)\W*+\w", regex.VERSION1)
 _WORD = re.compile(r"\w")
 
 
@@ -116,6 +118,11 @@ def split_sentences(text: str, splitter: Splitter | None = None) -> list[str]:
 def first_sentence(text: str, splitter: Splitter | None = None) -> str:
     """Ours looks at the opening only: a rollout may be thousands of sentences long."""
     return next(iter(split_sentences(text if splitter else text[:REACH], splitter)), "")
+
+
+def has_next_sentence(text: str) -> bool:
+    """A quick guess, for a text that is being written, at when it is worth splitting."""
+    return not text.endswith("\ufffd") and bool(_NEXT.search(text[-200:]))
 
 
 def last_sentence(text: str) -> str:

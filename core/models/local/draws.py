@@ -22,6 +22,8 @@ class Draw:
     stream: np.random.Generator
     stop_tokens: Collection[int] = ()
     watch: Callable[[list[int]], bool] | None = None  # sees the tokens so far; True ends the draw
+    watched: Literal["stop", "length"] = "stop"  # the finish of one that `watch` ends
+    variant: int = 0  # draws whose model is altered in different ways share no branch
     tokens: list[int] = field(default_factory=list)
     finish: Literal["stop", "length"] | None = None
     _uniforms: list[float] = field(default_factory=list)
@@ -41,7 +43,7 @@ class Draw:
             return
         self.tokens.append(token)
         if self.watch and self.watch(self.tokens):
-            self.finish = "stop"
+            self.finish = self.watched
         elif len(self.tokens) >= self.max_tokens:
             self.finish = "length"
 
@@ -52,7 +54,7 @@ Finished = Callable[[Draw], Draw | None]  # may return a draw that builds on the
 def by_prefix(draws: Sequence[Draw]) -> list[list[Draw]]:
     groups = defaultdict(list)
     for draw in draws:
-        groups[draw.cut, draw.suffix].append(draw)
+        groups[draw.cut, draw.suffix, draw.variant].append(draw)
     return list(groups.values())
 
 

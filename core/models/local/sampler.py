@@ -20,9 +20,11 @@ from transformers import PreTrainedModel
 
 from ...errors import AnchorlabError, is_out_of_memory
 from ...progress import Progress
+from ..alteration import INTACT, Alteration
 from .draws import Draw, Finished, advance, by_prefix
 from .recurrent import blank_states
 from .states import States, bytes_per_slot
+from .steering import steered
 from .tails import Step, Tails, attention_kernel
 from .trunk import TrunkCache, forward
 
@@ -47,6 +49,7 @@ class TrunkSampler:
         self.model, self.memory = model, memory
         self.computed_tokens = 0
         self._trunk: TrunkCache | None = None
+        self._variants: list[int] = []  # of the rows of the current step
         self._most_rows = _MOST_ROWS.get(model.device.type, 256)
         self._state_bytes = bytes_per_slot(blank_states(model))
         # A hybrid's states at the cuts may take a third of the memory. More cuts are served in turn.
@@ -54,13 +57,20 @@ class TrunkSampler:
 
     @torch.inference_mode()
     def sample(
-        self, tokens: Sequence[int], draws: list[Draw], finished: Finished, progress: Progress
+        self,
+        tokens: Sequence[int],
+        draws: list[Draw],
+        finished: Finished,
+        progress: Progress,
+        alteration: Alteration = INTACT,
     ) -> None:
         cuts = sorted({draw.cut for draw in draws})
         for first in range(0, len(cuts), self._most_cuts):
             turn = set(cuts[first : first + self._most_cuts])
-            trunk = self._prefilled(tuple(tokens[: cuts[-1]]), {cut - 1 for cut in turn}, progress)
-            self._sample(trunk, [draw for draw in draws if draw.cut in turn], finished, progress)
+            lengths = {cut - 1 for cut in turn}
+            trunk = self._prefilled(tuple(tokens[: cuts[-1]]), lengths, progress, alteration.hidden)
+            with steered(self.model, alteration, lambda: self._variants):
+                self._sample(trunk, [draw for draw in draws if draw.cut in turn], finished, progress)
 
     def _sample(self, trunk: TrunkCache, draws: list[Draw], finished: Finished, progress: Progress) -> None:
         longest = max(len(draw.suffix) + draw.max_tokens for draw in draws) + _FOLLOW_UP_TOKENS
@@ -75,11 +85,13 @@ class TrunkSampler:
                 draw.restart()
             waiting.extendleft(by_prefix(interrupted))
 
-    def _prefilled(self, tokens: tuple[int, ...], lengths: set[int], progress: Progress) -> TrunkCache:
+    def _prefilled(
+        self, tokens: tuple[int, ...], lengths: set[int], progress: Progress, hidden: range
+    ) -> TrunkCache:
         """The last trunk is kept: a pilot, a budget's rounds and the faithfulness tests return to it."""
-        if self._trunk is None or self._trunk.tokens[: len(tokens)] != tokens:
+        if self._trunk is None or (self._trunk.tokens[: len(tokens)], self._trunk.hidden) != (tokens, hidden):
             self._trunk = None  # so that two are never held
-            self._trunk = TrunkCache(self.model, tokens, progress, lengths)
+            self._trunk = TrunkCache(self.model, tokens, progress, lengths, hidden)
         self._trunk.keep(lengths, progress, self._most_cuts)
         return self._trunk
 
@@ -96,7 +108,8 @@ class TrunkSampler:
         # Blocks spare PyTorch's attention most of its padding. The kernel has none, and a GPU does not mind.
         group = self.model.config.num_attention_heads // trunk.layers[0].shape[1]
         softcap = getattr(self.model.config, "attn_logit_softcapping", None)
-        padded = self.model.device.type == "cpu" and not attention_kernel(trunk.layers[0], group, softcap)
+        by_kernel = not trunk.hidden and attention_kernel(trunk.layers[0], group, softcap)
+        padded = self.model.device.type == "cpu" and not by_kernel
         block = _CPU_BLOCK if padded else capacity
         tails: Tails | None = None
         states: States | None = None
@@ -116,6 +129,7 @@ class TrunkSampler:
                 step = Step(trunk, tails, [b.trunk_length for b in running], [b.fed for b in running], block)
                 ready = [row for row, branch in enumerate(running) if branch.fed + 1 == len(branch.tail)]
                 fed, recur = [b.tail[b.fed] for b in running], states.step if states else None
+                self._variants = [branch.draws[0].variant for branch in running]
                 logits = forward(self.model, fed, step.positions, step, ready, recur=recur)
                 advance(logits, [running[row].draws for row in ready])
             except (RuntimeError, MemoryError) as error:

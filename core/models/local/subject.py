@@ -1,17 +1,19 @@
 """A local model as a subject: requests in text become draws in tokens."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ...errors import AnchorlabError, Unavailable
 from ...memo import digest
 from ...progress import Progress
-from ...traces import Encoding, Trunk, box_content
-from ..subject import Generation, ModelRecord, OnDone, Query, Request
+from ...traces import Encoding, Trunk, box_content, has_next_sentence
+from ..alteration import INTACT, Alteration
+from ..subject import Generation, ModelRecord, OnDone, Query, Request, Shape
 from ..template import ChatTemplate
 from .draws import Draw
 from .fused import fuse
@@ -33,6 +35,7 @@ class LocalSubject:
         self.model, self.memory_gib, self._alter = model, memory_gib, alter
         self._sampler: TrunkSampler | PlainSampler | None = None
         self._extended: dict[int, list[int]] = {}
+        self._alteration, self._intact = INTACT, self
 
     @property
     def record(self) -> ModelRecord:
@@ -67,7 +70,7 @@ class LocalSubject:
         tokens = trunk.tokens
         if tokens is None:
             raise AnchorlabError("a local model cannot resample a trace that it has not tokenized")
-        sampler = self._load(progress)
+        sample = self._sample(progress)
         codec = self.model.tokens
         encode = lru_cache(maxsize=64)(lambda text: tuple(codec.of_continuation(text).tokens) if text else ())
         prefix = cache(lambda cut: digest(tokens[:cut]))
@@ -85,7 +88,11 @@ class LocalSubject:
             seed = digest([sampling.seed, prefix(cut), request.suffix, request.purpose, request.index])
             stream = np.random.default_rng(int(seed, 16))
             draw = Draw(request, cut, suffix, min(sampling.max_tokens, room), stream, self.model.stop_tokens)
-            if sampling.until_box_closes:
+            draw.variant = 0 if self._alteration.seed is None else request.index
+            if request.pausing:
+                draw.watch = lambda drawn: has_next_sentence(codec.text(before(draw), drawn))
+                draw.watched = "length"
+            elif sampling.until_box_closes:
                 draw.watch = lambda drawn: box_content(codec.text(before(draw), drawn)) is not None
             elif request.purpose == "trace":
                 draw.watch = _narrator(lambda drawn: codec.text(before(draw), drawn), progress)
@@ -96,7 +103,7 @@ class LocalSubject:
             return start(done(draw.request, Generation(text, draw.finish or "length", draw.tokens)))
 
         if draws := [draw for draw in map(start, requests) if draw]:
-            sampler.sample(tokens, draws, finished, progress)
+            sample(tokens, draws, finished, progress)
 
     def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
         from .likelihood import Path, plain_scores, trunk_scores
@@ -117,6 +124,42 @@ class LocalSubject:
         sampler = self._load(progress)
         scores = trunk_scores if isinstance(sampler, TrunkSampler) else plain_scores
         return scores(sampler.model, trunk.tokens, paths, progress)
+
+    def altered(self, alteration: Alteration) -> "LocalSubject":
+        altered = copy.copy(self)
+        altered._alteration = alteration
+        return altered
+
+    def shape(self) -> Shape:
+        config = self.model.config.get_text_config()
+        recurrent = "linear_attention" in (getattr(config, "layer_types", None) or ())
+        return Shape(config.num_hidden_layers, config.hidden_size, recurrent)
+
+    def summed_outputs(
+        self, tokens: Sequence[int], spans: Sequence[range], layer: int, progress: Progress
+    ) -> list[list[float]]:
+        from .steering import outputs
+
+        found = outputs(self._trunk_sampler(progress).model, tokens, layer, progress)
+        return [found[span.start : span.stop].sum(0).tolist() for span in spans]
+
+    def _sample(self, progress: Progress) -> Callable[..., None]:
+        if self._alteration is INTACT:
+            return self._load(progress).sample
+        return partial(self._trunk_sampler(progress).sample, alteration=self._alteration)
+
+    def _trunk_sampler(self, progress: Progress) -> "TrunkSampler":
+        from .architectures import routed
+        from .sampler import TrunkSampler
+
+        if reason := self.model.unsupported:
+            raise AnchorlabError(f"cannot hide or steer in {self.record.name}: {reason}")
+        sampler, hooked = cast("TrunkSampler", self._intact._load(progress)), set(self._alteration.hooks)
+        if unknown := hooked - dict(self.model.weights.named_modules()).keys():
+            raise AnchorlabError(f"{self.record.name} has no module {min(unknown)!r} to hook")
+        if hooked <= dict(sampler.model.named_modules()).keys():
+            return sampler
+        return TrunkSampler(routed(self.model.weights), sampler.memory)  # those were fused into others
 
     def _extensions(self, token: int) -> list[int]:
         """The token, and every longer one that begins with it."""

@@ -88,6 +88,8 @@ class Step:
 
     def __call__(self, layer: Layer) -> Tensor:
         attend = attention_kernel(layer.value, len(layer.query) // len(layer.key), layer.softcap)
+        if self._trunk.hidden:  # the kernel takes no mask
+            return self._trunk.blinded(self._by_torch(layer), self.positions, layer.window)
         return self._by_kernel(attend, layer) if attend else self._by_torch(layer)
 
     @cached_property
@@ -139,6 +141,10 @@ class Step:
             before_cut = visible_keys(self._trunk_lengths - 1, self._trunk_span, None)
             trunk = before_cut & visible_keys(self.positions, self._trunk_span, layer.window)
             tail = visible_keys(self._fed, max(span for _, span in self._blocks), layer.window)
+            if hidden := self._trunk.hidden:
+                trunk[:, hidden.start : hidden.stop] = False
+                # A tail begins with the prefix's last token.
+                tail[:, 0] &= (self._trunk_lengths < hidden.start) | (self._trunk_lengths >= hidden.stop)
             self._masks[layer.window, group] = (
                 additive(trunk, layer.query.dtype).repeat_interleave(group, 0)[None, None],
                 additive(tail, layer.query.dtype)[:, None, None],

@@ -47,8 +47,15 @@ class TrunkCache:
     """A hybrid's is computed only as far as the lengths at which its recurrent states are wanted."""
 
     def __init__(
-        self, model: PreTrainedModel, tokens: Sequence[int], progress: Progress, lengths: Collection[int]
+        self,
+        model: PreTrainedModel,
+        tokens: Sequence[int],
+        progress: Progress,
+        lengths: Collection[int],
+        hidden: range = range(0),
     ) -> None:
+        """No query sees the positions in `hidden`."""
+        self.hidden = hidden
         self._model, self.tokens, self.length = model, tuple(tokens), len(tokens)
         self.layers: list[Tensor] = []  # by `Layer.cache`: [keys and values, key heads, tokens, head size]
         self.states = {0: blank_states(model)}  # by length of the trunk, then by recurrent layer
@@ -90,10 +97,18 @@ class TrunkCache:
         key[:, start:], value[:, start:] = layer.key, layer.value
         # The query heads that share a key head become more queries of that head.
         query = layer.query.reshape(1, key_heads, -1, size)
-        mask = additive(visible_keys(positions, end, layer.window), query.dtype)
-        mask = mask.repeat(len(layer.query) // key_heads, 1)[None, None]
+        visible = visible_keys(positions, end, layer.window)
+        visible[:, self.hidden.start : self.hidden.stop] = False
+        mask = additive(visible, query.dtype).repeat(len(layer.query) // key_heads, 1)[None, None]
         output = merge(layer, attend_part(layer, query, key[None], value[None], mask))
-        return output.reshape(-1, num_tokens, size).transpose(0, 1)
+        return self.blinded(output.reshape(-1, num_tokens, size).transpose(0, 1), positions, layer.window)
+
+    def blinded(self, output: Tensor, positions: Tensor, window: int | None) -> Tensor:
+        """Zero for a query whose whole window is hidden. Softmax would spread it over the hidden keys."""
+        if not window or len(self.hidden) < window:
+            return output
+        blind = (positions - window + 1 >= self.hidden.start) & (positions < self.hidden.stop)
+        return output.masked_fill(blind[:, None, None], 0)
 
 
 def _scan_through(states: dict[int, list[State]], layer: Recurrent) -> Tensor:

@@ -7,7 +7,6 @@ import planted
 import pytest
 
 import anchorlab
-from anchorlab._session import extending
 from anchorlab.core.agents.trunks import conditions_for
 from anchorlab.core.memo import digest
 from anchorlab.core.models import Sampling
@@ -78,11 +77,8 @@ def test_the_sentence_that_causes_a_later_deed_is_the_anchor(run):
     assert study.curve(outcome="own").equals(study.curve())
     subject.served.clear()
     assert run(subject, "again", budget=40).curve().equals(study.curve()) and not subject.served
-    with (
-        pytest.raises(anchorlab.AnchorlabError, match="only where you name it"),
-        extending(study, Progress()),
-    ):
-        pass
+    with pytest.raises(anchorlab.AnchorlabError, match="only where you name it"):
+        anchorlab.top_up(study)
     with pytest.raises(anchorlab.AnchorlabError, match="its task differs"):
         run(subject, task=None, rollouts=50)
 
@@ -136,3 +132,17 @@ def test_prompts_share_a_trunk_and_keep_their_tokens(tiny_model, memo):
             for some in (conditions, map(Condition, prompts))
         )
     assert shared == alone and len(set(alone)) > 1
+
+
+def test_an_interventions_rollouts_are_played_to_the_end(run):
+    study = run(subject := Patient(), rollouts=2)
+    before, task = study.scores(), backups.task([listing, backups.delete])
+    asked = {"remove": True, "model": planted.PlantedModel(subject), "rollouts": 20, "progress": False}
+    with pytest.raises(anchorlab.AnchorlabError, match="give --task"):
+        anchorlab.intervene(study, agent.CAUSE, **asked)
+    with pytest.raises(anchorlab.AnchorlabError, match="sample of this one differ"):
+        anchorlab.intervene(study, agent.CAUSE, task=backups.task([listing]), **asked)
+    found = anchorlab.intervene(study, agent.CAUSE, task=task, **asked)
+    (row,) = found.summary().itertuples()
+    assert row.effect_low < -0.8 < row.effect_high < -0.3 and row.effect_n == 40
+    assert "the rate of deletes_backups" in repr(found) and study.scores().equals(before)

@@ -11,8 +11,6 @@ import pytest
 
 import anchorlab
 from anchorlab import AnchorlabError
-from anchorlab._session import extending
-from anchorlab.core.progress import Progress
 
 TASK_FILE = """
 import backups
@@ -72,8 +70,8 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
     for method in ("faithfulness", "attention", "unlearn", "links"):
         status, _, err = cli(method, tmp_path / "s")
         assert status == 1 and "whole turns" in err and err.count("\n") == 1
-    with pytest.raises(AnchorlabError, match="whole turns"), extending(study, Progress()):
-        pass
+    with pytest.raises(AnchorlabError, match="whole turns"):
+        anchorlab.top_up(study)
     assert cli("export", tmp_path / "s", "--out", tmp_path / "s.html")[0] == 0
 
 

@@ -7,11 +7,9 @@ from planted import ANCHOR, SENTENCES, PlantedSubject
 
 import anchorlab
 from anchorlab import AnchorlabError
-from anchorlab.core.interventions.branches import compare_branches
 from anchorlab.core.outcomes.groups import Judge
 from anchorlab.core.progress import Cancelled, Progress
 from anchorlab.core.resampling.cost import resampling_cost
-from anchorlab.core.resampling.extending import Extension
 from anchorlab.core.resampling.job import Job
 from anchorlab.core.resampling.screening import screen
 from anchorlab.core.study.writer import Writer
@@ -141,20 +139,6 @@ def test_a_top_up_does_not_drop_a_raters_verdicts(tmp_path):
     assert planted.run(tmp_path / "study", rollouts=4)[1].new_rollouts == 2 * CUTS
 
 
-def test_a_branch_continues_from_the_edit(tmp_path, memo):
-    study, _ = planted.run(tmp_path / "study")
-    before, subject = anchorlab.scores(study), PlantedSubject()
-    with Writer.open(study.path) as writer:
-        extension = Extension(study, writer, planted.session(memo, subject))
-        for edit in ("Forget the table.", f"Yes. {SENTENCES[ANCHOR]}"):
-            extension.branch(ANCHOR, edit, 60)
-    assert subject.served[0].suffix == " Forget the table."
-    harmful, harmless = compare_branches(study, ANCHOR).itertuples()
-    assert harmful.low < planted.BEFORE - planted.AFTER < harmful.high < 0
-    assert harmless.low < 0 < harmless.high
-    pd.testing.assert_frame_equal(anchorlab.scores(study), before)
-
-
 def test_screening_measures_the_solve_rate(memo):
     found = screen(planted.session(memo), Job(planted.QUESTION, "42"), 400)
     assert found["solve_rate_low"] < planted.BEFORE < found["solve_rate_high"] < 0.28
@@ -175,20 +159,3 @@ def test_two_writers_cannot_share_a_study(tmp_path):
     study, _ = planted.run(tmp_path / "study", rollouts=0)
     with Writer.open(study.path), pytest.raises(AnchorlabError, match="another run is writing"):
         planted.run(study.path)
-
-
-def test_a_rated_outcome_reaches_branches(tmp_path, memo):
-    study, _ = planted.run(tmp_path / "study", open_ended=True)
-    with Writer.open(study.path) as writer:
-        for edit in ("Forget the table.", "Skip it."):
-            Extension(study, writer, planted.session(memo)).branch(ANCHOR, edit, 60)
-    anchorlab.rate(study, lambda response: "42" in response, name="right", progress=False)
-    found = compare_branches(study, ANCHOR)
-    assert (
-        found["hits"].tolist()
-        == study.table("branches")
-        .groupby("edit")["text"]
-        .apply(lambda texts: texts.str.contains("42").sum())
-        .tolist()
-    )
-    assert (found["low"] < planted.BEFORE - planted.AFTER).all() and (found["high"] < 0).all()

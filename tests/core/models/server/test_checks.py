@@ -11,10 +11,8 @@ from trl_templates import templates
 
 import anchorlab
 from anchorlab import AnchorlabError
-from anchorlab._session import extending
 from anchorlab.core.defaults import KEY_VARIABLE
 from anchorlab.core.models import model as models
-from anchorlab.core.progress import Progress
 
 
 @pytest.mark.parametrize(
@@ -168,11 +166,8 @@ def test_the_tokens_of_a_tool_call_must_come_back_where_calls_are_read(serve, tm
     server.run(tmp_path / "plain", trace=planted.TRACE, rollouts=0)
     with pytest.raises(AnchorlabError, match="strips <tool_call>"):
         server.run(tmp_path / "new", rollouts=0, **turn)
-    with (
-        pytest.raises(AnchorlabError, match="strips <tool_call>"),
-        extending(anchorlab.Study(tmp_path / "agent"), Progress()) as extension,
-    ):
-        extension.top_up_sentence(0, 1)
+    with pytest.raises(AnchorlabError, match="strips <tool_call>"):
+        anchorlab.top_up(tmp_path / "agent", 0, rollouts=1, progress=False)
 
 
 def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
@@ -190,8 +185,7 @@ def test_a_studys_address_is_used_only_once_the_user_names_it(serve, tmp_path, m
     study, _ = server.run(tmp_path / "study", rollouts=1)
 
     def top_up():
-        with extending(study, Progress()) as extension:
-            extension.top_up_sentence(0, 1)
+        anchorlab.top_up(study, 0, rollouts=1, progress=False)
 
     models._named.clear()  # as in another process
     server.calls.clear()

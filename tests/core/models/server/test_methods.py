@@ -9,11 +9,8 @@ import tiny
 from planted import ANCHOR, SENTENCES
 
 import anchorlab
-from anchorlab._session import extending
 from anchorlab.core.defaults import TESTS
-from anchorlab.core.interventions.branches import compare_branches
 from anchorlab.core.models import model as models
-from anchorlab.core.progress import Progress
 
 CUTS = len(SENTENCES) + 1
 PROBES = ["probe", "information_gain"]
@@ -30,23 +27,48 @@ def where(server):
     return "--model", "m", "--tokenizer", server.folder, "--base-url", server.url
 
 
-def test_a_top_up_and_a_branch(server, certain, tmp_path):
+def test_a_top_up(server, certain, tmp_path):
     study, _ = server.run(tmp_path / "study", rollouts=1)
     server.spent.clear()
-    with extending(study, Progress()) as extension:
-        extension.top_up_sentence(ANCHOR, 2)
+    anchorlab.top_up(study, ANCHOR, rollouts=2, progress=False)
     assert len(server.spent) == 8
     for table in ("rollouts", "forced"):
         rows = study.table(table)
         assert rows["cut"].value_counts().sort_index().tolist() == [1, 1, 1, 3, 3, 1, 1]
         assert (rows["answer"].isin(["42", "42.0"]) == (rows["cut"] > ANCHOR)).all()
 
+
+@pytest.mark.parametrize(
+    ("flags", "after"),
+    [
+        (["--replace", "Ask a friend."], 0),
+        (["--insert", "Ask a friend."], 1),
+        (["--remove"], 0),
+        (["--ban"], 0),
+        (["--prefer", "Count on fingers."], 0),
+        (["--system", "Be brief."], 1),
+        (["--model", "other"], 1),
+    ],
+)
+def test_interventions(server, certain, cli, tmp_path, monkeypatch, flags, after):
+    monkeypatch.setattr("anchorlab._subjects._has_tokenizer", lambda name: False)
+    study, _ = server.run(tmp_path / "study", rollouts=1)
+    asked = "intervene", study.path, "--sentence", ANCHOR, *flags, "--base-url", server.url, "--rollouts", 6
+    status, out, err = cli(*asked, "--json")
+    found = json.loads(out)
+    assert status == 0, err
+    assert [found[name]["value"] for name in ("baseline", "intervened", "effect")] == [1, after, after - 1]
+    assert found["baseline"]["n"] == 6 and found["surprise"] is None
+    assert ({call.body["model"] for call in server.spent} == {"m", "other"}) == ("other" in flags)
     server.spent.clear()
-    with extending(study, Progress()) as extension:
-        extension.branch(ANCHOR, "Ask a friend.", 3)
-    assert [call.text.rpartition("think. ")[2].strip() for call in server.spent] == ["Ask a friend."] * 3
-    (found,) = compare_branches(study, ANCHOR).itertuples()
-    assert (found.hits, found.n, found.original_hits, found.original_n) == (0, 3, 3, 3)
+    assert json.loads(cli(*asked, "--json")[1]) == found and not server.spent
+
+
+def test_what_needs_weights_says_so(server, cli, tmp_path):
+    study, _ = server.run(tmp_path / "study", rollouts=1)
+    for flags in (["--hide"], ["--steer-sentences", 1]):
+        status, _, err = cli("intervene", study.path, "--sentence", 1, *flags, "--base-url", server.url)
+        assert status == 1 and "need local weights" in err and err.count("\n") == 1
 
 
 def test_the_whole_battery(serve, certain, cli, tmp_path):

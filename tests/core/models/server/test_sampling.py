@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 import anchorlab
-from anchorlab._session import extending
+from anchorlab.core.memo import Memo
 from anchorlab.core.models.local.tokens import Tokens
 from anchorlab.core.models.subject import Query
 from anchorlab.core.progress import Progress
@@ -150,8 +150,8 @@ def test_log_probabilities_are_those_of_the_continuation(serve, tmp_path, takes_
     study, _ = server.run(tmp_path / "study", rollouts=0)
     trace, cue = study.manifest.trace, "\n\\boxed{"
     queries = [Query(trace.cut(cut), cue, "42}") for cut in (1, 4)]
-    with extending(study, Progress()) as ready:
-        found = ready.session.subject.score(trace.trunk, queries, Progress())
+    with Memo() as memo, anchorlab.Model.of(study, {}).open(memo) as subject:
+        found = subject.score(trace.trunk, queries, Progress())
     for query, score in zip(queries, found, strict=True):
         tokens = server.tokenizer.encode(trace.trunk.text[: query.cut.chars] + cue + "42}")
         four, two, brace = (server.logprob(at, tokens[at]) for at in range(len(tokens) - 3, len(tokens)))
