@@ -1,4 +1,4 @@
-"""Every white-box method on real traces: the findings in docs/attention.md and docs/interventions.md.
+"""Every white-box method on real traces: the findings in docs/attention.md and docs/ablation.md.
 
 python benchmarks/whitebox_findings.py gsm8k_test.jsonl --out FOLDER [--steps STEP ...]
 

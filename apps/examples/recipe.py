@@ -38,8 +38,8 @@ def _agent(study: Path, cache: str | None) -> None:
         trace=Path(__file__).parent / "data" / "backups.json",
         template_options={"enable_thinking": False},
         max_tokens=160,
-        rollouts=19,
-        dtype="bfloat16",
+        rollouts=20,
+        dtype="float32",
         cache=cache,
     )
     links(study, cache=cache)

@@ -1,4 +1,4 @@
-"""The tables of the white-box methods. docs/attention.md and docs/interventions.md say what they mean."""
+"""The tables of the white-box methods. docs/attention.md and docs/ablation.md say what they mean."""
 
 from ..study import MEASURED, Table
 

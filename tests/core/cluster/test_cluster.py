@@ -87,7 +87,11 @@ def test_studies_equal_those_of_one_process_though_a_worker_is_killed(cluster, c
     for out, more in [("alone", []), ("spread", ["--ray", "--workers", 2])]:
         arguments = ["attention", tmp_path / out, "--suppression", "--cache", tmp_path / f"cache-{out}"]
         assert cli(*arguments, *more)[0] == 0
-    assert "head_kurtosis" in anchorlab.Study(next((tmp_path / "spread").iterdir())).tables
+        arguments = ["intervene", tmp_path / out, "--sentence", 0, "--ban", "--rollouts", 2, *arguments[-2:]]
+        assert cli(*arguments, *more)[0] == 0
+    assert {"head_kurtosis", "intervened"} <= set(
+        anchorlab.Study(next((tmp_path / "spread").iterdir())).tables
+    )
     assert_same_studies(tmp_path / "alone", tmp_path / "spread")
 
 
