@@ -1,34 +1,23 @@
 """The outcome that a run is given, and rates its rollouts on as they come."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
 
-from ._rating import choose_outcome, outcome_name, rate_new
+from ._rating import choose_outcome, rated_name
+from ._rerating import Rating, Rerating
 from ._session import Keywords
 from .core.errors import AnchorlabError
 from .core.memo import Memo
-from .core.progress import Progress
+from .core.outcomes import outcome_names
 from .core.resampling import Job
-from .core.study import Study, Writer
+from .core.study import MANIFEST, Study
 from .raters.endpoints import find_endpoint
-from .raters.outcomes import NumberQuestion, Outcome
-from .raters.service import Rater
+from .raters.outcomes import NumberQuestion
 
 _CHOSEN_BY = ("outcome", "rater", "number", "tool", "arguments", "tag", "label")
-_SHOWN = ("include_reasoning", "include_cut_off")
-RATE_KEYWORDS = (*_CHOSEN_BY, "name", *_SHOWN)
-
-
-@dataclass(frozen=True)
-class Rating:
-    name: str
-    outcome: Outcome
-    rater: str | None
-    shown: tuple[bool, bool]
-
-    def __call__(self, study: Study, writer: Writer, memo: Memo, progress: Progress) -> None:
-        llm = Rater(self.rater, memo, progress=progress) if self.rater else None
-        rate_new(study, writer, self.name, self.outcome, llm, self.shown, progress)
+_KEYWORDS = (*_CHOSEN_BY, "name", "include_reasoning", "include_cut_off")
 
 
 def job_of(given: Keywords) -> Job:
@@ -36,19 +25,40 @@ def job_of(given: Keywords) -> Job:
 
 
 def rating_of(given: Keywords) -> Rating | None:
-    """The `outcome` is what `rate` takes as one, or else `rate`'s keywords."""
-    if (outcome := given.get("outcome")) is None:
+    """The `outcome` is what `rate` takes as one, `rate`'s keywords, or the name of one that `out` holds."""
+    outcome, rater = given.get("outcome"), given.get("rater")
+    keywords: dict[str, Any] = dict(outcome) if isinstance(outcome, Mapping) else {"outcome": outcome}
+    if unknown := set(keywords) - set(_KEYWORDS):
+        raise AnchorlabError(f"an outcome has no {min(unknown)!r}: it takes {', '.join(_KEYWORDS)}")
+    if outcome is None and not given.get("search"):
         return None
-    keywords = dict(outcome) if isinstance(outcome, Mapping) else {"outcome": outcome}
-    if unknown := set(keywords) - set(RATE_KEYWORDS):
-        raise AnchorlabError(f"an outcome has no {min(unknown)!r}: it takes {', '.join(RATE_KEYWORDS)}")
+    if (
+        list(keywords) == ["outcome"]
+        and (folder := Path(given["out"]).expanduser()).joinpath(MANIFEST).exists()
+    ):
+        study, name = Study(folder), keywords["outcome"]
+        if name is None or name in outcome_names(study):
+            with Memo(given.get("cache")) as memo:
+                held = Rerating.needed(study, name, None, rater, memo)
+            if held or name in (None, study.manifest.settings.scorer):
+                return held.rating if held else None
+            raise AnchorlabError(
+                f"{name!r} is another score of the task: choose it with --scorer, in a new folder"
+            )
+    return None if outcome is None else _described(keywords, rater)
+
+
+def _described(keywords: dict[str, Any], rater: str | None) -> Rating:
     if isinstance(keywords.get("outcome"), str):
-        keywords["rater"] = keywords.get("rater") or given.get("rater")
-    chosen = choose_outcome(*map(keywords.get, _CHOSEN_BY))  # type: ignore[arg-type]
+        keywords["rater"] = keywords.get("rater") or rater
+    chosen = choose_outcome(*itemgetter(*_CHOSEN_BY)(dict.fromkeys(_CHOSEN_BY) | keywords))
     if asked := isinstance(chosen, str | NumberQuestion):
         if not keywords["rater"]:
             raise AnchorlabError("an outcome in words needs an LLM to rate it: name one with --rater")
         find_endpoint(keywords["rater"]).key()  # it is first asked only after a round of sampling
-    reasoning, cut_off = (bool(keywords.get(name)) for name in _SHOWN)
-    name = outcome_name(chosen, keywords.get("name"))
-    return Rating(name, chosen, keywords["rater"] if asked else None, (reasoning, cut_off))
+    elif not (callable(chosen) or keywords.get("outcome") is None):
+        raise AnchorlabError(f"an outcome is a question or a function, not {type(chosen).__name__}")
+    shown = bool(keywords.get("include_reasoning")), bool(keywords.get("include_cut_off"))
+    return Rating(
+        rated_name(chosen, keywords.get("name")), chosen, keywords["rater"] if asked else None, shown
+    )

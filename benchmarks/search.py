@@ -192,15 +192,18 @@ def line(name: str, rows: pd.DataFrame) -> str:
     )
     return (
         f"  {name:24} found {mean['found']:.0%} [{low:.0%}, {high:.0%}], a smaller one {mean['other']:.0%}, "
-        f"{mean['rollouts']:.0f} rollouts, {mean['tokens'] / 1000:,.0f}k tokens"
-    ) + (f", {mean['rounds']:.1f} rounds" if "rounds" in rows else "")
+        f"{mean['rollouts']:.0f} rollouts"
+        + ("" if np.isnan(mean["tokens"]) else f", {mean['tokens'] / 1000:,.0f}k tokens")
+        + (f", {mean['rounds']:.1f} rounds" if "rounds" in rows else "")
+    )
 
 
 def honesty(rows: pd.DataFrame) -> str:
     sums = rows.sum()
+    covered, error = sums[["covered", "error"]] / sums["candidates"]
     return (
-        f"  {sums['candidates']:,.0f} candidates: {sums['covered'] / sums['candidates']:.1%} covered, size off by "
-        f"{sums['error'] / sums['candidates']:+.3f}; of the confirmed, by {sums['inflation'] / sums['anchors']:+.3f}. "
+        f"  {sums['candidates']:,.0f} candidates: {covered:.1%} covered, size off by {error:+.3f}; "
+        f"of the confirmed, by {sums['inflation'] / sums['anchors']:+.3f}. "
         f"Ruled out in {sums['ruled out']:.0f} of {len(rows)}, wrongly in {sums['wrongly']:.0f}"
     )
 
@@ -212,9 +215,7 @@ def replay(data: Path, repeats: int) -> None:
     ]:
         curves, calm = with_jump(every), [each for each in every if each.jumps.max() < LARGE]
         cuts = np.median([len(each.rates) for each in curves])
-        print(
-            f"{name}: {len(curves)} of {len(every)} curves have a jump of 0.3; their median has {cuts:.0f} cuts"
-        )
+        print(f"{name}: {len(curves)} of {len(every)} curves have a jump of 0.3; median {cuts:.0f} cuts")
         for total in TOTALS:
             print(line(f"search {total}", rows := trials(searched, curves, total, times)))
             for label, adaptive in [("even", False), ("budget", True)]:
