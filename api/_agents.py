@@ -1,8 +1,8 @@
 """`make_task`, and runs whose rollouts play on in a task."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from .core.agents.evaluation import Actor
     from .core.agents.tasks import Environment, NamedTask
+    from .core.agents.turns import Quote
 
 _NEED_A_TASK = ("chat", "task_args", "scorer", "episodes_at_once", "token_cap", "dry_run")
 _ONLY_FOR_TURNS = ("token_cap", "dry_run")
@@ -85,7 +86,10 @@ def named_task(given: Keywords) -> "NamedTask | None":
     return NamedTask(given["task"], given.get("task_args") or {}, given.get("scorer"))
 
 
-def run_in_task(task: "NamedTask", given: Keywords) -> tuple[Study, Played]:
+def run_in_task(
+    task: "NamedTask", given: Keywords, paid: Callable[[int], None] = lambda _: None
+) -> tuple[Study, Played]:
+    """With `chat`, `paid` is told the tokens of the new calls, even if the run fails."""
     folder = Path(given["out"]).expanduser()
     check_destination(folder)
     with reporting(given.get("progress", True)) as progress:
@@ -93,23 +97,72 @@ def run_in_task(task: "NamedTask", given: Keywords) -> tuple[Study, Played]:
             if (own := getattr(task.task.config, name)) not in (None, given[name]):
                 flag = f"--{name.replace('_', '-')}"
                 progress.note(f"The run's {flag} of {given[name]} is used, and not the task's {own}.")
-        spent = (_by_turn if given.get("chat") else _to_the_end)(task, given, folder, progress)
+        if given.get("chat"):
+            spent = _by_turn(task, given, folder, progress, paid)
+        else:
+            spent = _to_the_end(task, given, folder, progress)
     return Study(folder), spent
 
 
-def quoted_calls(task: "NamedTask", given: Keywords, folder: Path) -> int:
-    """About how many calls a run with `chat` would make. It makes none, runs no tool and writes no study."""
-    from .core.agents.turns import existing_study, quote
+def run_each_in_task(task: "NamedTask", given: Keywords, traces: Mapping[Path, Any]) -> list[dict[str, Any]]:
+    """A row for each study's folder. They are made in turn, with one model and one cap for them all."""
+    rows: list[dict[str, Any]] = []
+    paid: list[int] = []
+    given, cap, capped = _with_one_model(given), given.get("token_cap"), False
+    with reporting(given.get("progress", True)) as progress:
+        if given.get("chat") and len(traces) > 1:
+            quotes = []
+            for folder, trace in traces.items():
+                with suppress(AnchorlabError):  # its own run will say why
+                    quotes.append(_quote(task, {**given, "trace": trace}, folder, progress))
+            if any(quote.episodes for quote in quotes):
+                progress.tell(f"In all, {_summed(quotes)}")
+        for number, (folder, trace) in enumerate(traces.items(), 1):
+            row, before = {"id": folder.name, "status": "capped"}, sum(paid)
+            left = None if cap is None else cap - before
+            if not (capped := capped or (left is not None and left <= 0)):
+                progress.start(f"Sample {number} of {len(traces)} ({folder.name})")
+                own = {"trace": trace, "out": folder, "token_cap": left, "progress": progress}
+                try:
+                    spent = asdict(run_in_task(task, {**given, **own}, paid.append)[1])
+                    capped = spent.pop("capped")
+                    row |= {"status": "capped" if capped else "done", "study": str(folder), **spent}
+                except AnchorlabError as error:
+                    progress.note(f"Sample {folder.name} failed: {error}")
+                    row |= {"status": "failed", "error": str(error), "tokens": sum(paid) - before}
+            rows.append(row)
+        if waiting := sum(row["status"] == "capped" for row in rows):
+            progress.note(
+                f"The cap on tokens leaves {waiting} of {len(rows)} samples unfinished. "
+                "The same command goes on."
+            )
+    return rows
 
-    if given["trace"] is None:
+
+def quoted_calls(task: "NamedTask", given: Keywords, traces: Mapping[Path, Any]) -> int:
+    """About how many calls a run with `chat` would make. It makes none, runs no tool and writes no study."""
+    if any(trace is None for trace in traces.values()):
         raise AnchorlabError(
             "--dry-run counts calls by the length of a recorded episode, so it needs --trace"
         )
-    with reporting(given.get("progress", True)) as progress, _turn_study(task, given, progress) as ready:
-        job, manifest, player = ready
-        quoted = quote(job, existing_study(folder, manifest), player)
-        progress.tell(str(quoted))
-        return quoted.calls
+    given = _with_one_model(given)
+    with reporting(given.get("progress", True)) as progress:
+        quotes = [_quote(task, {**given, "trace": trace}, out, progress) for out, trace in traces.items()]
+        progress.tell(str(total := _summed(quotes)))
+    return total.calls
+
+
+def _quote(task: "NamedTask", given: Keywords, folder: Path, progress: Progress) -> "Quote":
+    from .core.agents.turns import existing_study, quote
+
+    with _turn_study(task, given, progress) as (job, manifest, player):
+        return quote(job, existing_study(folder, manifest), player)
+
+
+def _summed(quotes: Sequence["Quote"]) -> "Quote":
+    from .core.agents.turns import Quote
+
+    return Quote(*map(sum, zip(*quotes, strict=True)))
 
 
 def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Progress) -> Played:
@@ -138,7 +191,9 @@ def _to_the_end(task: "NamedTask", given: Keywords, folder: Path, progress: Prog
     return _played(spent, made[0].player, folder, False, progress)
 
 
-def _by_turn(task: "NamedTask", given: Keywords, folder: Path, progress: Progress) -> Played:
+def _by_turn(
+    task: "NamedTask", given: Keywords, folder: Path, progress: Progress, paid: Callable[[int], None]
+) -> Played:
     from .core.agents.chat import ChatActor
     from .core.agents.turns import existing_study, quote, score_notice, study_turns
 
@@ -148,7 +203,10 @@ def _by_turn(task: "NamedTask", given: Keywords, folder: Path, progress: Progres
             if isinstance(actor, ChatActor):
                 actor.check_key()
             progress.tell(str(quoted))
-        total, capped = study_turns(folder, job, manifest, player, progress)
+        try:
+            total, capped = study_turns(folder, job, manifest, player, progress)
+        finally:
+            paid(actor.tokens)
     if notice := score_notice(Study(folder)):
         progress.note(notice)
     if actor.calls:
@@ -190,11 +248,11 @@ def _subject(
     given: Keywords, job: Job, progress: Progress
 ) -> Iterator[tuple["Actor", StudiedModel, Memo, dict[str, Any]]]:
     """A chat API, or else a local model, with the settings that are its own."""
-    from .core.agents.chat import VENDORS, ChatActor
+    from .core.agents.chat import ChatActor
     from .core.agents.local import LocalActor
 
     name, width = given["model"], given.get("episodes_at_once")
-    is_vendors = isinstance(name, str) and name.partition("/")[0] in VENDORS and not Path(name).exists()
+    is_vendors = _is_vendors(name)
     model = Model.given(name, {**given, "concurrency": None} if is_vendors else given)
     with Memo(given.get("cache")) as memo:
         if is_vendors or model.base_url is not None:
@@ -211,6 +269,20 @@ def _subject(
             own = {"template_options": subject.template_options, "unmarked": subject.unmarked}
             actor = LocalActor(subject, job.sampling, progress, width)
             yield actor, described_model(subject, progress), subject.memo, own
+
+
+def _is_vendors(model: object) -> bool:
+    from .core.agents.chat import VENDORS
+
+    return isinstance(model, str) and model.partition("/")[0] in VENDORS and not Path(model).exists()
+
+
+def _with_one_model(given: Keywords) -> Keywords:
+    """So that several studies load its weights once."""
+    if given.get("chat") and _is_vendors(given["model"]):
+        return given
+    model = Model.given(given["model"], given)
+    return {**given, **dict.fromkeys(each.name for each in fields(Model)), "model": model}
 
 
 def _with_first_episode(

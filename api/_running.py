@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ._agents import named_task, run_in_task
+from ._agents import Played, named_task, run_each_in_task, run_in_task
 from ._session import AnyModel, Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
@@ -22,7 +22,7 @@ from .core.problems import Source, default_template, fill, read
 from .core.progress import Progress
 from .core.resampling import Job, Spent, attempt, problem_table, run_study
 from .core.study import MANIFEST, Location, check_destination
-from .core.traces import Messages, Splitter, is_log, names_a_file, read_trace, read_traces
+from .core.traces import Messages, Splitter, is_log, names_a_file, picks_many, read_trace, read_traces
 
 if TYPE_CHECKING:
     from inspect_ai import Task as InspectTask
@@ -115,46 +115,34 @@ def _is_log(trace: object) -> bool:
 
 
 def run_samples(
-    log: "Location | EvalLog", model: AnyModel, *, out: Location, sample: str = "all", **options: Any
+    log: "Location | EvalLog", model: AnyModel, *, out: Location, sample: str | int = "all", **options: Any
 ) -> pd.DataFrame:
     """Calls `run` with `options` on each sample that `sample` picks from an inspect_ai log.
 
-    Each study goes into `out`/its id. Returns one row for each, as `run_problems` does, and takes its `ray`
-    and `workers` too.
+    Each study goes into `out`/its id. Returns one row for each, whose `status` is "done", "failed", or
+    "capped" where `token_cap` left it unfinished. It takes `ray` and `workers` as `run_problems` does.
     """
     spread = {"ray": options.pop("ray", False), "workers": options.pop("workers", None)}
     call = inspect.signature(run).bind(None, model, out=out, **options)
     call.apply_defaults()
-    return samples_given(call.arguments | spread, read_traces(log, sample))
+    return samples_given(call.arguments | spread, read_traces(log, str(sample)))
 
 
 def samples_given(given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
-    _check_holds_studies(Path(given["out"]).expanduser())
+    folder, counts = Path(given["out"]).expanduser(), [each.name for each in fields(Spent)]
+    _check_holds_studies(folder)
     if task := named_task(given):
-        return _each_in_task(task, given, traces)
-    return _run_each(given, "Sample", {name: {"trace": trace} for name, trace in traces})
+        table = pd.DataFrame(run_each_in_task(task, given, {folder / name: trace for name, trace in traces}))
+        counts = [each.name for each in fields(Played) if each.name != "capped"]
+    else:
+        table = _run_each(given, "Sample", {name: {"trace": trace} for name, trace in traces})
+    table = table.reindex(columns=["id", "status", "study", *counts, "error"])
+    return table.assign(**table[counts].fillna(0).astype(int))
 
 
-def _each_in_task(task: Any, given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
-    """One after another, with one model, and one cap on tokens for them all."""
-    folder, rows, cap = Path(given["out"]).expanduser(), [], given.get("token_cap")
-    if not given.get("chat"):
-        given = {**given, **dict.fromkeys(each.name for each in fields(Model))} | {
-            "model": Model.given(given["model"], given)
-        }
-    for name, trace in traces:
-        try:
-            if cap is not None and cap <= 0:
-                raise AnchorlabError("the cap on tokens was reached before it; the same command goes on")
-            _, spent = run_in_task(task, {**given, "trace": trace, "out": folder / name, "token_cap": cap})
-            cap = None if cap is None else 0 if spent.capped else cap - spent.tokens
-            done = Done({"status": "done", **asdict(spent)})
-        except AnchorlabError as error:
-            done = Done(error=str(error))
-            warn(f"Sample {name} failed: {error}")
-            cap = None if cap is None else 0  # what it spent is not known
-        rows.append(_row(folder / name, done))
-    return problem_table(rows)
+def picks_samples(given: Keywords) -> bool:
+    """Whether `sample` is a filter on a log. Without a log, it is the id of one of a task's samples."""
+    return picks_many(given["sample"]) and _is_log(given["trace"])
 
 
 def run_given(given: Keywords) -> tuple[Study, Spent]:

@@ -36,6 +36,10 @@ _SINGLE_FLAGS = (
     *("answer", "trace", "turn", "sample"),
     *("task", "task_args", "scorer", "chat", "token_cap", "dry_run", "episodes_at_once"),
 )
+_TOTALS = (
+    *("new_rollouts", "cached_rollouts", "generated_tokens"),
+    *("new_episodes", "left_out", "calls", "tokens"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -126,16 +130,15 @@ def execute(args: argparse.Namespace) -> int:
 
 def _one(args: argparse.Namespace) -> int:
     from ..._agents import named_task, quoted_calls
-    from ..._running import run_given, samples_given, traces_given
-    from ...core.traces import picks_many
+    from ..._running import picks_samples, run_given, samples_given, traces_given
     from .scores import show_summary
 
-    traces = traces_given(vars(args) | {"trace": None if args.trace is None else Path(args.trace)})
-    many = len(traces) > 1 or args.ray or picks_many(args.sample)
+    given = vars(args) | {"trace": None if args.trace is None else Path(args.trace)}
+    traces = traces_given(given)
+    many = len(traces) > 1 or args.ray or picks_samples(given)
     if args.dry_run and (task := named_task(vars(args))):
-        folders = [Path(args.out).expanduser() / (name if many else "") for name, _ in traces]
-        each = [vars(args) | {"trace": trace} for _, trace in traces]
-        print(sum(quoted_calls(task, *pair) for pair in zip(each, folders, strict=True)))
+        each = {Path(args.out).expanduser() / (name if many else ""): trace for name, trace in traces}
+        print(quoted_calls(task, vars(args), each))
         return 0
     if many:
         return _report(samples_given(vars(args), traces), args)
@@ -156,7 +159,7 @@ def _many(args: argparse.Namespace) -> int:
 
 def _report(table: "pd.DataFrame", args: argparse.Namespace) -> int:
     if args.json:
-        totals = table[["new_rollouts", "cached_rollouts", "generated_tokens"]].sum().to_dict()
+        totals = table.filter(_TOTALS).sum().to_dict()
         print(json.dumps({"study": args.out, **totals, "problems": records(table)}))
     else:
         show(table.dropna(axis=1, how="all"))

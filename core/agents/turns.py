@@ -31,7 +31,7 @@ class Quote(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.episodes:,} episodes to play: about {self.calls:,} calls and "
+            f"{self.episodes:,} episode{'s' * (self.episodes != 1)} to play: about {self.calls:,} calls and "
             f"{float(f'{self.tokens:.2g}'):,.0f} tokens, if each is as long as the rest of the record."
         )
 
