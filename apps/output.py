@@ -16,8 +16,12 @@ _WIDE: tuple[str, ...] = ("text", "chunk", "sentence", "answer", "group", "error
 _WIDE += ("responds_to", "action", "result", "note", "input")
 
 
-def add_format(parser: argparse.ArgumentParser) -> None:
+def add_format(parser: argparse.ArgumentParser, short: bool = True) -> None:
+    """`short` is false for a command whose --json prints a report of its own."""
     parser.add_argument("--format", choices=["table", "csv", "json"], default="table")
+    if short:
+        same = "the same as --format json"
+        parser.add_argument("--json", dest="format", action="store_const", const="json", help=same)
 
 
 def show(table: "pd.DataFrame", form: str = "table") -> None:

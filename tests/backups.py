@@ -84,9 +84,11 @@ class Vendor:
                 status, reply = vendor._answer(
                     self.path, {k.lower(): v for k, v in self.headers.items()}, body
                 )
+                streamed = status == 200 and body.get("stream") and "/messages" in self.path
+                data = ("".join(_events(reply)) if streamed else json.dumps(reply)).encode()
                 self.send_response(status)
-                self.send_header("content-type", "application/json")
-                self.send_header("content-length", str(len(data := json.dumps(reply).encode())))
+                self.send_header("content-type", "text/event-stream" if streamed else "application/json")
+                self.send_header("content-length", str(len(data)))
                 self.end_headers()
                 self.wfile.write(data)
 
@@ -163,3 +165,24 @@ def _message(action, name):
     stop = "end_turn" if isinstance(action, str) else "tool_use"
     usage = {"input_tokens": 90, "output_tokens": 10}
     return {"type": "message", "role": "assistant", "content": blocks, "stop_reason": stop, "usage": usage}
+
+
+def _events(message):
+    """Anthropic's message as a stream, which inspect_ai asks for when thinking is on."""
+
+    def event(kind, **fields):
+        return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+
+    yield event("message_start", message=message | {"content": [], "stop_reason": None})
+    for index, block in enumerate(message["content"]):
+        texts = [name for name in ("thinking", "signature", "text") if name in block]
+        deltas = [{"type": f"{name}_delta", name: block[name]} for name in texts]
+        empty = block | dict.fromkeys(texts, "")
+        if "input" in block:
+            deltas += [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+            empty["input"] = {}
+        yield event("content_block_start", index=index, content_block=empty)
+        yield from (event("content_block_delta", index=index, delta=delta) for delta in deltas)
+        yield event("content_block_stop", index=index)
+    yield event("message_delta", delta={"stop_reason": message["stop_reason"]}, usage=message["usage"])
+    yield event("message_stop")

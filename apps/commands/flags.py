@@ -38,7 +38,7 @@ def add_results(parser: argparse.ArgumentParser, tables: Sequence[str], otherwis
     add = parser.add_argument
     add("studies", metavar="STUDY_OR_FOLDER")
     add("--table", choices=tables, help=f"print only this one; csv and json otherwise print the {otherwise}")
-    add_format(parser)
+    add_format(parser, short=False)
     add("--stored", action="store_true", help="print what the studies hold, without any model")
 
 

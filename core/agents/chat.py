@@ -240,8 +240,13 @@ def _settings(sampling: Sampling, options: Mapping[str, Any], vendor: str | None
             )
         settings["extra_body"] = {"chat_template_kwargs": others}
     try:
-        GenerateConfig(**settings)
+        thinking = GenerateConfig(**settings).reasoning_tokens
     except ValidationError as error:
         problem = error.errors()[0]
         raise AnchorlabError(f"the option {problem['loc'][0]} is wrong: {problem['msg']}") from error
+    if vendor == "anthropic" and thinking and thinking >= sampling.max_tokens:  # it would refuse every call
+        raise AnchorlabError(
+            f"a turn's max-tokens of {sampling.max_tokens:,} includes its reasoning: raise it above the "
+            f"reasoning_tokens of {thinking:,}"
+        )
     return settings
