@@ -41,5 +41,5 @@ from .ratings import (
 )
 from .responses import Response, forced_after, responses
 from .tables import ANSWERS, BRANCHES, FORCED, MATCHES, OUTCOMES, ROLLOUTS, checksum
-from .terms import Terms, outcome_name
+from .terms import Terms, idle_actions, outcome_name
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

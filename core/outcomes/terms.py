@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+import pandas as pd
+
 from ..study import Manifest, Study
 from ..traces import MALFORMED, REPLY
 from .evidence import NO_ANSWER, Evidence
@@ -14,11 +16,34 @@ def outcome_name(manifest: Manifest, outcome: str | None) -> str | None:
     if outcome is not None:
         return outcome
     if manifest.settings.actions and (target := manifest.target):
-        return {REPLY: "replies", MALFORMED: "makes a malformed call"}.get(target, f"calls {target}")
+        return _doing(target)
     if "contains_blackmail" in manifest.source:
         return "blackmail"
     settings = manifest.settings
     return "the outcome" if settings.open_ended or settings.actions or settings.task else None
+
+
+def _doing(action: str) -> str:
+    return {REPLY: "replies", MALFORMED: "makes a malformed call"}.get(action, f"calls {action}")
+
+
+def idle_actions(groups: "pd.Series[str]", target: str | None) -> str | None:
+    """Why these actions show no anchor, if so. An agent with one tool differs only in its arguments."""
+    count, group = f"{len(groups):,} rollouts", groups.iloc[0]
+    if (groups == NO_ANSWER).all():
+        return f"None of {count} comes to an action, so no anchor can be found."
+    if groups.nunique() == 1:
+        by_call = group not in (REPLY, MALFORMED)
+        return (
+            f"Each of {count} {_doing(group):.60}, so that shows no anchor. To tell them apart, use "
+            f"`anchorlab rate`{' with --tool and --arguments' * by_call}."
+        )
+    if target is not None and not (groups == target).any():
+        return (
+            f"None of {count} {_doing(target):.60}, so that shows no anchor. "
+            "`anchorlab rate` counts another action."
+        )
+    return None
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ def _pilot(extension: Extendable, this_round: set[Place], in_all: int, later_rou
             manifest.target,
             rollouts["answer"],
         )
-        if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target):
-            progress.note(f"Judging by the pilot, this run is not worth finishing. {reason}")
+        if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target, manifest.settings.actions):
+            verdict = "may show nothing" if manifest.settings.actions else "is not worth finishing"
+            progress.note(f"Judging by the pilot, this run {verdict}. {reason}")
     progress.start(str(forecast))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..outcomes import NO_ANSWER
+from ..outcomes import NO_ANSWER, idle_actions
 from ..progress import Progress, Relay
 from .extending import Extension, Place
 
@@ -68,10 +68,12 @@ def extrapolate(steps: Sequence[float], scale: float, num_rounds: int) -> tuple[
     return min(in_one_batch, in_proportion), max(in_one_batch, in_proportion)
 
 
-def futility(groups: "pd.Series[str]", target: str | None) -> str | None:
+def futility(groups: "pd.Series[str]", target: str | None, actions: bool = False) -> str | None:
     """Why rollouts with these answer groups can show no anchor, if so."""
     if len(groups) < _ENOUGH_TO_WARN:
         return None
+    if actions:
+        return idle_actions(groups, target)
     answers = groups[groups != NO_ANSWER]
     if answers.empty:
         return f"None of {len(groups):,} rollouts gives an answer, so no anchor can be found."

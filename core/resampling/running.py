@@ -184,7 +184,8 @@ def _warn(study: Study, progress: Progress) -> None:
     rollouts = read_outcomes(study, ROLLOUTS, None)
     finished = study.read(ROLLOUTS, ["finish"])["finish"]  # an open-ended study has no outcomes yet
     flags = rollouts if len(rollouts) else pd.DataFrame(unanswered(finished, finished))
-    for notice in unanswered_notices(flags) + misread_notices(study):
+    result = "action" if manifest.settings.actions else "answer"
+    for notice in unanswered_notices(flags, f"count as no {result}", result) + misread_notices(study):
         progress.note(notice)
-    if reason := futility(rollouts["group"], manifest.target):
+    if reason := futility(rollouts["group"], manifest.target, manifest.settings.actions):
         progress.note(reason)

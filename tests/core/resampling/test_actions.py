@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 
 import agent
 import planted
@@ -104,3 +105,23 @@ def test_a_transcript_on_the_command_line(tmp_path, capsys):
     assert [row["text"] for row in json.loads(capsys.readouterr().out)] == agent.THOUGHTS
     assert main([*command, "--turn", "2"]) == 1
     assert "there is no turn 2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("actions", "said"),
+    [
+        (["delete"], "Each of 50 rollouts calls delete.*--tool and --arguments"),
+        (["ask", "list"], "None of 50 rollouts calls delete"),
+        ([None], "None of 50 rollouts comes to an action"),
+    ],
+)
+def test_a_run_that_shows_nothing_says_so_of_actions(run, actions, said):
+    class Stubborn(agent.Agent):
+        def continuation(self, before, request):
+            name = actions[request.index % len(actions)]
+            return (f" So.{self.closing}{self.call % (name, 'x')}", "stop") if name else (" And", "length")
+
+    with pytest.warns(anchorlab.AnchorlabWarning) as caught:
+        run(Stubborn(), rollouts=10)
+    notices = " ".join(str(each.message) for each in caught)
+    assert re.search(said, notices) and not re.search("answer|solves|not worth", notices)
