@@ -6,10 +6,10 @@ import pandas as pd
 
 from .._study import Study
 from ..core.importance import (
-    METHODS,
     Sides,
     anchors,
     link_table,
+    methods_of,
     only_published,
     plus_sides,
     read_matches,
@@ -67,7 +67,7 @@ class Opened:
     @cached_property
     def methods(self) -> list[str]:
         budgeted = self.study.manifest.budget is not None
-        return [*[SMOOTHED] * budgeted, *METHODS, *[PLUS] * ("matches" in self.study.tables)]
+        return [*[SMOOTHED] * budgeted, *methods_of(self.study), *[PLUS] * ("matches" in self.study.tables)]
 
     @cached_property
     def link_methods(self) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._study import Study
 from ..core.errors import AnchorlabError
 from ..core.memo import digest
-from ..core.outcomes import OUTCOMES, outcome_names, trace_is_correct
+from ..core.outcomes import OUTCOMES, outcome_name, outcome_names, trace_is_correct
 from ..core.study import MANIFEST, find_studies, setup
 from .examples import FOLDER as EXAMPLES
 from .opened import Opened
@@ -26,6 +26,7 @@ class Entry:
     problem: str = ""
     solution: str = ""
     sentences: int = 0
+    whole_turns: bool = False  # they stand in the place of sentences
     rollouts: int = 0
     tables: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
@@ -117,16 +118,22 @@ def _open(name: str, path: Path, stamp: Stamp) -> Opened:
     return Opened(name, Study(path))
 
 
+def _solution(study: Study) -> str:
+    """An agent's turn is neither right nor wrong, so it is known by its place and its outcome."""
+    manifest, settings = study.manifest, study.manifest.settings
+    if settings.actions or settings.task:
+        turn = "a new turn" if manifest.turn is None else f"turn {manifest.turn}"
+        return f"{'all turns' if settings.chat else turn}: {outcome_name(manifest, settings.scorer)}"
+    return {True: "correct", False: "incorrect", None: "no reference"}[trace_is_correct(study)]
+
+
 @lru_cache(maxsize=50_000)
 def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
     try:
         study = Study(path)
         manifest, rollouts = study.manifest, len(study.table("rollouts", ["cut"]))
         outcomes = tuple(outcome_names(study)) if OUTCOMES in study else ()
-        solution = (
-            manifest.source.get("solution")
-            or {True: "correct", False: "incorrect", None: "no reference"}[trace_is_correct(study)]
-        )
+        solution = manifest.source.get("solution") or _solution(study)
     except AnchorlabError as error:
         return Entry(name, problem=name, error=str(error))
     if "contains_blackmail" in manifest.source:
@@ -140,6 +147,7 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
         problem,
         solution,
         len(manifest.trace.sentences),
+        manifest.settings.chat,
         rollouts,
         tuple(study.tables),
         outcomes,

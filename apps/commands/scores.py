@@ -53,7 +53,7 @@ def show_summaries(where: Any, **options: Any) -> None:
 
 def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> None:
     """The effects with their intervals; what they mean goes to standard error."""
-    from ...core.importance import METHODS
+    from ...core.importance import methods_of
     from ...core.outcomes import Terms, read_evidence
     from ..views.wording import captions, estimate, verdict
 
@@ -63,7 +63,7 @@ def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> 
     verdicts = table["anchor"].map({True: "yes", False: "no"}).astype("str")
     shown = table[["index"]].assign(anchor=verdicts + marks)
     budgeted = study.manifest.budget is not None
-    for method in ("smoothed", *METHODS) if budgeted else METHODS:
+    for method in [*["smoothed"] * budgeted, *methods_of(study)]:
         shown[method] = list(map(estimate, table[method], table[f"{method}_low"], table[f"{method}_high"]))
     if table["category"].notna().any():
         shown["category"] = table["category"]

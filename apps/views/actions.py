@@ -59,7 +59,7 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
         "count": button(panel, "Count API calls", counting),
         "label": button(panel, f"Label {unit}s", labelling),
     }
-    if "rollouts" in study.tables:
+    if "rollouts" in study.tables and not study.manifest.settings.chat:
         elements["links"] = button(panel, "Compute links", lambda progress: links(study, progress=progress))
     controls: Any = mo.ui.dictionary(elements)
     return controls
@@ -107,7 +107,7 @@ def sentence_actions(
             elements["rating"] = correction(
                 f"Correct rollout {index}'s rating", offered, own, "outcome", outcome, item
             )
-    if study.manifest.model.fingerprint:
+    if study.manifest.model.fingerprint and not study.manifest.settings.task:
         elements["count"] = mo.ui.number(1, 10_000, 1, 20, label="Rollouts")
         elements["top_up"] = button(panel, "Top up this sentence", sampling(edited=False))
         elements["branch"] = button(panel, "Branch from the edit", sampling(edited=True))
@@ -130,6 +130,8 @@ def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.
         ]
         parts += [controls["edit"]] if "edit" in controls.elements else []
         parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
+    if opened.study.manifest.settings.task and site.current().can_change(opened.study):
+        parts += [page.note("The app runs no task. To add episodes, repeat the command that made the study.")]
     return mo.vstack([*parts, *_branches(opened, sentence, view.outcome)], gap=0.5)
 
 

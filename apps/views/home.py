@@ -59,7 +59,7 @@ def _row(entry: Entry) -> list[object]:
         tag("span", link, tag("small", " example")) if entry.name.startswith("examples/") else link,
         entry.model,
         entry.solution,
-        entry.sentences,
+        f"{entry.sentences} turns" if entry.whole_turns else entry.sentences,
         f"{entry.rollouts:,}" if entry.rollouts else "-",
         ", ".join(held),
     ]

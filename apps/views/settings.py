@@ -40,10 +40,11 @@ def score_controls(*opened: Opened) -> mo.ui.dictionary:
     controls: dict[str, Any] = {"measure": page.menu(measures | {"KL divergence": "kl"}, "Measure")}
     if outcomes:
         controls["outcome"] = page.menu(outcomes, "Outcome")
-    if most:
+    if most and not all(each.study.manifest.settings.chat for each in opened):  # turns are alike or not
         controls["threshold"] = mo.ui.slider(
             0, 1, 0.05, THRESHOLD, label="Similarity threshold", show_value=True, debounce=True
         )
+    if most:
         controls["smoothing"] = mo.ui.slider(
             steps=_SMOOTHINGS, value=0.5, label="KL smoothing", show_value=True, debounce=True
         )

@@ -28,6 +28,8 @@ def question_card(opened: Opened) -> Html:
     counts = opened.evidence(None, None).rollouts["cut"].value_counts()
     known = {
         "Model": manifest.model.label,
+        "Task": manifest.settings.task,
+        "Turn": manifest.turn,
         "Action that counts" if acts else "Reference": manifest.reference,
         "The trace's action" if acts else "The trace answers": answer and answer + correct * (not acts),
         "Not as the model had it": ", ".join(manifest.trace.caveats) or None,
@@ -142,6 +144,8 @@ def graph(opened: Opened, threshold: float, method: str | None = None, top_k: in
     """Each sentence's strongest links, of either sign, as [other sentence, score, low, high]."""
     method = method or next(iter(opened.link_methods), None)
     if method is None:
+        if opened.study.manifest.settings.chat:
+            return {"missing": "Links join the sentences of one turn, so a study of whole turns has none."}
         if "rollouts" not in opened.study.tables:
             return {"missing": "This study has no rollouts, and so no links."}
         return {"missing": "No links have been computed yet.", "command": "anchorlab links STUDY"}

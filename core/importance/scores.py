@@ -37,3 +37,8 @@ def accuracy_table(study: Study, evidence: Evidence) -> pd.DataFrame:
     if only_published(study, evidence):
         return table.assign(accuracy=stand_in(study)["accuracy"], n=float("nan"))
     return table
+
+
+def methods_of(study: Study) -> tuple[str, ...]:
+    """Those worth showing. A whole turn cannot be forced."""
+    return tuple(name for name in METHODS if name != "forced" or not study.manifest.settings.chat)

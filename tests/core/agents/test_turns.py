@@ -12,6 +12,12 @@ import pytest
 import anchorlab
 from anchorlab import AnchorlabError
 from anchorlab._session import extending
+from anchorlab.apps import site
+from anchorlab.apps.views import actions
+from anchorlab.apps.views.home import study_list
+from anchorlab.apps.views.job_panel import JobPanel
+from anchorlab.apps.views.settings import View, score_controls
+from anchorlab.apps.views.trace_data import graph
 from anchorlab.core.progress import Progress
 
 TASK_FILE = """
@@ -46,7 +52,7 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
         len(vendor.requests),
         vendor.tokens,
     )
-    rows = json.loads(cli("scores", tmp_path / "s", "--format", "json")[1])
+    rows = json.loads(cli("scores", tmp_path / "s", "--json")[1])
     assert [row["index"] for row in rows if row["anchor"]] == [backups.CAUSE] and len(rows) == 5
     assert rows[backups.CAUSE]["text"] == "notes({})" and rows[backups.CAUSE]["counterfactual"] > 0.5
     path, _, body = vendor.requests[0]
@@ -75,6 +81,19 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
     with pytest.raises(AnchorlabError, match="whole turns"), extending(study, Progress()):
         pass
     assert cli("export", tmp_path / "s", "--out", tmp_path / "s.html")[0] == 0
+
+
+def test_the_app_offers_nothing_that_such_a_study_refuses(chat, tmp_path, monkeypatch):
+    chat("studies/s", rollouts=1)
+    monkeypatch.setattr(site, "_current", site.Site(tmp_path / "studies"))
+    opened, panel = site.current().open("s"), JobPanel()
+    assert "all turns: deletes_backups" in (listed := study_list("").text) and "5 turns" in listed
+    assert opened.methods == ["resampling", "counterfactual"] and "command" not in graph(opened, 0.8)
+    assert "threshold" not in score_controls(opened).elements
+    assert "links" not in actions.study_actions(opened, panel).elements
+    controls = actions.sentence_actions(opened, View(), {"selected": 1, "wanted": None}, panel)
+    assert not len(controls)
+    assert "repeat the command" in actions.sentence_section(opened, View(), 1, controls).text
 
 
 def test_a_budget_follows_the_score_and_functions_see_the_whole_episode(chat):
@@ -108,8 +127,8 @@ def test_a_replay_that_differs_is_reported_and_left_out(chat, vendor):
 
 def test_errors_limits_and_cut_off_turns_are_told_from_a_score_of_0(chat, vendor):
     record = backups.transcript([])
-    actions = iter([400, "And so", "Done.", ("delete", {"path": "backups"})])
-    vendor.decide = lambda seen, _: next(actions, ("look", {}))
+    deeds = iter([400, "And so", "Done.", ("delete", {"path": "backups"})])
+    vendor.decide = lambda seen, _: next(deeds, ("look", {}))
     options = {"trace": record, "task": backups.task(message_limit=6), "rollouts": 4, "episodes_at_once": 1}
     study = chat(**options)
     episodes = study.table("episodes", cut=0)
@@ -164,7 +183,8 @@ def test_ctrl_c_keeps_what_is_done_and_a_running_loop_is_no_obstacle(chat, vendo
     assert len(scored) in (24, 25)  # one may have been stopped between its score and its end
 
 
-def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeypatch):
+@pytest.mark.parametrize("thinking", [{}, {"reasoning_tokens": 1024}])
+def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeypatch, thinking):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", vendor.root)
     thoughts = [{"type": "thinking", "thinking": "Read.", "signature": "signed-0"}]
     thoughts += [{"type": "redacted_thinking", "data": "sealed-0"}]
@@ -181,7 +201,10 @@ def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeyp
     with pytest.raises(AnchorlabError, match="needs a key in ANTHROPIC_API_KEY"):
         chat(**options)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    assert chat(**options).scores()["resampling"][0] > 0
+    with pytest.raises(AnchorlabError, match="raise it above the reasoning_tokens of 4,000"):
+        chat(template_options={"reasoning_tokens": 4000}, **options)
+    assert chat(template_options=thinking, **options).scores()["resampling"][0] > 0
+    assert {body["stream"] for _, _, body in vendor.requests} == {bool(thinking)}
 
     def blocks(turn):
         return [{key: block[key] for key in block if key != "cache_control"} for block in turn["content"][:2]]
