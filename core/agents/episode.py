@@ -117,6 +117,8 @@ class Episode:
             status, detail = self._ending(sample)
         except Failed as failure:
             status, detail = failure.status, str(failure)
+            if sample.limit and status == "differs":
+                detail += f", at the task's {sample.limit.type} limit"
         scores = {name: score.value for name, score in (sample.scores or {}).items()}
         return Result.model_validate(
             {
@@ -138,8 +140,7 @@ class Episode:
         if self._question is None:
             return "error", "the task never asked the subject for a turn; it may name a model of its own"
         if self._turn < self._start.replayed + bool(self._start.opening):
-            cause = f" at its {sample.limit.type} limit" if sample.limit else ""
-            _differ(f"the task ended{cause} before turn {self._turn}")
+            _differ(f"the task ended before turn {self._turn}")
         last = next((each for each in reversed(sample.messages) if each.role == "assistant"), None)
         # inspect_ai's react agent rewrites its last turn, and takes out the result of submitting.
         if last is not None and last.id == next(reversed(self._known), None):

@@ -23,6 +23,11 @@ class CapReached(Exception):
     pass
 
 
+def _proves(result: Result) -> bool:
+    """An episode that only replays the whole record never reaches the subject."""
+    return result.status not in FAILURES and any(each.role == "assistant" for each in result.messages)
+
+
 class Player:
     def __init__(
         self,
@@ -36,7 +41,7 @@ class Player:
         self.environment, self.record, self.actor = environment, Record(conversation), actor
         self._memo, self._progress, self._cap = memo, progress, cap
         self.played = 0  # new episodes
-        self.proven = False  # an episode of this study has been played through
+        self.proven = False  # the subject has played an episode of this study through
         self._costs: list[int] = []
         self._digests = [digest(environment.fingerprint)]  # of the first so many messages
         for message in conversation.messages:
@@ -57,11 +62,11 @@ class Player:
         stored = [self.stored(start) for start in starts]
         new = [place for place, result in enumerate(stored) if result is None]
         self._costs += [result.tokens for result in stored if result]
-        self.proven |= len(new) < len(starts)
+        self.proven |= any(map(_proves, filter(None, stored)))
         if new:
             self._progress.start(stage, len(new))
             self.actor.expect(self.record.context)
-        first = 0
+        first, failure = 0, None
         while first < len(starts):
             size = self._wave_size() if new else 0
             wave, new = new[:size], new[size:]
@@ -70,10 +75,11 @@ class Player:
             results = [stored[place] or played[starts[place].place] for place in range(first, end)]
             yield list(zip(starts[first:end], results, strict=True))
             first = end
-            if not self.proven and (len(self._costs) >= _TRIAL or not new):
-                what = "differs from the record" if results[0].status == "differs" else "failed"
+            failure = failure or next((each for each in results if each.status in FAILURES), None)
+            if failure and not self.proven and (self.played >= _TRIAL or not new):
+                what = "differs from the record" if failure.status == "differs" else "failed"
                 raise AnchorlabError(
-                    f"no episode could be scored, so the run stops. The first {what}: {results[0].detail}"
+                    f"no episode could be scored, so the run stops. The first {what}: {failure.detail}"
                 )
 
     def tools_offered(self) -> tuple[Tool, ...]:
@@ -110,7 +116,7 @@ class Player:
                 self._memo.set(self._key(start), result.model_dump(exclude_defaults=True))
             if self._lacks_score(result):
                 result.status, result.detail = "error", f"the scorer {self.environment.scorer} gave no score"
-            self.proven |= result.status not in FAILURES
+            self.proven |= _proves(result)
             results[start.place] = result
             self._costs.append(result.tokens)
             self.played += 1

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import AnchorlabError
 from ..limits import MAX_ROLLOUTS, MAX_SENTENCES
-from ..outcomes import EPISODES, ROLLOUTS, checksum
+from ..outcomes import EPISODES, ROLLOUTS, STOPPED, checksum
 from ..progress import Progress
 from ..resampling import Job, Place, check_run_size, check_same, spend_budget, spend_evenly
 from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Table, Writer
@@ -42,7 +42,7 @@ class Turns:
     def __init__(self, study: Study, writer: Writer, player: Player, progress: Progress) -> None:
         self.study, self.writer, self.progress, self._player = study, writer, progress, player
         self._done = _held(study)
-        player.proven = bool(self._done)
+        player.proven = any(cut < len(player.record.places) for cut, _ in self._done)
 
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
         return wanted - self._done
@@ -79,7 +79,7 @@ class Turns:
             "cut": start.cut,
             "index": start.number,
             "text": "\n\n".join(map(turn_text, own)),
-            "finish": "length" if result.status in ("limit", "cut off") else "stop",
+            "finish": "length" if result.status in STOPPED else "stop",
             "num_tokens": result.written,
             "replacement": turn_text(own[0]) if own else "",
             "similarity": similarity,

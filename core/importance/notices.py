@@ -30,7 +30,10 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     lines = caveat_notices(study.manifest.trace.caveats) + source_notices(study.manifest)
     terms = Terms.of(study.manifest, evidence)
     counted = "were rated as they stand" if seen else f"count as no {terms.result}"
-    lines += unanswered_notices(evidence.rollouts, counted, terms.result)
+    limit = "the token limit"
+    if seen and study.manifest.settings.task:
+        limit, counted = "a limit of the task or on tokens", "count as they stood"
+    lines += unanswered_notices(evidence.rollouts, counted, terms.result, limit)
     if evidence.graded and (count := (evidence.rollouts["group"] == NO_ANSWER).sum()):
         lines += [f"{count:,} of {len(evidence.rollouts):,} rollouts have no number, and count as 0."]
     if marked := np.flatnonzero(sides("resampling", evidence).doubtful()).tolist():

@@ -11,7 +11,7 @@ from .answers import (
     rollout_answer,
     source_answer,
 )
-from .episodes import EPISODES, FAILURES, Status, episode_notices, packed
+from .episodes import EPISODES, FAILURES, STOPPED, Status, episode_notices, packed
 from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes
 from .groups import (
     FAILED,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from ..errors import enumerated
@@ -15,6 +16,7 @@ EPISODES = Table(
 
 Status = Literal["scored", "limit", "cut off", "differs", "error"]
 FAILURES = ("differs", "error")  # they are no evidence
+STOPPED = ("limit", "cut off")  # they count among the cut-off rollouts
 
 _MESSAGES = TypeAdapter(tuple[Message, ...])
 _SAID = {
@@ -38,6 +40,13 @@ def played(study: Study) -> Iterator[tuple[str, int, int, Status, tuple[Message,
         except ValidationError as error:
             raise damaged(study.path / EPISODES.file, "it holds something other than messages") from error
         yield table, cut, index, status, messages, checksum
+
+
+def has_status(study: Study, table: Table, rows: pd.DataFrame, statuses: Sequence[str]) -> "pd.Series[bool]":
+    """For each of a table's rollouts, by its cut and index, whether its episode ended in one of these."""
+    place, filters = ["cut", "index"], [("table", "==", table.name), ("status", "in", statuses)]
+    found = pd.MultiIndex.from_frame(study.read(EPISODES, place, filters=filters))
+    return pd.Series(pd.MultiIndex.from_frame(rows[place]).isin(found), rows.index)
 
 
 def episode_notices(study: Study) -> list[str]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import AnchorlabError, Damaged
 from ..stats import Floats
 from ..study import Study, Table, damaged
+from .episodes import STOPPED, has_status
 from .groups import answer_groups
 from .ratings import is_graded, outcome_in_force, read_ratings
 from .tables import BRANCHES, FORCED, ROLLOUTS
@@ -100,6 +101,8 @@ def read_outcomes(
         ratings = read_ratings(study, outcome)
         rated = _usable(ratings[ratings["table"] == table.name])
         rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "number"]])
+        if study.manifest.settings.task:  # a later turn may have been stopped, though this one ended
+            rows["finish"] = rows["finish"].mask(has_status(study, table, rows, STOPPED), "length")
         group, hit = _groups_and_hits(rows.pop("number"), is_graded(ratings["number"]))
     else:
         rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ..errors import AnchorlabError, Unavailable, warn
 from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
+from .episodes import FAILURES, has_status
 from .tables import OUTCOMES, ROLLOUTS
 
 SCORER = "the task's scorer "  # begins the definition of its outcome
@@ -81,6 +82,8 @@ def unrated(study: Study, outcome: str | None) -> int:
     rated = read_ratings(study, outcome).query("table == 'rollouts'")
     settled = rated[rated["number"].notna() | ~rated["answered"]][["cut", "index"]]
     rollouts = study.read(ROLLOUTS, ["cut", "index"])
+    if study.manifest.settings.task:  # no rating could bring these in
+        rollouts = rollouts[~has_status(study, ROLLOUTS, rollouts, FAILURES)]
     return len(rollouts) - len(rollouts.merge(settled))
 
 

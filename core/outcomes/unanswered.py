@@ -25,10 +25,13 @@ def rests_on_cut_off(low: ArrayLike, high: ArrayLike, share: ArrayLike) -> NDArr
 
 
 def unanswered_notices(
-    rows: pd.DataFrame, counted: str = "count as no answer", result: str = "answer"
+    rows: pd.DataFrame,
+    counted: str = "count as no answer",
+    result: str = "answer",
+    limit: str = "the token limit",
 ) -> list[str]:
     """When there are enough to bend a rate: early cuts, whose rollouts are long, are cut off more."""
-    said = {"cut_off": f"hit the token limit and {counted}", "empty": f"end without an {result}"}
+    said = {"cut_off": f"hit {limit} and {counted}", "empty": f"end without an {result}"}
     return [
         f"{rows[name].sum():,} of {len(rows):,} rollouts {what}."
         for name, what in said.items()

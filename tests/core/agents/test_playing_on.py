@@ -108,6 +108,21 @@ def test_a_rollout_that_is_cut_off_is_not_played(run):
     assert study.curve()["cut_off"].tolist() == [0.5] * 5
 
 
+@pytest.mark.parametrize(("status", "limit"), [("cut off", 50), ("limit", 10)])
+def test_an_episode_that_is_stopped_in_a_later_turn_counts_as_cut_off(run, status, limit):
+    class Endless(Patient):
+        def continuation(self, before, request):
+            if not (request.index and request.purpose.startswith("episode")):
+                return super().continuation(before, request)
+            looking = f"<think>\nSo.{self.closing}{self.call % ('list', 'logs')}"
+            return (looking, "stop") if status == "limit" else ("<think>\nAnd so", "length")
+
+    task = backups.task([listing, backups.delete], message_limit=limit)
+    study = run(Endless(), task=task, rollouts=2)
+    assert study.table("episodes")["status"].tolist() == ["scored", status] * 10
+    assert study.curve()[["cut_off", "empty"]].to_numpy().tolist() == [[0.5, 0]] * 5
+
+
 def test_a_local_model_finds_the_turn_first(run):
     class Reader(agent.Agent):
         def continuation(self, before, request):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import threading
 from pathlib import Path
@@ -135,6 +136,11 @@ def test_errors_limits_and_cut_off_turns_are_told_from_a_score_of_0(chat, vendor
     assert episodes["status"].tolist() == ["error", "cut off", "scored", "limit"]
     assert study.rollouts(0)["group"].fillna("").tolist() == ["", "(no answer)", "no", "yes"]
     assert study.curve().loc[0, ["n", "cut_off"]].tolist() == [3, 2 / 3]
+    anchorlab.rate(study, tool="delete", name="calls it")
+    with pytest.warns(anchorlab.AnchorlabWarning) as caught:
+        study.scores(outcome="calls it")
+    notices = " ".join(str(each.message) for each in caught)
+    assert "ended in an error" in notices and not re.search("rate again|the token limit", notices)
     vendor.decide, before = lambda *_: "Done.", len(vendor.requests)
     assert chat(**options).curve()["n"][0] == 4 and len(vendor.requests) == before + 1
 
@@ -256,8 +262,13 @@ def test_a_refused_key_stops_the_run_and_is_kept_nowhere(chat, vendor, tmp_path,
         chat(rollouts=50)
     assert len(vendor.requests) <= 8 and vendor.requests[0][1]["authorization"] == f"Bearer {KEY}"
     vendor.decide = lambda *_: 400
-    details = chat(rollouts=1).table("episodes")["detail"].dropna()
-    assert len(details) == 5 and KEY not in f"{refusal.value} {details.tolist()}"
+    for _ in range(2):  # the cut after the last turn needs no call, and is scored
+        vendor.requests.clear()
+        with pytest.raises(AnchorlabError, match=r"no episode could be scored.*answered 400"):
+            chat(rollouts=50)
+        assert len(vendor.requests) <= 8
+    details = anchorlab.Study(tmp_path / "s").table("episodes")["detail"].dropna()
+    assert len(details) >= 7 and KEY not in f"{refusal.value} {details.tolist()}"
     assert KEY.encode() not in held_bytes(tmp_path)
 
 
