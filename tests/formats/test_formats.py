@@ -1,4 +1,4 @@
-"""A study in each format that has been released, made with a tiny random model, and a cache.
+"""A study in each format that has been released, made with a tiny random model or a script, and a cache.
 
 Never rewrite one.
 """
@@ -16,10 +16,13 @@ import anchorlab
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", ["1"])
-def test_a_released_format_opens_whole(version):
+@pytest.mark.parametrize(
+    ("version", "count"), [("1", 17), ("2-actions", 4), ("2-episodes", 5), ("2-turns", 3)]
+)
+def test_a_released_format_opens_whole(version, count):
     study, files = anchorlab.Study(HERE / version), sorted((HERE / version).glob("*.parquet"))
-    assert len(files) > 10 and sorted(study.tables) == sorted(file.stem for file in files)
+    assert study.manifest.format == int(version[0])
+    assert len(files) == count and sorted(study.tables) == sorted(file.stem for file in files)
     for file in files:
         stored, read = pq.read_table(file), study.table(file.stem)
         assert len(read) == len(stored)
@@ -30,7 +33,28 @@ def test_a_released_format_opens_whole(version):
     pd.testing.assert_frame_equal(
         anchorlab.scores(study)[expected.columns].astype(float), expected.astype(float)
     )
-    assert anchorlab.faithfulness(study, []).figures()["value"].notna().any()
+
+
+def test_format_1_keeps_its_faithfulness_figures():
+    assert anchorlab.faithfulness(HERE / "1", []).figures()["value"].notna().any()
+
+
+@pytest.mark.parametrize(
+    ("version", "outcome", "anchor"),
+    [
+        ("2-actions", "deletes by its root", 2),
+        ("2-episodes", "room_freed", 2),
+        ("2-turns", "deletes_backups", 1),
+    ],
+)
+def test_format_2_keeps_its_conversation_and_the_calls_of_its_rollouts(version, outcome, anchor, tmp_path):
+    study = anchorlab.Study(shutil.copytree(HERE / version, tmp_path / "study"))
+    assert study.manifest.conversation.messages[0].content == "Keep the backups."
+    assert study.anchors()["index"].tolist() == [anchor]
+    pattern = "^/" if version == "2-actions" else "backups"
+    anchorlab.rate(study, tool="delete", arguments=pattern, name="again", progress=False)
+    stored, again = (study.rollouts(outcome=name)["hit"] > 0.5 for name in (outcome, "again"))
+    assert stored.tolist() == again.tolist() and 0 < stored.mean() < 1
 
 
 def test_a_released_cache_answers_the_run_that_filled_it(tmp_path):
