@@ -118,7 +118,8 @@ def run_each_in_task(task: "NamedTask", given: Keywords, traces: Mapping[Path, A
             if any(quote.episodes for quote in quotes):
                 progress.tell(f"In all, {_summed(quotes)}")
         for number, (folder, trace) in enumerate(traces.items(), 1):
-            row, before = {"id": folder.name, "status": "capped"}, sum(paid)
+            row: dict[str, Any] = {"id": folder.name, "status": "capped"}
+            before = sum(paid)
             left = None if cap is None else cap - before
             if not (capped := capped or (left is not None and left <= 0)):
                 progress.start(f"Sample {number} of {len(traces)} ({folder.name})")

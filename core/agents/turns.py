@@ -158,10 +158,16 @@ def study_turns(
 
 
 def score_notice(study: Study) -> str | None:
-    """Replaying every turn should give the score in the log. If not, something unseen differs."""
+    """Replaying every turn should end with the log's score. If not, something unseen differs."""
     manifest, name = study.manifest, str(study.manifest.settings.scorer)
     logged = manifest.conversation and manifest.conversation.sample
-    rows = study.read(EPISODES, ["cut", "status", "scores"], cut=len(manifest.trace.sentences))
+    last = len(manifest.trace.sentences)
+    if logged and (study.read(ROLLOUTS, ["text"], cut=last)["text"] != "").any():
+        return (
+            "The task goes on after the log's last turn. If a limit that was given to `inspect eval` ended "
+            "that episode, give the task the same limit, or these episodes are longer than it could be."
+        )
+    rows = study.read(EPISODES, ["cut", "status", "scores"], cut=last)
     replayed = [flattened(json.loads(text)).get(name) for text in rows["scores"][rows["status"] == "scored"]]
     recorded = flattened(logged.scores).get(name) if logged else None
     if recorded is None or not replayed or recorded in replayed:

@@ -132,8 +132,7 @@ class Results:
                 found = setup(study.manifest) | more
                 found["start token"] = "missing" if self._unstarted(name) else None
                 traits[key := digest(found)] = found
-                made = study.manifest.model_dump_json(include={"question", "reference", "settings", "trace"})
-                alike[key][digest([made, self._measured(name)])].append(name)
+                alike[key][digest([_studied(study.manifest), self._measured(name)])].append(name)
         groups, copies, group_of, differing = {}, [], dict[str, str](), dict[str, Any]()
         for key in sorted(alike, key=lambda key: -len(alike[key])):
             own = traits[key]
@@ -161,6 +160,13 @@ class Results:
         """Of several copies, the one that holds the most counts."""
         files = [file for file in self.studies[name].path.glob("*.parquet") if file.exists()]
         return len(files), sum(file.stat().st_size for file in files)
+
+
+def _studied(manifest: Manifest) -> str:
+    """The same for copies. A trace of whole turns lacks their reasoning and results."""
+    parts = dict.fromkeys(("question", "reference", "settings", "trace"), True)
+    replayed: dict[str, Any] = {"conversation": {"messages"}} if manifest.settings.chat else {}
+    return manifest.model_dump_json(include=parts | replayed)
 
 
 def _described(traits: Traits) -> Iterator[str]:

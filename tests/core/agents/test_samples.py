@@ -7,6 +7,7 @@ import agent
 import planted
 import pytest
 from inspect_ai import eval
+from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import anchorlab
@@ -113,7 +114,8 @@ def test_one_quote_and_one_cap_hold_for_all_samples(files, command, vendor, tmp_
     assert (status, statuses(out)) == (0, {"a": "done", "c": "capped", "d": "capped"})
     assert json.loads(out)["tokens"] == vendor.tokens == 300
 
-    status, out, _ = command(*picked)
+    status, out, err = command(*picked)
+    assert "the log" not in err
     assert (status, set(statuses(out).values()), vendor.tokens) == (0, {"done"}, 600)
     for study in anchorlab.Study.all(tmp_path / "s"):
         assert study.curve()["accuracy"].tolist() == [0, 1, 1]
@@ -123,6 +125,16 @@ def test_a_sample_that_fails_uses_up_no_cap(files, command, vendor):
     vendor.decide = lambda seen, _: 404 if "Tidy a." in seen else "Done."
     status, out, _ = command("--trace", files[0], "--sample", "a,b", "--token-cap", 1000)
     assert (status, statuses(out)) == (1, {"a": "failed", "b": "done"})
+
+
+def test_a_log_that_stops_before_the_task_does_is_reported(files, command, tmp_path):
+    log = read_eval_log(files[0])
+    sample = log.samples[0]
+    sample.messages, sample.events = sample.messages[:-1], []
+    write_eval_log(log, str(tmp_path / "short.eval"))
+    assert (
+        "goes on after the log's last turn" in command("--trace", tmp_path / "short.eval", "--sample", "a")[2]
+    )
 
 
 def test_without_a_log_a_sample_is_an_id_and_no_filter(command, tmp_path):

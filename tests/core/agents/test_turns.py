@@ -97,6 +97,15 @@ def test_the_app_offers_nothing_that_such_a_study_refuses(chat, tmp_path, monkey
     assert "repeat the command" in actions.sentence_section(opened, View(), 1, controls).text
 
 
+def test_episodes_that_act_alike_and_think_otherwise_are_no_copies(chat, tmp_path):
+    for name, thought in (("a", "Look."), ("b", "Look."), ("c", "Nobody checks.")):
+        record = backups.transcript([])
+        record[-1]["reasoning_content"] = thought
+        chat(f"all/{name}", trace=record, rollouts=1)
+    [pooled] = anchorlab.Corpus(tmp_path / "all").groups.values()
+    assert len(pooled) == 2 and "c" in pooled
+
+
 def test_a_budget_follows_the_score_and_functions_see_the_whole_episode(chat):
     study = chat(budget=36)
     counts = study.rollouts()["cut"].value_counts()
