@@ -42,9 +42,9 @@ def played(study: Study) -> Iterator[tuple[str, int, int, Status, tuple[Message,
         yield table, cut, index, status, messages, checksum
 
 
-def has_status(study: Study, table: Table, rows: pd.DataFrame, statuses: Sequence[str]) -> "pd.Series[bool]":
+def has_status(study: Study, table: str, rows: pd.DataFrame, statuses: Sequence[str]) -> "pd.Series[bool]":
     """For each of a table's rollouts, by its cut and index, whether its episode ended in one of these."""
-    place, filters = ["cut", "index"], [("table", "==", table.name), ("status", "in", statuses)]
+    place, filters = ["cut", "index"], [("table", "==", table), ("status", "in", statuses)]
     found = pd.MultiIndex.from_frame(study.read(EPISODES, place, filters=filters))
     return pd.Series(pd.MultiIndex.from_frame(rows[place]).isin(found), rows.index)
 

@@ -12,14 +12,12 @@ import pytest
 
 import anchorlab
 from anchorlab import AnchorlabError
-from anchorlab._session import extending
 from anchorlab.apps import site
 from anchorlab.apps.views import actions
 from anchorlab.apps.views.home import study_list
 from anchorlab.apps.views.job_panel import JobPanel
 from anchorlab.apps.views.settings import View, score_controls
 from anchorlab.apps.views.trace_data import graph
-from anchorlab.core.progress import Progress
 
 TASK_FILE = """
 import backups
@@ -79,8 +77,8 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
     for method in ("faithfulness", "attention", "unlearn", "links"):
         status, _, err = cli(method, tmp_path / "s")
         assert status == 1 and "whole turns" in err and err.count("\n") == 1
-    with pytest.raises(AnchorlabError, match="whole turns"), extending(study, Progress()):
-        pass
+    with pytest.raises(AnchorlabError, match="whole turns"):
+        anchorlab.top_up(study)
     assert cli("export", tmp_path / "s", "--out", tmp_path / "s.html")[0] == 0
 
 
