@@ -213,8 +213,9 @@ def test_reading_a_study_needs_no_torch(tmp_path):
 def test_the_public_names():
     assert anchorlab.raters.__all__ == ["equivalent", "label_sentences"]
     assert anchorlab.__all__ == [
-        *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "audit"),
-        *("faithfulness", "import_studies", "judge", "label", "links", "look_inside", "rate", "run"),
-        *("run_problems", "scores", "split_sentences", "turns", "unlearn"),
+        *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "alternatives"),
+        *("audit", "faithfulness", "import_studies", "intervene", "judge", "label", "links", "look_inside"),
+        *("make_task", "rate", "run", "run_problems", "run_samples", "scores", "split_sentences", "top_up"),
+        *("turns", "unlearn"),
     ]
     assert all(callable(getattr(anchorlab, name)) for name in anchorlab.__all__)

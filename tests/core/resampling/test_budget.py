@@ -82,7 +82,7 @@ def test_novelty_counts_words_that_are_not_shared():
 def test_few_idle_traces_get_an_anchor_under_a_budget():
     rng = np.random.default_rng(0)
     tallies = [simulate(rng, np.full(13, accuracy)) for accuracy in [0.1, 0.5, 0.8] * 80]
-    assert np.mean([find_anchors(hits, n).anchor.any() for hits, n, _ in tallies]) <= 0.05
+    assert np.mean([find_anchors(hits, n).anchor.any() for hits, n, *_ in tallies]) <= 0.05
 
 
 def test_intervals_cover_under_a_budget_even_where_an_effect_is_undone():
