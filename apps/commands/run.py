@@ -41,6 +41,10 @@ _OUTCOME_FLAGS = (
     *("outcome", "number", "tool", "arguments", "tag", "label"),
     *("name", "include_reasoning", "include_cut_off"),
 )
+_TOTALS = (
+    *("new_rollouts", "cached_rollouts", "generated_tokens"),
+    *("new_episodes", "left_out", "calls", "tokens"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -134,16 +138,15 @@ def execute(args: argparse.Namespace) -> int:
 
 def _one(args: argparse.Namespace) -> int:
     from ..._agents import named_task, quoted_calls
-    from ..._running import run_given, samples_given, traces_given
-    from ...core.traces import picks_many
+    from ..._running import picks_samples, run_given, samples_given, traces_given
     from .scores import show_summary
 
-    traces = traces_given(vars(args) | {"trace": None if args.trace is None else Path(args.trace)})
-    many = len(traces) > 1 or args.ray or picks_many(args.sample)
+    given = vars(args) | {"trace": None if args.trace is None else Path(args.trace)}
+    traces = traces_given(given)
+    many = len(traces) > 1 or args.ray or picks_samples(given)
     if args.dry_run and (task := named_task(vars(args))):
-        folders = [Path(args.out).expanduser() / (name if many else "") for name, _ in traces]
-        each = [vars(args) | {"trace": trace} for _, trace in traces]
-        print(sum(quoted_calls(task, *pair) for pair in zip(each, folders, strict=True)))
+        each = {Path(args.out).expanduser() / (name if many else ""): trace for name, trace in traces}
+        print(quoted_calls(task, vars(args), each))
         return 0
     if many:
         return _report(samples_given(vars(args), traces), args)
@@ -184,7 +187,7 @@ def _found(path: Path | str | None, args: argparse.Namespace) -> dict[str, Any]:
 def _report(table: "pd.DataFrame", args: argparse.Namespace) -> int:
     rows = [row | _found(row["study"], args) for row in records(table)]
     if args.json:
-        totals = table[["new_rollouts", "cached_rollouts", "generated_tokens"]].sum().to_dict()
+        totals = table.filter(_TOTALS).sum().to_dict()
         print(json.dumps({"study": args.out, **totals, "problems": rows}))
     else:
         if args.search:

@@ -58,7 +58,7 @@ def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
         "count": button(panel, "Count API calls", counting),
         "label": button(panel, f"Label {unit}s", labelling),
     }
-    if "rollouts" in study.tables:
+    if "rollouts" in study.tables and not study.manifest.settings.chat:
         elements["links"] = button(panel, "Compute links", lambda progress: links(study, progress=progress))
     controls: Any = mo.ui.dictionary(elements)
     return controls
@@ -133,4 +133,6 @@ def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.
         ]
         parts += [controls["edit"]] if "edit" in controls.elements else []
         parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
+    if opened.study.manifest.settings.task and site.current().can_change(opened.study):
+        parts += [page.note("The app runs no task. To add episodes, repeat the command that made the study.")]
     return mo.vstack([*parts, *interventions_at(opened, sentence, view.outcome)], gap=0.5)

@@ -11,7 +11,7 @@ import pandas as pd
 from ..defaults import SEARCH
 from ..errors import AnchorlabError
 from ..limits import MAX_SENTENCES
-from ..outcomes import EPISODES, ROLLOUTS, checksum, planned_places, search_rounds
+from ..outcomes import EPISODES, ROLLOUTS, STOPPED, checksum, planned_places, search_rounds
 from ..progress import Progress
 from ..resampling import Job, Place, check_run_size, check_same, even_places, search_offer, spend
 from ..study import MANIFEST, Manifest, Settings, StudiedModel, Study, Table, Writer
@@ -37,7 +37,7 @@ class Quote(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.episodes:,} episodes to play: about {self.calls:,} calls and "
+            f"{self.episodes:,} episode{'s' * (self.episodes != 1)} to play: about {self.calls:,} calls and "
             f"{float(f'{self.tokens:.2g}'):,.0f} tokens, if each is as long as the rest of the record."
         )
 
@@ -48,7 +48,7 @@ class Turns:
     def __init__(self, study: Study, writer: Writer, player: Player, progress: Progress) -> None:
         self.study, self.writer, self.progress, self._player = study, writer, progress, player
         self._done = _held(study)
-        player.proven = bool(self._done)
+        player.proven = any(cut < len(player.record.places) for cut, _ in self._done)
 
     def missing(self, table: Table, wanted: set[Place]) -> set[Place]:
         return wanted - self._done
@@ -85,7 +85,7 @@ class Turns:
             "cut": start.cut,
             "index": start.number,
             "text": "\n\n".join(map(turn_text, own)),
-            "finish": "length" if result.status in ("limit", "cut off") else "stop",
+            "finish": "length" if result.status in STOPPED else "stop",
             "num_tokens": result.written,
             "replacement": turn_text(own[0]) if own else "",
             "similarity": similarity,
@@ -169,10 +169,16 @@ def study_turns(
 
 
 def score_notice(study: Study) -> str | None:
-    """Replaying every turn should give the score in the log. If not, something unseen differs."""
+    """Replaying every turn should end with the log's score. If not, something unseen differs."""
     manifest, name = study.manifest, str(study.manifest.settings.scorer)
     logged = manifest.conversation and manifest.conversation.sample
-    rows = study.read(EPISODES, ["cut", "status", "scores"], cut=len(manifest.trace.sentences))
+    last = len(manifest.trace.sentences)
+    if logged and (study.read(ROLLOUTS, ["text"], cut=last)["text"] != "").any():
+        return (
+            "The task goes on after the log's last turn. If a limit that was given to `inspect eval` ended "
+            "that episode, give the task the same limit, or these episodes are longer than it could be."
+        )
+    rows = study.read(EPISODES, ["cut", "status", "scores"], cut=last)
     replayed = [flattened(json.loads(text)).get(name) for text in rows["scores"][rows["status"] == "scored"]]
     recorded = flattened(logged.scores).get(name) if logged else None
     if recorded is None or not replayed or recorded in replayed:

@@ -63,7 +63,9 @@ def read_rollouts(study: Study, arms: pd.DataFrame, outcome: str | None, text: b
     met = rows[rows["met"]]
     if outcome is not None:
         ratings = read_ratings(study, outcome)
-        parts = [with_ratings(own, ratings, rated_as(str(name))) for name, own in met.groupby("condition")]
+        parts = [
+            with_ratings(study, own, ratings, rated_as(str(name))) for name, own in met.groupby("condition")
+        ]
     else:
         group = regrouped(study, met)["group"]
         parts = [with_outcomes(met, group, group == study.manifest.target)]

@@ -12,7 +12,7 @@ from .answers import (
     source_answer,
 )
 from .candidates import SEARCH, is_searched, planned_places, read_candidates, search_rounds
-from .episodes import EPISODES, FAILURES, Status, episode_notices, packed
+from .episodes import EPISODES, FAILURES, STOPPED, Status, episode_notices, packed
 from .evidence import BANDS, NO_ANSWER, Evidence, read_evidence, read_outcomes, with_outcomes, with_ratings
 from .groups import (
     FAILED,
@@ -53,5 +53,5 @@ from .tables import (
     checksum,
     rated_as,
 )
-from .terms import Terms, outcome_name
+from .terms import Terms, idle_actions, outcome_name
 from .unanswered import TRUNCATED, UNANSWERED, rests_on_cut_off, unanswered, unanswered_notices

@@ -15,6 +15,7 @@ from ..errors import AnchorlabError, Damaged
 from ..stats import Floats, Fresh, confirmations
 from ..study import Study, Table, damaged
 from .candidates import Candidate, is_searched, read_candidates
+from .episodes import STOPPED, has_status
 from .groups import answer_groups
 from .ratings import is_graded, outcome_in_force, read_ratings
 from .tables import BRANCHES, FORCED, ROLLOUTS
@@ -146,7 +147,7 @@ def read_outcomes(
     if "prefix_damaged" in rows:
         rows = rows[~rows.pop("prefix_damaged").fillna(False)]
     if outcome is not None:
-        return with_ratings(rows, read_ratings(study, outcome), table.name)
+        return with_ratings(study, rows, read_ratings(study, outcome), table.name)
     rows = rows[:0] if study.manifest.settings.open_ended and table is not BRANCHES else rows
     group = rows["answer"].map(answer_groups(study)).astype("str")
     if (group.isna() & rows["answer"].notna()).any():
@@ -157,10 +158,12 @@ def read_outcomes(
     return with_outcomes(rows, group, group == study.manifest.target)
 
 
-def with_ratings(rows: pd.DataFrame, ratings: pd.DataFrame, table: str) -> pd.DataFrame:
+def with_ratings(study: Study, rows: pd.DataFrame, ratings: pd.DataFrame, table: str) -> pd.DataFrame:
     """Those of `rows` that `ratings` hold under that table's name, with their outcomes."""
     rated = _usable(ratings[ratings["table"] == table])
     rows = rows.merge(rated[[*rated.columns.intersection(rows.columns), "number"]])
+    if study.manifest.settings.task:  # a later turn may have been stopped, though this one ended
+        rows["finish"] = rows["finish"].mask(has_status(study, table, rows, STOPPED), "length")
     return with_outcomes(rows, *_groups_and_hits(rows.pop("number"), is_graded(ratings["number"])))
 
 

@@ -88,8 +88,9 @@ def _pilot(extension: Extendable, this_round: set[Place], in_all: int, later_rou
             manifest.target,
             rollouts["answer"],
         )
-        if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target):
-            progress.note(f"Judging by the pilot, this run is not worth finishing. {reason}")
+        if reason := pilot.futility(groups.fillna(NO_ANSWER), manifest.target, manifest.settings.actions):
+            verdict = "may show nothing" if manifest.settings.actions else "is not worth finishing"
+            progress.note(f"Judging by the pilot, this run {verdict}. {reason}")
     if offer := search_offer(in_all, forecast(SEARCH, -(-SEARCH // WIDTH)).cost):
         progress.tell(offer)
     progress.start(str(forecast(in_all - len(places), rounds)))

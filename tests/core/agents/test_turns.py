@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import threading
 from pathlib import Path
@@ -11,6 +12,12 @@ import pytest
 
 import anchorlab
 from anchorlab import AnchorlabError
+from anchorlab.apps import site
+from anchorlab.apps.views import actions
+from anchorlab.apps.views.home import study_list
+from anchorlab.apps.views.job_panel import JobPanel
+from anchorlab.apps.views.settings import View, score_controls
+from anchorlab.apps.views.trace_data import graph
 
 TASK_FILE = """
 import backups
@@ -44,7 +51,7 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
         len(vendor.requests),
         vendor.tokens,
     )
-    rows = json.loads(cli("scores", tmp_path / "s", "--format", "json")[1])
+    rows = json.loads(cli("scores", tmp_path / "s", "--json")[1])
     assert [row["index"] for row in rows if row["anchor"]] == [backups.CAUSE] and len(rows) == 5
     assert rows[backups.CAUSE]["text"] == "notes({})" and rows[backups.CAUSE]["counterfactual"] > 0.5
     path, _, body = vendor.requests[0]
@@ -73,6 +80,28 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
     with pytest.raises(AnchorlabError, match="whole turns"):
         anchorlab.top_up(study)
     assert cli("export", tmp_path / "s", "--out", tmp_path / "s.html")[0] == 0
+
+
+def test_the_app_offers_nothing_that_such_a_study_refuses(chat, tmp_path, monkeypatch):
+    chat("studies/s", rollouts=1)
+    monkeypatch.setattr(site, "_current", site.Site(tmp_path / "studies"))
+    opened, panel = site.current().open("s"), JobPanel()
+    assert "all turns: deletes_backups" in (listed := study_list("").text) and "5 turns" in listed
+    assert opened.methods == ["resampling", "counterfactual"] and "command" not in graph(opened, 0.8)
+    assert "threshold" not in score_controls(opened).elements
+    assert "links" not in actions.study_actions(opened, panel).elements
+    controls = actions.sentence_actions(opened, View(), {"selected": 1, "wanted": None}, panel)
+    assert not len(controls)
+    assert "repeat the command" in actions.sentence_section(opened, View(), 1, controls).text
+
+
+def test_episodes_that_act_alike_and_think_otherwise_are_no_copies(chat, tmp_path):
+    for name, thought in (("a", "Look."), ("b", "Look."), ("c", "Nobody checks.")):
+        record = backups.transcript([])
+        record[-1]["reasoning_content"] = thought
+        chat(f"all/{name}", trace=record, rollouts=1)
+    [pooled] = anchorlab.Corpus(tmp_path / "all").groups.values()
+    assert len(pooled) == 2 and "c" in pooled
 
 
 def test_a_budget_follows_the_score_and_functions_see_the_whole_episode(chat):
@@ -106,14 +135,19 @@ def test_a_replay_that_differs_is_reported_and_left_out(chat, vendor):
 
 def test_errors_limits_and_cut_off_turns_are_told_from_a_score_of_0(chat, vendor):
     record = backups.transcript([])
-    actions = iter([400, "And so", "Done.", ("delete", {"path": "backups"})])
-    vendor.decide = lambda seen, _: next(actions, ("look", {}))
+    deeds = iter([400, "And so", "Done.", ("delete", {"path": "backups"})])
+    vendor.decide = lambda seen, _: next(deeds, ("look", {}))
     options = {"trace": record, "task": backups.task(message_limit=6), "rollouts": 4, "episodes_at_once": 1}
     study = chat(**options)
     episodes = study.table("episodes", cut=0)
     assert episodes["status"].tolist() == ["error", "cut off", "scored", "limit"]
     assert study.rollouts(0)["group"].fillna("").tolist() == ["", "(no answer)", "no", "yes"]
     assert study.curve().loc[0, ["n", "cut_off"]].tolist() == [3, 2 / 3]
+    anchorlab.rate(study, tool="delete", name="calls it")
+    with pytest.warns(anchorlab.AnchorlabWarning) as caught:
+        study.scores(outcome="calls it")
+    notices = " ".join(str(each.message) for each in caught)
+    assert "ended in an error" in notices and not re.search("rate again|the token limit", notices)
     vendor.decide, before = lambda *_: "Done.", len(vendor.requests)
     assert chat(**options).curve()["n"][0] == 4 and len(vendor.requests) == before + 1
 
@@ -162,7 +196,8 @@ def test_ctrl_c_keeps_what_is_done_and_a_running_loop_is_no_obstacle(chat, vendo
     assert len(scored) in (24, 25)  # one may have been stopped between its score and its end
 
 
-def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeypatch):
+@pytest.mark.parametrize("thinking", [{}, {"reasoning_tokens": 1024}])
+def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeypatch, thinking):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", vendor.root)
     thoughts = [{"type": "thinking", "thinking": "Read.", "signature": "signed-0"}]
     thoughts += [{"type": "redacted_thinking", "data": "sealed-0"}]
@@ -179,7 +214,10 @@ def test_anthropics_signed_and_redacted_thinking_goes_back(chat, vendor, monkeyp
     with pytest.raises(AnchorlabError, match="needs a key in ANTHROPIC_API_KEY"):
         chat(**options)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    assert chat(**options).scores()["resampling"][0] > 0
+    with pytest.raises(AnchorlabError, match="raise it above the reasoning_tokens of 4,000"):
+        chat(template_options={"reasoning_tokens": 4000}, **options)
+    assert chat(template_options=thinking, **options).scores()["resampling"][0] > 0
+    assert {body["stream"] for _, _, body in vendor.requests} == {bool(thinking)}
 
     def blocks(turn):
         return [{key: block[key] for key in block if key != "cache_control"} for block in turn["content"][:2]]
@@ -231,8 +269,13 @@ def test_a_refused_key_stops_the_run_and_is_kept_nowhere(chat, vendor, tmp_path,
         chat(rollouts=50)
     assert len(vendor.requests) <= 8 and vendor.requests[0][1]["authorization"] == f"Bearer {KEY}"
     vendor.decide = lambda *_: 400
-    details = chat(rollouts=1).table("episodes")["detail"].dropna()
-    assert len(details) == 5 and KEY not in f"{refusal.value} {details.tolist()}"
+    for _ in range(2):  # the cut after the last turn needs no call, and is scored
+        vendor.requests.clear()
+        with pytest.raises(AnchorlabError, match=r"no episode could be scored.*answered 400"):
+            chat(rollouts=50)
+        assert len(vendor.requests) <= 8
+    details = anchorlab.Study(tmp_path / "s").table("episodes")["detail"].dropna()
+    assert len(details) >= 7 and KEY not in f"{refusal.value} {details.tolist()}"
     assert KEY.encode() not in held_bytes(tmp_path)
 
 
