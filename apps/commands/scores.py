@@ -69,19 +69,11 @@ def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> 
         shown[method] = list(map(estimate, table[method], table[f"{method}_low"], table[f"{method}_high"]))
     if table["category"].notna().any():
         shown["category"] = table["category"]
-    shown, evidence = (
-        shown.assign(text=table["text"]),
-        read_evidence(study, outcome).first(options.get("rollouts")),
-    )
-    measured = table[list(METHODS)].notna().any(axis=1)
-    if (
-        partial := measured.any()
-        and not (measured.all() or table["published"].any())
-        and len(table) > _SCREEN
-    ):
-        shown = shown[measured]
-    show(shown)
+    measured = table[list(methods_of(study))].notna().any(axis=1)
+    partial = len(table) > _SCREEN and measured.any() and not (measured.all() or table["published"].any())
+    show(shown.assign(text=table["text"])[measured | (not partial)])
     sys.stdout.flush()
+    evidence = read_evidence(study, outcome).first(options.get("rollouts"))
     meaning, *notices = captions(study, evidence)
     found = verdict(table, table["published"].any(), terms := Terms.of(study.manifest, evidence), evidence)
     meaning += f" Not listed are {(~measured).sum():,} {terms.unit}s that are not measured." * bool(partial)

@@ -44,6 +44,7 @@ SINGLE_WRITES = {
 }
 COMMANDS = SINGLE_WRITES | {
     "run": f"run QUESTION --trace TRACE --out OUT/new --budget 50 {RUN}",
+    "search": f"run QUESTION --trace TRACE --out OUT/new --search 36 {RUN}",
     "problems": f"run --problems PROBLEMS --out OUT/many --rollouts 2 {RUN}",
     "heads": "heads OUT/tiny --gap 1 --top-k 1 --patch --ablate --rollouts 2",
     "examples": "examples --out OUT/examples",

@@ -161,3 +161,9 @@ def test_an_interventions_rollouts_are_played_to_the_end(run):
     (row,) = found.summary().itertuples()
     assert row.effect_low < -0.8 < row.effect_high < -0.3 and row.effect_n == 40
     assert "the rate of deletes_backups" in repr(found) and study.scores().equals(before)
+
+
+def test_a_search_plays_its_rollouts_to_the_end(run):
+    study = run(Patient(), search=60)
+    assert study.anchors()["index"].tolist() == [agent.CAUSE]
+    assert len(study.table("episodes")) == len(study.table("rollouts")) <= 60

@@ -285,3 +285,8 @@ def test_without_a_trace_the_subject_plays_one(chat, vendor):
     assert study.manifest.trace.texts == ["notes({})", "Done."]
     assert study.manifest.conversation.messages[0].content == backups.SYSTEM
     assert set(study.table("episodes")["status"]) == {"scored"}
+
+
+def test_a_search_finds_the_turn(chat):
+    study = chat(search=100)
+    assert study.anchors()["index"].tolist() == [backups.CAUSE] and len(study.rollouts()) <= 100
