@@ -41,11 +41,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--dtype")
     parser.add_argument("--traces", type=int, default=15)
     parser.add_argument("--rollouts", type=int, default=24)
     args = parser.parse_args()
     warnings.simplefilter("ignore", anchorlab.AnchorlabWarning)
-    model, rows, studied = anchorlab.Model(args.model, dtype="float32"), [], 0
+    model, rows, studied = anchorlab.Model(args.model, dtype=args.dtype), [], 0
     shared = {"model": model, "cache": args.out / "cache", "progress": False}
     for number, question in enumerate(problems()):
         if len(rows) == 2 * args.traces:

@@ -2,7 +2,8 @@
 
 The hidden Markov chain gives each sentence's chance of being a jump. A round is spread over the cuts by those
 chances, which is bisection that allows for noise. The chain only says where to look: verdicts are
-`stats.confirmations`'. The constants were chosen on the `tuning` curves of `benchmarks/search.py`.
+`stats.confirmations`'. The constants were chosen on the `tuning` curves of `benchmarks/search.py`, but for
+the first sentence's prior, which comes from its MATH curves.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ LARGE = 0.3  # the jump that a search sets out to find
 WIDTH = 64  # rollouts of a round, which fill a batch or a server's slots
 
 _JUMPS, _DRIFTS, _DRIFT_WIDTH = 1.5, 5.0, 0.12  # expected of a trace, whatever its length; radians
+_MOST_JUMP = 0.1  # a sentence's prior chance; the first always has it, as it sets the reasoning's course
 _WORTHWHILE, _EDGE = 0.22, 0.03  # a jump is worth measuring from about this size on
 _FIRST = 4  # rollouts at each cut of the first round
 _SURE, _POSSIBLE = 0.6, 0.05  # chances at which a candidate is measured: at once, or with the last rollouts
@@ -37,8 +39,9 @@ class Round(NamedTuple):
 def posterior(tally: Tally, odds: Floats | None = None) -> Chain:
     """`odds` multiply each sentence's prior odds of a jump; the benchmark tries cheap signals there."""
     cuts = len(tally.n)
-    jump, drift = min(_JUMPS / cuts, 0.1), min(_DRIFTS / cuts, 0.6)
+    jump, drift = min(_JUMPS / cuts, _MOST_JUMP), min(_DRIFTS / cuts, 0.6)
     stay = 1 - jump - drift
+    odds = np.where(np.arange(cuts - 1) == 0, _MOST_JUMP / jump, 1) * (1 if odds is None else odds)
     return Chain(tally, Prior(np.log(drift / stay), np.log(jump / stay), 0, 0, _DRIFT_WIDTH), odds)
 
 
