@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import AnchorlabError
+from ..models import side_by_side
 from ..progress import Progress
 from ..resampling import CHECKING, Each
 from ..study import Study, Table
+from .in_turn import InTurn
 from .tasks import Done, Setup, Task
 
 Spread = Callable[[Task], dict[Path, Done]]
@@ -66,4 +68,14 @@ def each_of(spread: Spread, tables: Collection[Table], on_cluster: bool) -> Each
 
 
 def _here(session: Any, task: Task) -> dict[Path, Done]:
-    return {path: Done(task.work(session, path, **given)) for path, given in task.arguments.items()}
+    if not task.together:
+        return {path: Done(task.work(session, path, **given)) for path, given in task.arguments.items()}
+    done, reports = dict.fromkeys(task.arguments, Done()), InTurn(session.progress)
+
+    def work(path: Path) -> None:
+        with reports.next() as progress:
+            own = replace(session, subject=session.subject.counted_apart(), progress=progress)
+            done[path] = Done(task.work(own, path, **task.arguments[path]))
+
+    side_by_side(partial(work, path) for path in task.arguments)
+    return done

@@ -31,6 +31,7 @@ class Task:
     arguments: Mapping[Path, dict[str, Any]]
     tables: Collection[Table] | None = None  # all that it reads or writes
     is_final: Callable[[Any], bool] = lambda value: value is not False  # else the next run tries again
+    together: bool = False  # in this process, the folders' draws share the sampler's batch
 
 
 class Done(NamedTuple):

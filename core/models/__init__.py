@@ -8,6 +8,7 @@ from .embeddings import Embed, Embedder
 from .memoized import MemoizedSubject
 from .model import Model
 from .served import Served
+from .side_by_side import side_by_side
 from .start_token import reader_of
 from .subject import UNNAMED, CutShort, Generation, Head, Query, Request, Sampling
 from .weights import model_folder, tokenizer_folder

@@ -55,6 +55,12 @@ class MemoizedSubject:
         altered._keyed = self._keyed | {"alteration": alteration.key}
         return altered
 
+    def counted_apart(self) -> Self:
+        """For one of several runs that go on at once."""
+        own = copy.copy(self)
+        own.drawn, own.generated_tokens = Counter(), 0
+        return own
+
     def weighted(self) -> Weighted:
         if not isinstance(self.subject, Weighted):
             raise AnchorlabError("hiding and steering need local weights, which a server does not give")

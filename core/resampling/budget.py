@@ -77,7 +77,7 @@ def _pilot(extension: Extendable, this_round: set[Place], in_all: int, later_rou
     manifest, progress = extension.study.manifest, extension.session.progress
     rounds = later_rounds + (len(places) < len(this_round))
     try:
-        forecast, rollouts = pilot.fly(extension, places)
+        forecast, rollouts = pilot.fly(extension, places, len(places) == len(this_round))
     except Refused:  # the run itself finds out which cuts can be had
         return
     # A top-up's pilot may lie where the answer is settled, and the study's first run has had its warning.

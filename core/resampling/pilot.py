@@ -5,6 +5,7 @@ They wait in the memo store, where the run then finds them.
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .extending import Extension, Place
 
 _LONG = 100  # rollouts
 _LEAST, _MOST = 32, 256
+_STRAGGLERS = 1 / 8  # of the pilot
 _ENOUGH_TO_WARN = 10
 
 
@@ -47,18 +49,34 @@ def choose(this_round: set[Place], in_all: int) -> list[Place]:
     return [places[int((step + 0.5) * len(places) / size)] for step in range(size)]
 
 
-def fly(extension: Extension, places: Sequence[Place]) -> tuple[Callable[[int, int], Forecast], pd.DataFrame]:
-    """Draws the pilot. The forecast is for so many more rollouts, in so many rounds."""
-    drawer = extension.drawer()
-    drawer.progress, before = (clock := _Clock(drawer.progress)), drawer.subject.generated_tokens
-    rows = drawer.draw([*extension.draws(places), *extension.draws(places, forced=True)], "Pilot")
-    drawn, steps = drawer.subject.generated_tokens - before, clock.steps()
+def fly(
+    extension: Extension, places: Sequence[Place], is_all: bool
+) -> tuple[Callable[[int, int], Forecast], pd.DataFrame]:
+    """Draws the pilot. The forecast is for so many more rollouts, in so many rounds.
 
-    def forecast(rollouts: int, num_rounds: int) -> Forecast:
-        tokens = round(max(drawn, rows["num_tokens"].sum()) * rollouts / len(places))
-        return Forecast(rollouts, tokens, extrapolate(steps, tokens / drawn, num_rounds) if drawn else None)
+    Unless it `is_all` of its round, its last few are left to the run, whose batch they will share.
+    """
+    drawer, rollouts = extension.drawer(), extension.draws(places)
+    draws, before = [*rollouts, *extension.draws(places, forced=True)], drawer.subject.generated_tokens
 
-    return forecast, rows[: len(places)]
+    def is_enough() -> bool:
+        return not is_all and 0 < len(draws) - len(drawer.drawn) <= _STRAGGLERS * len(places)
+
+    drawer.progress = clock = _Clock(drawer.progress, is_enough)
+    with suppress(_Enough):
+        drawer.draw(draws, "Pilot")
+    rows, steps = drawer.rows([draw for draw in draws if draw in drawer.drawn]), clock.steps()
+    drawn = max(drawer.subject.generated_tokens - before, clock.tokens)
+    # A straggler is taken to go on for as long again, if the limit lets it.
+    reached, left = rows["num_tokens"].max(), len(draws) - len(rows)
+    whole = max(drawn, rows["num_tokens"].sum() + left * reached)
+    whole += left * min(reached, drawer.sampling.max_tokens - reached)
+
+    def forecast(count: int, num_rounds: int) -> Forecast:
+        tokens = round(whole * count / len(places))
+        return Forecast(count, tokens, extrapolate(steps, tokens / drawn, num_rounds) if drawn else None)
+
+    return forecast, drawer.rows([draw for draw in rollouts if draw in drawer.drawn])
 
 
 def extrapolate(steps: Sequence[float], scale: float, num_rounds: int) -> tuple[float, float]:
@@ -95,16 +113,23 @@ def futility(groups: "pd.Series[str]", target: str | None, actions: bool = False
     return None
 
 
-class _Clock(Relay):
-    """Notes when each decoding step ends."""
+class _Enough(Exception):
+    pass
 
-    def __init__(self, outer: Progress) -> None:
+
+class _Clock(Relay):
+    """Notes when each decoding step ends, and stops the sampler. A server has no steps, and is waited for."""
+
+    def __init__(self, outer: Progress, is_enough: Callable[[], bool]) -> None:
         super().__init__(outer)
-        self._began = time.monotonic()
+        self._began, self._is_enough, self.tokens = time.monotonic(), is_enough, 0
         self._ends: list[float] = []
 
     def drew(self, tokens: int) -> None:
         self._ends.append(time.monotonic())
+        self.tokens += tokens
+        if self._is_enough():
+            raise _Enough
 
     def steps(self) -> list[float]:
         """In seconds, without the first, which waits for the weights. A server's work is one long step."""

@@ -1,55 +1,95 @@
 """Faster layers for a CPU, swapped into the twin that samples. They compute what the originals do."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from .architectures import Attend, Layer
 from .identity import foreign_code
 from .kernels import Kernel, kernel
 from .machine import free_memory
 
-# Families whose MLP is down(silu(gate(x)) * up(x)), and whose norm is weight * x / rms(x).
+# Families whose layers `_Block` computes, and whose norm is weight * x / rms(x).
 _LIKE_LLAMA = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
 
 
 class _PackedLinear(nn.Module):
-    """oneDNN otherwise converts the weight to its own layout again at every call."""
+    """oneDNN otherwise converts the weight to its own layout again at every call. Several are stacked."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, *linears: nn.Linear) -> None:
         super().__init__()
-        self.linear = linear
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 256)
+        weights = [linear.weight.detach() for linear in linears]
+        weight = torch.cat(weights) if weights[1:] else weights[0]
+        self.packed, self.size = torch.ops.mkldnn._reorder_linear_weight(weight, 256), len(weight)
+        self.bias = None if linears[0].bias is None else torch.cat([each.bias.detach() for each in linears])
+        self._linear = torch.ops.mkldnn._linear_pointwise  # not at import: some builds of PyTorch lack it
 
-    def forward(self, hidden: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, activation: str = "none") -> Tensor:
         if hidden.numel() == 0:
-            return self.linear(hidden)
-        return torch.ops.mkldnn._linear_pointwise.default(
-            hidden, self.packed, self.linear.bias, "none", [], ""
-        )
+            return hidden.new_empty(*hidden.shape[:-1], self.size)
+        return self._linear.default(hidden, self.packed, self.bias, activation, [], "")
 
-
-class _GatedMLP(nn.Module):
-    """Applies the activation and the product while each matrix product's result is still in registers."""
-
-    def __init__(self, gate: _PackedLinear, up: _PackedLinear, down: _PackedLinear) -> None:
-        super().__init__()
-        self.gate, self.up, self.down = gate, up, down
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        linear = torch.ops.mkldnn._linear_pointwise  # not at import: some builds of PyTorch lack it
-        gate = linear.default(hidden, self.gate.packed, self.gate.linear.bias, "swish", [], "")
-        return self.down(linear.binary(hidden, gate, self.up.packed, self.up.linear.bias, "mul"))
+    def joined(self, hidden: Tensor, operation: str, other: Tensor) -> Tensor:
+        """Applies the operation while the product is still in registers."""
+        return self._linear.binary(hidden, other, self.packed, self.bias, operation)
 
 
 class _Norm(nn.Module):
     def __init__(self, weight: Tensor, epsilon: float, normalize: Kernel) -> None:
         super().__init__()
-        self.weight, self.epsilon, self.normalize = weight, epsilon, normalize
+        self._settings = weight.detach(), weight.shape[0], epsilon, normalize
+
+    @classmethod
+    def of(cls, norm: Any, dtype: torch.dtype) -> "_Norm | None":
+        normalize = kernel("normalize", norm.weight) if norm.weight.dtype == dtype else None
+        return cls(norm.weight, float(norm.variance_epsilon), normalize) if normalize else None
 
     def forward(self, hidden: Tensor) -> Tensor:
-        hidden = hidden.to(self.weight.dtype).contiguous()
+        weight, size, epsilon, normalize = self._settings
+        hidden = hidden.to(weight.dtype).contiguous()
         output = torch.empty_like(hidden)
-        self.normalize(output, hidden, self.weight, hidden.numel() // len(self.weight), self.epsilon)
+        normalize(output, hidden, weight, hidden.numel() // size, epsilon)
         return output
+
+
+class _Block(nn.Module):
+    """A routed decoder layer in nine calls. With few rows, calls cost more than their arithmetic.
+
+    Its parts are no submodules: they are called directly, so a hook could not be put on them.
+    """
+
+    def __init__(self, layer: Any, norms: Sequence[_Norm], rotate: Kernel) -> None:
+        super().__init__()
+        attention, mlp, config = layer.self_attn, layer.mlp, layer.self_attn.config
+        mixing = attention.q_proj, attention.k_proj, attention.v_proj
+        others = attention.o_proj, mlp.gate_proj, mlp.up_proj, mlp.down_proj
+        self._linears, self._norms = (_PackedLinear(*mixing), *map(_PackedLinear, others)), tuple(norms)
+        self._rotate, self._turns = rotate, getattr(attention, "use_rope", True)
+        self._shape = config.num_attention_heads, config.num_key_value_heads, attention.head_dim
+        own = [getattr(attention, name, None) for name in ("q_norm", "k_norm")]
+        self._head_weights = [norm and norm.weight.detach() for norm in own]
+        self._epsilon, self._number = float(config.rms_norm_eps), attention.layer_idx
+        # Mistral's window is its configuration's. Llama has none, whatever its configuration holds.
+        window = getattr(config if config.model_type == "mistral" else attention, "sliding_window", None)
+        self._settings = attention.scaling, window, None, None, attention.cache_number
+
+    def forward(
+        self, hidden: Tensor, *, position_embeddings: tuple[Tensor, Tensor], attend: Attend, **_: Any
+    ) -> Tensor:
+        (mix, out, gate, up, down), (first, second) = self._linears, self._norms
+        (heads, key_heads, size), rows = self._shape, hidden.shape[1]
+        hidden = hidden.to(dtype := mix.packed.dtype)
+        parts = [hidden.new_empty(rows, count, size) for count in (heads, key_heads, key_heads)]
+        angles = [each.to(dtype).contiguous() if self._turns else None for each in position_embeddings]
+        mixed = mix.forward(first.forward(hidden))
+        self._rotate(*parts, mixed, *self._head_weights, *angles, rows, key_heads, self._epsilon)
+        query, key, value = (part.transpose(0, 1) for part in parts)
+        attended = attend(Layer(self._number, query, key, value, *self._settings))
+        hidden = out.joined(attended.reshape(1, rows, -1), "add", hidden)
+        normed = second.forward(hidden)
+        return down.joined(up.joined(normed, "mul", gate.forward(normed, "swish")), "add", hidden)
 
 
 def fuse(twin: nn.Module) -> None:
@@ -61,24 +101,48 @@ def fuse(twin: nn.Module) -> None:
         first.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
     )
     room = 3 * sum(parameter.nbytes for parameter in twin.parameters()) < free_memory(first.device)
-    pack = native and room and torch.backends.mkldnn.is_available()
-    silu = getattr(twin.config, "hidden_act", None) == "silu"
+    _swap(twin, first.dtype, pack=native and room and torch.backends.mkldnn.is_available())
 
-    adapted = tuple(f"{name}." for name, module in twin.named_modules() if hasattr(module, "base_layer"))
-    for name, module in reversed(list(twin.named_modules())):  # children before their parents
-        kind = type(module).__name__
-        if any(_altered(part) for part in module.modules()) or name.startswith(adapted):
+
+def _swap(parent: nn.Module, dtype: torch.dtype, pack: bool) -> None:
+    for name, module in parent.named_children():
+        if hasattr(module, "base_layer"):  # an adapter
             continue
-        if pack and type(module) is nn.Linear:
-            twin.set_submodule(name, _PackedLinear(module))
-        elif silu and kind.removesuffix("MLP") in _LIKE_LLAMA:
-            parts = [module.get_submodule(f"{part}_proj") for part in ("gate", "up", "down")]
-            if len(packed := [part for part in parts if isinstance(part, _PackedLinear)]) == 3:
-                twin.set_submodule(name, _GatedMLP(*packed))
-        elif kind.removesuffix("RMSNorm") in _LIKE_LLAMA:
-            weight, epsilon = module.get_parameter("weight"), vars(module)["variance_epsilon"]
-            if weight.dtype == first.dtype and (normalize := kernel("normalize", weight)):
-                twin.set_submodule(name, _Norm(weight, float(epsilon), normalize))
+        if not any(map(_altered, module.modules())) and (faster := _faster(module, dtype, pack)):
+            parent.add_module(name, faster)
+        else:
+            _swap(module, dtype, pack)
+
+
+def _faster(module: Any, dtype: torch.dtype, pack: bool) -> nn.Module | None:
+    kind = type(module).__name__
+    if kind.removesuffix("RMSNorm") in _LIKE_LLAMA:
+        return _Norm.of(module, dtype)
+    if pack and type(module) is nn.Linear:
+        return _PackedLinear(module)
+    if not pack or kind.removesuffix("DecoderLayer") not in _LIKE_LLAMA or not _is_stock(module, dtype):
+        return None
+    attention = module.self_attn
+    rotate = kernel("rotate", torch.empty(attention.head_dim, dtype=dtype), attention.num_key_value_groups)
+    norms = [_Norm.of(norm, dtype) for norm in (module.input_layernorm, module.post_attention_layernorm)]
+    return _Block(module, list(filter(None, norms)), rotate) if rotate and all(norms) else None
+
+
+def _is_stock(layer: Any, dtype: torch.dtype) -> bool:
+    """Routed, and made of nothing but its family's own parts."""
+    family, config = type(layer).__name__.removesuffix("DecoderLayer"), layer.self_attn.config
+    own = {family + part for part in ("DecoderLayer", "Attention", "MLP", "RMSNorm")}
+    return (
+        hasattr(layer.self_attn, "cache_number")
+        and config.hidden_act == "silu"
+        and all(
+            type(part) is nn.Linear or type(part).__name__ in {*own, "SiLU", "SiLUActivation"}
+            for part in layer.modules()
+        )
+        and len({getattr(layer.self_attn, f"{part}_proj").bias is None for part in "qkv"}) == 1
+        and all(parameter.dtype == dtype for parameter in layer.parameters())
+        and config.rope_parameters.get("partial_rotary_factor", 1) == 1
+    )
 
 
 def _altered(module: nn.Module) -> bool:

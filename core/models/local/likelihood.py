@@ -16,6 +16,7 @@ from ...progress import Progress
 from .architectures import Layer
 from .attention import additive, attend_part, merge
 from .recurrent import Recurrent, scan_forest
+from .sampler import TrunkSampler
 from .trunk import CHUNK, TrunkCache, forward, visible_keys
 
 
@@ -29,7 +30,7 @@ class Path(NamedTuple):
 class _Forest:
     """The `Attend` and the `Recur` of one forward call."""
 
-    def __init__(self, trunk: TrunkCache, tokens: Sequence[int], paths: Sequence[Path]) -> None:
+    def __init__(self, trunk: TrunkCache, paths: Sequence[Path]) -> None:
         self._trunk = trunk
         self.tokens: list[int] = []
         self.readers: list[list[int]] = []  # by path: the nodes whose logits predict its scored tokens
@@ -38,7 +39,7 @@ class _Forest:
         for path in paths:
             line: list[int] = []
             # The prefix's last token is run again, which yields the first logits.
-            for depth, token in enumerate((tokens[path.cut - 1], *path.suffix, *path.scored[:-1])):
+            for depth, token in enumerate((trunk.tokens[path.cut - 1], *path.suffix, *path.scored[:-1])):
                 line.append(nodes.setdefault((path.cut, line[-1] if line else -1, token), len(nodes)))
                 if line[-1] == len(self.tokens):
                     self.tokens.append(token)
@@ -88,16 +89,15 @@ class _Forest:
 
 @torch.inference_mode()
 def trunk_scores(
-    model: PreTrainedModel, tokens: Sequence[int], paths: Sequence[Path], progress: Progress
+    sampler: TrunkSampler, tokens: Sequence[int], paths: Sequence[Path], progress: Progress
 ) -> list[float]:
-    """model: routed."""
-    cuts = [path.cut for path in paths]
-    trunk = TrunkCache(model, tokens[: max(cuts)], progress, [min(cuts) - 1])
+    model, cuts = sampler.model, [path.cut for path in paths]
+    trunk = sampler.prefilled(tokens[: max(cuts)], [min(cuts) - 1], progress)
     scores = [0.0] * len(paths)
     for numbers in _batches(paths):
         progress.check()
         trunk.keep({cuts[number] - 1 for number in numbers}, progress)
-        forest = _Forest(trunk, tokens, [paths[number] for number in numbers])
+        forest = _Forest(trunk, [paths[number] for number in numbers])
         read = sorted({node for nodes in forest.readers for node in nodes})
         row = {node: place for place, node in enumerate(read)}
         logits = forward(model, forest.tokens, forest.positions, forest, read, recur=forest.recur)

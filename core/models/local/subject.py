@@ -122,8 +122,9 @@ class LocalSubject:
         if not paths:
             return []
         sampler = self._load(progress)
-        scores = trunk_scores if isinstance(sampler, TrunkSampler) else plain_scores
-        return scores(sampler.model, trunk.tokens, paths, progress)
+        if isinstance(sampler, TrunkSampler):
+            return trunk_scores(sampler, trunk.tokens, paths, progress)
+        return plain_scores(sampler.model, trunk.tokens, paths, progress)
 
     def altered(self, alteration: Alteration) -> "LocalSubject":
         altered = copy.copy(self)
@@ -159,7 +160,7 @@ class LocalSubject:
             raise AnchorlabError(f"{self.record.name} has no module {min(unknown)!r} to hook")
         if hooked <= dict(sampler.model.named_modules()).keys():
             return sampler
-        return TrunkSampler(routed(self.model.weights), sampler.memory)  # those were fused into others
+        return TrunkSampler(routed(self.model.weights), sampler.room.memory)  # those were fused into others
 
     def _extensions(self, token: int) -> list[int]:
         """The token, and every longer one that begins with it."""

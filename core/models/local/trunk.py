@@ -66,6 +66,14 @@ class TrunkCache:
     def bytes_per_token(self) -> int:
         return sum(layer.nbytes for layer in self.layers) // self.length
 
+    @property
+    def nbytes(self) -> int:
+        held = [
+            *self.layers,
+            *(part for states in self.states.values() for state in states for part in state),
+        ]
+        return sum(tensor.nbytes for tensor in held)
+
     def keep(self, lengths: Collection[int], progress: Progress, most: int = 0) -> None:
         """Adds the states at `lengths`, going on from the nearest. Others stay if all are within `most`."""
         if not self.is_hybrid or not (missing := set(lengths) - set(self.states)):

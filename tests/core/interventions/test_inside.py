@@ -105,8 +105,9 @@ def test_a_hook_on_the_last_position_reaches_every_rollout(path, memo):
     assert hooked == [plainly(model, cut, adding(model, cut, vector)) for cut in (12, 24)]
 
 
-def test_a_ban_goes_back_in_place(memo):
+def test_a_ban_goes_back_in_place(memo, monkeypatch):
     """The model writes short sentences of a few letters, and many hold the banned one."""
+    monkeypatch.setattr("anchorlab.core.models.local.batch._DRAFTING", 0)
     model = tiny.model(vocab_size=len(tokenizer := tiny.tokenizer()))
     allowed = [tokenizer.encode(text)[0] for text in "xyz!\n"]
     model.lm_head = torch.nn.Linear(32, len(tokenizer))
@@ -117,7 +118,7 @@ def test_a_ban_goes_back_in_place(memo):
         condition = Condition(Prefixes.encoded(subject, "Go:", "", [0]), rejection=rule)
         drawer = Drawer(subject, Sampling(1, 1, 120), Progress(), open_ended=True)
         rows = drawer.draw([(condition, index) for index in range(8)], "")
-        computed = subject.subject._sampler.computed_tokens
+        computed = subject.subject._sampler.room.computed_tokens
     assert not rows["text"].str.contains("z").any() and (rows["num_tokens"] == 120).all()
     assert [len(tokenizer.encode(text)) for text in rows["text"]] == [120] * 8
     assert rows["redraws"].min() > 5 and min(len(split_sentences(text)) for text in rows["text"]) > 10

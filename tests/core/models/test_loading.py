@@ -11,7 +11,7 @@ from transformers.models.llama.modeling_llama import LlamaAttention
 
 import anchorlab
 from anchorlab import AnchorlabError, AnchorlabWarning
-from anchorlab.core.models.local import architectures, loading, sampler
+from anchorlab.core.models.local import architectures, batch, loading
 
 pytestmark = pytest.mark.usefixtures("bag_of_words")
 
@@ -51,7 +51,7 @@ def test_every_method_says_what_to_do_without_memory(fail, tiny_model, tmp_path,
 
 
 def test_another_error_is_not_taken_for_a_lack_of_memory(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampler, "advance", lambda *_: torch.ones(2) @ torch.ones(3))
+    monkeypatch.setattr(batch, "advance", lambda *_: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError, match="size"):
         anchorlab.run("Sum?", tiny_model, out=tmp_path / "s", **RUN)
 
@@ -59,10 +59,8 @@ def test_another_error_is_not_taken_for_a_lack_of_memory(tiny_model, tmp_path, m
 def test_the_batch_is_halved_when_the_processor_has_no_room_for_it(tiny_model, tmp_path, monkeypatch):
     options = RUN | {"dtype": "float32"}
     whole = anchorlab.run("Sum?", tiny_model, out=tmp_path / "whole", cache=tmp_path / "other", **options)
-    tails = sampler.Tails
-    monkeypatch.setattr(
-        sampler, "Tails", lambda trunk, rows, *more: too_much() if rows > 2 else tails(trunk, rows, *more)
-    )
+    step = batch.Step
+    monkeypatch.setattr(batch, "Step", lambda tails, runs: too_much() if runs[2:] else step(tails, runs))
     with pytest.warns(AnchorlabWarning, match="ran out of memory. Going on"):
         halved = anchorlab.run("Sum?", tiny_model, out=tmp_path / "halved", **options)
     assert halved.table("rollouts").equals(whole.table("rollouts"))

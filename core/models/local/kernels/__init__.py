@@ -14,10 +14,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ....errors import warn
+
 Kernel = Callable[..., None]  # takes its C function's arguments, less `threads`; it cannot check shapes
 
 # PyTorch has loaded GCC's OpenMP already, so the kernels run on its threads instead of competing with them.
 _COMPILE = ["gcc", "-O2", "-march=native", "-fno-strict-aliasing", "-fno-math-errno", "-fopenmp", "-fPIC"]
+_UNSUITED = b"this shape is left to PyTorch"
 
 
 def kernel(name: str, like: Tensor, group: int = 1) -> Kernel | None:
@@ -37,9 +40,18 @@ def _built(name: str, size: int, group: int, bfloat16: bool) -> Kernel | None:
             command = [*_COMPILE, *shape, source, "-shared", "-lm", "-o", library]
             subprocess.run(command, check=True, capture_output=True)
             function = ctypes.CDLL(library)[name]
-    except (OSError, subprocess.CalledProcessError):
+    except (OSError, subprocess.CalledProcessError) as error:
+        if _UNSUITED not in (getattr(error, "stderr", None) or b""):
+            _say_unbuilt()
         return None
     return lambda *arguments: function(*map(_as_c, arguments), _as_c(torch.get_num_threads()))
+
+
+@cache
+def _say_unbuilt() -> None:
+    warn(
+        "The sampler's C kernels could not be built, so it runs at about half speed. Install gcc with OpenMP."
+    )
 
 
 def _as_c(value: Tensor | float | None) -> object:

@@ -1,4 +1,4 @@
-/* One layer's attention for one decoding step: each row sees its own length of the trunk, then its own tail.
+/* One layer's attention for one decoding step: each row sees its own length of a trunk, then its own tail.
  * SIZE is that of a head, and GROUP query heads share each key head. */
 #include "vectors.h"
 
@@ -6,6 +6,7 @@
 #define DEEP (LANES == 16 ? 8 : 4)  /* WIDE * DEEP sums stay in registers */
 #define TILE (WIDE * LANES / GROUP) /* rows in a tile */
 #define BLOCK 32                    /* trunk keys at a time, so that the buffers stay in the nearest cache */
+#define PAGE 32                     /* tokens, as in tails.py */
 _Static_assert(TILE > 0, "this shape is left to PyTorch");
 
 /* A query, and its softmax so far: the weights are e^(score - top), and sum to mass. */
@@ -98,22 +99,37 @@ static void attend_tile(Head *heads, int rows, const stored *key, const stored *
 }
 
 /* query, output: [rows, key heads, GROUP, SIZE]. key, value: [rows, key heads, SIZE], which join the tails.
- * trunk: [2, key heads, trunk_size, SIZE]. tails: [2, slots, key heads, tail_size, SIZE].
  * sinks: [key heads, GROUP], or null. Each is the score of one more key, whose value is zero.
- * lengths, fed: [rows]. order: the rows by falling length, so that a tile skips what none of its rows sees.
+ * trunks: [trunks, 2], the address of each [2, key heads, tokens, SIZE], and its tokens.
+ * tails: [2, num_pages, key heads, PAGE, SIZE]. pages: those of each tail, end to end.
+ * by_row: [4, rows], the trunk, its length, the place in the tail, and where in `pages` the tail begins.
+ * order: the rows by trunk and falling length, so that a tile skips what none of its rows sees.
  */
-void attend(stored *output, const stored *query, const stored *key, const stored *value, const stored *trunk,
-            stored *tails, const float *sinks, const long *lengths, const long *fed, const long *order, long rows,
-            long key_heads, long trunk_size, long slots, long tail_size, long window, double scale, long threads) {
+void attend(stored *output, const stored *query, const stored *key, const stored *value, const float *sinks,
+            const long *trunks, stored *tails, const long *pages, const long *by_row, const long *order, long rows,
+            long key_heads, long num_pages, long window, double scale, long threads) {
+    const long *numbers = by_row, *lengths = by_row + rows, *fed = by_row + 2 * rows, *begins = by_row + 3 * rows;
+    long values = num_pages * key_heads * PAGE * SIZE, tiles = 0, starts[rows + 1];
+    EACH(i, rows) {
+        if (!i || i - starts[tiles - 1] == TILE || numbers[order[i]] != numbers[order[i - 1]]) starts[tiles++] = i;
+        /* First, as a row may be followed by others of its tail. */
+        EACH(head, key_heads) {
+            stored *to = tails + ((pages[begins[i] + fed[i] / PAGE] * key_heads + head) * PAGE + fed[i] % PAGE) * SIZE;
+            memcpy(to, key + (i * key_heads + head) * SIZE, sizeof(stored[SIZE]));
+            memcpy(to + values, value + (i * key_heads + head) * SIZE, sizeof(stored[SIZE]));
+        }
+    }
+    starts[tiles] = rows;
 #pragma omp parallel for collapse(2) schedule(dynamic) num_threads(threads)
-    for (long start = 0; start < rows; start += TILE) EACH(head, key_heads) {
-        const stored *trunk_key = trunk + head * trunk_size * SIZE;
-        const stored *trunk_value = trunk_key + key_heads * trunk_size * SIZE;
-        int count = least(TILE, rows - start);
+    for (long tile = 0; tile < tiles; tile++) EACH(head, key_heads) {
+        const long *members = order + starts[tile], *trunk = trunks + 2 * numbers[*members];
+        const stored *trunk_key = (const stored *)trunk[0] + head * trunk[1] * SIZE;
+        const stored *trunk_value = trunk_key + key_heads * trunk[1] * SIZE;
+        int count = starts[tile + 1] - starts[tile];
         Head heads[TILE * GROUP];
         long first[TILE], end[TILE];
         EACH(r, count) {
-            long row = order[start + r];
+            long row = members[r];
             end[r] = lengths[row];
             first[r] = window ? most(0, lengths[row] + fed[row] + 1 - window) : 0;
             EACH(g, GROUP) {
@@ -127,13 +143,12 @@ void attend(stored *output, const stored *query, const stored *key, const stored
         else EACH(r, count) attend_row(heads + r * GROUP, trunk_key, trunk_value, first[r], end[r]);
 
         EACH(r, count) {
-            long row = order[start + r], at = row * key_heads + head;
-            stored *tail_key = tails + at * tail_size * SIZE;
-            stored *tail_value = tail_key + slots * key_heads * tail_size * SIZE;
-            memcpy(tail_key + fed[row] * SIZE, key + at * SIZE, sizeof(stored[SIZE]));
-            memcpy(tail_value + fed[row] * SIZE, value + at * SIZE, sizeof(stored[SIZE]));
+            long row = members[r], at = row * key_heads + head, from = most(0, first[r] - end[r]);
             Head *group = heads + r * GROUP;
-            attend_row(group, tail_key, tail_value, most(0, first[r] - end[r]), fed[row] + 1);
+            for (long start = from / PAGE * PAGE; start <= fed[row]; start += PAGE) {
+                const stored *page = tails + (pages[begins[row] + start / PAGE] * key_heads + head) * PAGE * SIZE;
+                attend_row(group, page, page + values, most(0, from - start), least(PAGE, fed[row] + 1 - start));
+            }
             if (sinks) EACH(g, GROUP) group[g].mass += __builtin_expf(sinks[head * GROUP + g] - group[g].top);
             EACH(g, GROUP) EACH(p, PARTS)
                 store(output + (at * GROUP + g) * SIZE + p * LANES, group[g].output[p] / group[g].mass);

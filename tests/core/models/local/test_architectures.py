@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from anchorlab.core.memo import Memo
-from anchorlab.core.models.local import kernels, likelihood, sampler as sampler_module, trunk as trunk_module
+from anchorlab.core.models.local import batch, kernels, likelihood, trunk as trunk_module
 from anchorlab.core.models.local.architectures import SUPPORTED, routed, unsupported
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse
@@ -16,6 +16,7 @@ from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.models.local.plain import PlainSampler
 from anchorlab.core.models.local.sampler import TrunkSampler
 from anchorlab.core.models.local.states import UNDO
+from anchorlab.core.models.side_by_side import current_work
 from anchorlab.core.models.subject import Request, Sampling
 from anchorlab.core.progress import Progress
 from anchorlab.core.traces.trunk import Cut
@@ -62,7 +63,9 @@ def test_scores_equal_a_plain_forward_pass(kind, monkeypatch):
         monkeypatch.setattr(module, "CHUNK", 45)
     model, paths = tiny.model(kind), PATHS[1::3] + PATHS[2::3]
     expected = plain_scores(model, TRUNK, paths, Progress())
-    assert trunk_scores(routed(model), TRUNK, paths, Progress()) == pytest.approx(expected, abs=3e-4)
+    assert trunk_scores(TrunkSampler(routed(model), 2**30), TRUNK, paths, Progress()) == pytest.approx(
+        expected, abs=3e-4
+    )
 
 
 @pytest.mark.parametrize("kind", ["gpt_oss", "gemma4_text", HYBRID])
@@ -117,7 +120,9 @@ def test_cuts_whose_states_do_not_fit_together_are_served_in_turn():
     twin, counts = counting(model)
     cramped, held = TrunkSampler(twin, 150_000), []
     wanted = draws(cuts, rollouts=1, length=3)
-    cramped.sample(TRUNK, wanted, lambda _: held.append(len(cramped._trunk.states)), Progress())
+    cramped.sample(
+        TRUNK, wanted, lambda _: held.append(len(cramped._trunks[current_work()].states)), Progress()
+    )
     assert max(held) < len(cuts) / 2
     assert sum(counts) == 98 + 3 * len(cuts)
     roomy = TrunkSampler(routed(model), 2**30)
@@ -126,8 +131,8 @@ def test_cuts_whose_states_do_not_fit_together_are_served_in_turn():
 
 @pytest.mark.parametrize("dropped", [[0], [1], [UNDO], [UNDO + 1], [9], [3, 2], [3, 4], [1, 1, 1]])
 def test_a_follow_up_that_rewrites_the_end_of_a_rollout_is_exact(dropped, monkeypatch):
-    model, seen, advance = tiny.model(HYBRID), [], sampler_module.advance
-    monkeypatch.setattr(sampler_module, "advance", lambda *call: seen.append(call[0][:1]) or advance(*call))
+    model, seen, advance = tiny.model(HYBRID), [], batch.advance
+    monkeypatch.setattr(batch, "advance", lambda *call: seen.append(call[0][:1]) or advance(*call))
     chain, left = draws((30,), suffix=tuple(range(10, 22)), rollouts=1, length=1), list(dropped)
 
     def follow_up(done):
@@ -143,15 +148,15 @@ def test_a_follow_up_that_rewrites_the_end_of_a_rollout_is_exact(dropped, monkey
     torch.testing.assert_close(torch.cat(seen), torch.cat(expected), atol=2e-4, rtol=1e-4)
     # Each follow-up adds one token, so that is how far back it must go from the furthest that was reached.
     within_reach = sum(dropped) - len(dropped) + 1 <= UNDO
-    assert (sampler.computed_tokens == 13 + len(dropped)) == within_reach
+    assert (sampler.room.computed_tokens == 13 + len(dropped)) == within_reach
 
 
 @pytest.mark.parametrize("kind", ["gpt_oss", "gemma4_text", HYBRID])
 def test_bfloat16_rollouts_begin_as_close_to_float32_as_a_plain_pass(kind, monkeypatch):
-    half, seen, advance = tiny.model(kind).to(torch.bfloat16), [], sampler_module.advance
+    half, seen, advance = tiny.model(kind).to(torch.bfloat16), [], batch.advance
     full, suffix = tiny.model(kind).to(torch.bfloat16).float(), tuple(range(10, 22))
     monkeypatch.setattr(
-        sampler_module, "advance", lambda *call: seen.extend(zip(*call, strict=True)) or advance(*call)
+        batch, "advance", lambda *call: seen.extend(zip(*call, strict=True)) or advance(*call)
     )
     sampled(TrunkSampler(routed(half), 2**30), draws(range(5, 100, 6), suffix, rollouts=1, length=1))
     ours, plain = [], []
@@ -188,9 +193,9 @@ def test_the_text_model_of_a_multimodal_checkpoint_is_served(kind, tmp_path):
     saved = LocalModel(tmp_path / "saved", memo, dtype="float32", device="cpu")
     for local in (saved, LocalModel(whole, memo, tokenizer=tiny.tokenizer())):
         assert local.unsupported is None and 17 in local.stop_tokens and local.context_length == 2048
-        assert trunk_scores(routed(local.weights), TRUNK, paths, Progress()) == pytest.approx(
-            scores, abs=3e-4
-        )
+        assert trunk_scores(
+            TrunkSampler(routed(local.weights), 2**30), TRUNK, paths, Progress()
+        ) == pytest.approx(scores, abs=3e-4)
         assert sampled(TrunkSampler(routed(local.weights), 2**30), draws((30,))) == rollouts
     assert plain_scores(whole, TRUNK, paths, Progress()) == scores
 
@@ -208,7 +213,7 @@ def test_an_adapter_of_a_multimodal_model_or_of_its_text_model_is_served(kind, t
     saved = LocalModel(tmp_path / "adapter", memo, dtype="float32", device="cpu")
     for local in (saved, LocalModel(trained, memo)):
         assert local.unsupported is None
-        found = trunk_scores(routed(local.weights), TRUNK, paths, Progress())
+        found = trunk_scores(TrunkSampler(routed(local.weights), 2**30), TRUNK, paths, Progress())
         assert found == pytest.approx(expected, abs=3e-4)
 
 
@@ -224,11 +229,20 @@ def test_hooks_on_a_multimodal_model_still_apply(tmp_path):
         plain_scores(whole, TRUNK, PATHS[:2], Progress()),
     )
     assert inner.unsupported is None
-    assert trunk_scores(routed(inner.weights), TRUNK, PATHS[:2], Progress()) == pytest.approx(
-        expected, abs=3e-4
-    )
+    assert trunk_scores(
+        TrunkSampler(routed(inner.weights), 2**30), TRUNK, PATHS[:2], Progress()
+    ) == pytest.approx(expected, abs=3e-4)
     assert "whole model is hooked" in opened("model", lambda *call: None).unsupported
 
 
 def test_attention_in_both_directions_is_not_served():
     assert "not causal" in unsupported(tiny.model("gemma4_text", use_bidirectional_attention="all"))
+
+
+def test_scores_reuse_the_trunk_that_was_sampled_from():
+    twin, counts = counting(tiny.model())
+    sampled(sampler := TrunkSampler(twin, 2**30), draws((100,), length=1))
+    counts.clear()
+    found = trunk_scores(sampler, TRUNK, PATHS[-12:], Progress())
+    assert sum(counts) < 33
+    assert found == pytest.approx(plain_scores(tiny.model(), TRUNK, PATHS[-12:], Progress()), abs=3e-4)

@@ -1,20 +1,20 @@
 """The CPU's own kernels and layers, each against PyTorch's, and sampling without them."""
 
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tiny
 import torch
 
-from anchorlab.core.errors import AnchorlabError
-from anchorlab.core.models.local import kernels, nucleus, sampler as sampler_module
+from anchorlab.core.errors import AnchorlabError, AnchorlabWarning
+from anchorlab.core.models.local import batch, kernels, nucleus
 from anchorlab.core.models.local.architectures import SUPPORTED, Layer, routed, twin
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse
 from anchorlab.core.models.local.sampler import TrunkSampler
-from anchorlab.core.models.local.tails import Step, Tails
+from anchorlab.core.models.local.step import Run, Step
+from anchorlab.core.models.local.tails import Tails
 from anchorlab.core.models.subject import Request, Sampling
 from anchorlab.core.progress import Progress
 from anchorlab.core.traces.trunk import Cut
@@ -22,11 +22,13 @@ from anchorlab.core.traces.trunk import Cut
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="the kernels are built with gcc")
 
 
-def sampled(model, progress=None):
+def sampled(model, progress=None, fused=False):
     request = Request(Cut(0, 0), Sampling())
     draws = [Draw(request, 5 + n // 4, (), 2 + n % 9, np.random.default_rng(n)) for n in range(40)]
-    ended = []
-    TrunkSampler(routed(model), 2**30).sample(range(30), draws, ended.append, progress or Progress())
+    ended, model = [], routed(model)
+    if fused:
+        fuse(model)
+    TrunkSampler(model, 2**30).sample(range(30), draws, ended.append, progress or Progress())
     assert sorted(map(id, ended)) == sorted(map(id, draws))
     return [one.tokens for one in draws]
 
@@ -41,24 +43,34 @@ def sampled(model, progress=None):
         (512, 16, torch.float32, 2e-4),
     ],
 )
-def test_attention_equals_one_softmax_per_row(size, group, dtype, tolerance):
+@pytest.mark.parametrize("built", [True, False])
+def test_attention_equals_one_softmax_per_row(size, group, dtype, tolerance, built, monkeypatch):
+    class Trunk:
+        def __init__(self, length):
+            self.layers, self.hidden = [torch.randn(2, 2, length, size).to(dtype)], range(0)
+
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
-    for rows, window in [(1, None), (5, 9), (37, None), (70, 50)]:
-        trunk = SimpleNamespace(layers=[torch.randn(2, 2, 150, size).to(dtype)])
-        tails = Tails(trunk, rows + 3, 40)
-        tails.reserve(40, rows + 3)
-        tails.layers[0].normal_()
-        lengths, fed = rng.integers(0, 151, rows).tolist(), rng.integers(0, 40, rows).tolist()
-        lengths[-1] = 0
-        query, key, value = (torch.randn(heads, rows, size).to(dtype) for heads in (2 * group, 2, 2))
-        assert kernels.kernel("attend", value, group)
-        held = tails.layers[0].clone()
-        found = Step(trunk, tails, lengths, fed, 32)(Layer(0, query, key, value, 0.4, window, None))
+    assert kernels.kernel("attend", torch.empty(size, dtype=dtype), group)
+    if not built:
+        monkeypatch.setattr(kernels, "_built", lambda *_: None)
+    for count, window in [(1, None), (5, 9), (20, None), (35, 50)]:
+        trunks = [Trunk(150), Trunk(170)]
+        tails, free = Tails(trunks[0].layers, 999), rng.permutation(3 * count).tolist()
+        tails.lengthen([([], 0, 96) for _ in range(count)])
+        held = tails.layers[0].normal_().clone()
+        runs = [
+            Run(trunks[n % 3 // 2], n and int(rng.integers(151)), free[3 * n : 3 * n + 3], fed, 1 + n % 4)
+            for n, fed in enumerate(rng.integers(0, 90, count).tolist())
+        ]
+        rows = [(run, run.fed + ahead) for run in runs for ahead in range(run.count)]
+        query, key, value = (torch.randn(heads, len(rows), size).to(dtype) for heads in (2 * group, 2, 2))
+        found = Step(tails, runs)(Layer(0, query, key, value, 0.4, window, None))
 
-        for row in range(rows):
-            held[:, row, :, fed[row]] = torch.stack([key[:, row], value[:, row]])
-            seen = torch.cat([trunk.layers[0][:, :, : lengths[row]], held[:, row, :, : fed[row] + 1]], 2)
+        for row, (run, at) in enumerate(rows):
+            held[:, run.pages[at // 32], :, at % 32] = torch.stack([key[:, row], value[:, row]])
+            tail = held[:, run.pages].transpose(1, 2).flatten(2, 3)[:, :, : at + 1]
+            seen = torch.cat([run.trunk.layers[0][:, :, : run.trunk_length], tail], 2)
             keys, values = seen[:, :, -(window or 999) :].double().repeat_interleave(group, 1)
             exact = (0.4 * query[:, row, None].double() @ keys.mT).softmax(-1) @ values
             torch.testing.assert_close(found[row].double(), exact[:, 0], atol=tolerance, rtol=0)
@@ -99,10 +111,10 @@ def test_fused_layers_give_the_same_logits(kind):
 @pytest.mark.parametrize("part", ["mlp", "mlp.act_fn", "mlp.up_proj", "input_layernorm", "self_attn.o_proj"])
 @torch.inference_mode()
 def test_a_users_hook_still_applies(part):
-    model, ids = tiny.model(), torch.arange(40)[None]
+    model = tiny.model(head_dim=32)
+    unhooked = sampled(model)
     model.get_submodule(f"model.layers.0.{part}").register_forward_hook(lambda *call: call[-1] + 1)
-    fuse(fast := twin(model))
-    torch.testing.assert_close(fast(ids).logits, model(ids).logits, atol=1e-4, rtol=1e-4)
+    assert sampled(model, fused=True) == sampled(model) != unhooked
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen2"])
@@ -110,14 +122,16 @@ def test_without_a_compiler_the_rollouts_are_the_same(kind, monkeypatch):
     expected = sampled(tiny.model(kind))
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(kernels, "_built", kernels.cache(kernels._built.__wrapped__))
-    assert kernels.kernel("attend", torch.empty(8), 2) is None
-    assert sampled(tiny.model(kind)) == expected
+    kernels._say_unbuilt.cache_clear()
+    with pytest.warns(AnchorlabWarning, match="could not be built") as said:
+        assert sampled(tiny.model(kind)) == expected
+    assert len(said) == 1 and kernels.kernel("attend", torch.empty(8), 2) is None
 
 
 @pytest.mark.parametrize("device", tiny.DEVICES)
 def test_running_out_of_memory_halves_the_batch_and_changes_no_rollout(device, monkeypatch):
     model, progress, notes = tiny.model().to(device), Progress(), []
-    expected, advance, room = sampled(model), sampler_module.advance, 6
+    expected, advance, room = sampled(model), batch.advance, 6
     progress.note = notes.append
 
     def cramped(logits, draws_by_row):
@@ -125,7 +139,7 @@ def test_running_out_of_memory_halves_the_batch_and_changes_no_rollout(device, m
         if len(logits) > room:
             raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(sampler_module, "advance", cramped)
+    monkeypatch.setattr(batch, "advance", cramped)
     assert sampled(model, progress) == expected
     assert "with 20 rollouts" in notes[0] and "with 5 rollouts" in notes[-1]
     room = 0
@@ -134,12 +148,33 @@ def test_running_out_of_memory_halves_the_batch_and_changes_no_rollout(device, m
 
 
 def test_tails_that_do_not_fit_halve_the_batch_too(monkeypatch):
-    expected = sampled(tiny.model())
+    expected, grow = sampled(tiny.model()), Tails._grow
 
-    def cramped(trunk, num_slots, longest):
-        if num_slots > 10:
+    def cramped(tails, lacking):
+        grow(tails, lacking)
+        if tails.layers[0].shape[1] > 15:
             raise torch.OutOfMemoryError
-        return Tails(trunk, num_slots, longest)
 
-    monkeypatch.setattr(sampler_module, "Tails", cramped)
-    assert sampled(tiny.model()) == expected
+    monkeypatch.setattr(Tails, "_grow", cramped)
+    with pytest.warns(AnchorlabWarning, match="ran out of memory"):
+        assert sampled(tiny.model()) == expected
+
+
+@needs_gcc
+@pytest.mark.parametrize("kind", ["llama", "mistral", "qwen2", "qwen3", "smollm3"])
+@torch.inference_mode()
+def test_a_whole_fused_layer_gives_the_same_logits(kind, monkeypatch):
+    model, seen = tiny.model(kind, head_dim=32, mlp_bias=True, attention_bias=kind != "llama"), []
+    for parameter in model.parameters():
+        if parameter.dim() == 1:
+            parameter += 0.3 * torch.randn_like(parameter)
+    fuse(fast := routed(model))
+    assert {type(layer).__name__ for layer in fast.model.layers} == {"_Block"}
+    advance, draw = (
+        batch.advance,
+        Draw(Request(Cut(0, 0), Sampling()), 50, (3, 4), 9, np.random.default_rng(0)),
+    )
+    monkeypatch.setattr(batch, "advance", lambda *call: seen.append(call[0]) or advance(*call))
+    TrunkSampler(fast, 2**30).sample(range(50), [draw], lambda _: None, Progress())
+    expected = model(torch.tensor([[*range(50), 3, 4, *draw.tokens[:-1]]])).logits[0, -9:]
+    torch.testing.assert_close(torch.cat(seen), expected, atol=2e-4, rtol=1e-4)

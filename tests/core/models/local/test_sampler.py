@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -8,13 +9,14 @@ import torch
 from scipy.stats import chisquare
 
 from anchorlab.core.errors import AnchorlabError
-from anchorlab.core.models.local import sampler as sampler_module
+from anchorlab.core.models.local import batch, sampler as sampler_module
 from anchorlab.core.models.local.architectures import SUPPORTED, routed, unsupported
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse
 from anchorlab.core.models.local.nucleus import choose
 from anchorlab.core.models.local.plain import PlainSampler
 from anchorlab.core.models.local.sampler import TrunkSampler
+from anchorlab.core.models.side_by_side import side_by_side
 from anchorlab.core.models.subject import Request, Sampling
 from anchorlab.core.progress import Cancelled, Progress
 from anchorlab.core.traces.trunk import Cut
@@ -68,7 +70,7 @@ def assert_fits(counts, probabilities):
 def seen(monkeypatch):
     """Every history that the sampler computed logits for, with those logits."""
     found = {}
-    advance = sampler_module.advance
+    advance = batch.advance
 
     def spy(logits, draws_by_row):
         for row, draws in zip(logits, draws_by_row, strict=True):
@@ -76,7 +78,7 @@ def seen(monkeypatch):
                 found.setdefault(one, []).append(row.float().cpu())
         advance(logits, draws_by_row)
 
-    monkeypatch.setattr(sampler_module, "advance", spy)
+    monkeypatch.setattr(batch, "advance", spy)
     return found
 
 
@@ -91,7 +93,7 @@ def plain_logits(model, one, count):
 def test_logits_equal_a_plain_forward_pass(kind, device, seen, monkeypatch):
     # A small batch of small blocks makes rows wait, split, move and take over slots.
     monkeypatch.setattr(sampler_module, "_MOST_ROWS", {device: 11})
-    monkeypatch.setattr(sampler_module, "_CPU_BLOCK", 4)
+    monkeypatch.setattr("anchorlab.core.models.local.step._PAGES_AT_ONCE", 4)
     model = tiny.model(kind).to(device)
     assert unsupported(model) is None
     first = mixed_draws()
@@ -176,21 +178,107 @@ def test_a_rollout_does_not_depend_on_its_batch_or_its_sampler(device):
     assert set(Counter(finish for _, finish in results[0])) == {"stop", "length"}
 
 
-def test_the_batch_stays_full_and_within_the_memory_budget(device, monkeypatch):
-    sizes, held = [], []
+@pytest.fixture
+def steps(monkeypatch):
+    """Of each step: its runs, and the bytes of keys and values that were held."""
+    found, step = [], batch.Step
 
-    class Spy(sampler_module.Step):
-        def __init__(self, trunk, tails, lengths, *rest):
-            super().__init__(trunk, tails, lengths, *rest)
-            sizes.append(len(lengths))
-            held.append(sum(layer.nbytes for layer in trunk.layers + tails.layers))
+    def spy(tails, runs):
+        stores = [*tails.layers, *(layer for trunk in {run.trunk for run in runs} for layer in trunk.layers)]
+        found.append((runs, sum(layer.nbytes for layer in stores)))
+        return step(tails, runs)
 
-    monkeypatch.setattr(sampler_module, "Step", Spy)
-    draws = [draw(cut, max_tokens=2 + cut % 17) for cut in range(1, 100)]
+    monkeypatch.setattr(batch, "Step", spy)
+    return found
+
+
+def tokens_of(sampler, draws, tokens=TRUNK):
+    sampler.sample(tokens, draws, no_follow_up, Progress())
+    return [(one.tokens, one.finish) for one in draws]
+
+
+def test_drafts_save_steps_and_change_no_rollout(device, steps, monkeypatch):
+    def wanted():  # so cold that they loop, but leave their loops now and then
+        return [draw(9, n, max_tokens=150, temperature=0.02 * n, stop=[5]) for n in range(6)]
+
+    model = routed(tiny.model(vocab_size=16).to(device))
+    trunk = [token % 16 for token in TRUNK]
+    drafted, count = tokens_of(TrunkSampler(model, AMPLE), wanted(), trunk), len(steps)
+    guessed = sum(run.count - 1 for runs, _ in steps for run in runs)
+    steps.clear()
+    monkeypatch.setattr(batch, "_DRAFTING", 0)
+    assert tokens_of(TrunkSampler(model, AMPLE), wanted(), trunk) == drafted
+    assert count < 0.7 * len(steps) and guessed > len(steps) - count
+
+
+@pytest.mark.parametrize("kind", ["llama", "gemma2", "qwen3_5_text"])
+def test_the_youngest_pause_when_memory_runs_short_and_no_rollout_changes(kind, device, steps):
+    def wanted():  # the trace ends at their cut, so nothing foretells their length
+        return [draw(20, n // 2, (7,) * 40 * (n % 2), max_tokens=130, temperature=1) for n in range(6)]
+
+    model = routed(tiny.model(kind).to(device))
+    roomy, most = tokens_of(TrunkSampler(model, AMPLE), wanted(), TRUNK[:20]), max(held for _, held in steps)
+    needed = sum(run.count for runs, _ in steps for run in runs)
+    memory = most // 2 + 200_000 * (kind == "qwen3_5_text") + 25_000
+    steps.clear()
+    cramped = TrunkSampler(model, memory)
+    assert tokens_of(cramped, wanted(), TRUNK[:20]) == roomy
+    assert max(held for _, held in steps) <= memory and cramped.room.computed_tokens > needed
+
+
+def test_the_token_limit_takes_no_memory_until_it_is_used(device, steps):
+    model, draws = routed(tiny.model().to(device)), [draw(cut, max_tokens=4000) for cut in range(40, 70)]
+    for one in draws:
+        one.watch = lambda tokens: len(tokens) == 30
+    sampler = TrunkSampler(model, AMPLE)
+    one_tail = 4000 * sampler.prefilled(TRUNK[:70], [], Progress()).bytes_per_token
+    tokens_of(TrunkSampler(model, 2 * one_tail), draws, TRUNK[:70])
+    assert len(steps[0][0]) == 30 and max(held for _, held in steps) < one_tail / 2
+
+
+@pytest.mark.parametrize("kind", ["llama", "gemma2"])
+def test_works_side_by_side_share_steps_and_draw_what_they_would_alone(kind, device, steps):
+    sampler, found = TrunkSampler(routed(tiny.model(kind).to(device)), AMPLE), {}
+
+    def work(start):
+        def fail(_):
+            raise ValueError
+
+        first = tokens_of(sampler, [draw(30, n, max_tokens=3 + start) for n in range(3)], TRUNK[start:])
+        with pytest.raises(ValueError):  # and the others go on
+            sampler.sample(TRUNK[start:], [draw(5, n, max_tokens=1 + n) for n in range(3)], fail, Progress())
+        return first, tokens_of(sampler, [draw(cut, max_tokens=9) for cut in (4, 50)], TRUNK[start:])
+
+    alone, count = {start: work(start) for start in range(10)}, len(steps)
+    steps.clear()
+    side_by_side(partial(lambda start: found.update({start: work(start)}), start) for start in range(10))
+    assert found == alone and len(steps) < count / 3
+    assert max(len({run.trunk for run in runs}) for runs, _ in steps) == 8
+
+
+def test_stopping_reaches_every_work_side_by_side(device):
+    sampler, progress, ended = TrunkSampler(routed(tiny.model().to(device)), AMPLE), Progress(), []
+
+    def work(length):
+        try:
+            sampler.sample(TRUNK, [draw(9, max_tokens=length)], lambda _: progress.stop.set(), progress)
+        except Cancelled:
+            progress.stop.clear()  # as a run does, to store what it has
+            ended.append(length)
+            raise
+
+    with pytest.raises(Cancelled):
+        side_by_side(partial(work, length) for length in (50, 2, 60))
+    assert ended == [50, 60]
+
+
+def test_the_batch_stays_full_and_within_the_memory_budget(device, steps):
+    draws = [draw(cut, max_tokens=2 + cut % 13) for cut in range(1, 100)]
     TrunkSampler(routed(tiny.model().to(device)), 300_000).sample(TRUNK, draws, no_follow_up, Progress())
+    sizes = [len(runs) for runs, _ in steps]
     assert 1 < max(sizes) < 20
-    assert set(sizes[:-18]) == {max(sizes)}
-    assert max(held) <= 300_000
+    assert set(sizes[:-14]) == {max(sizes)}
+    assert max(held for _, held in steps) <= 300_000
 
     with pytest.raises(AnchorlabError, match="memory budget"):
         TrunkSampler(routed(tiny.model().to(device)), 1000).sample(TRUNK, [draw(9)], no_follow_up, Progress())
@@ -213,7 +301,7 @@ def test_draws_with_one_history_are_computed_once(device):
     sampler = TrunkSampler(routed(tiny.model().to(device)), AMPLE)
     draws = [draw(30, index, suffix=(1, 2, 3), max_tokens=5, temperature=0) for index in range(50)]
     sampler.sample(TRUNK, draws, no_follow_up, Progress())
-    assert sampler.computed_tokens == 3 + 5
+    assert sampler.room.computed_tokens == 3 + 5
 
 
 @pytest.mark.parametrize("make", [lambda m: TrunkSampler(routed(m), AMPLE), PlainSampler])
