@@ -58,8 +58,8 @@ def side_by_side(works: Iterable[Callable[[], None]]) -> None:
     waiting, begun = deque(works), list[_Work]()
     try:
         while waiting or begun:
-            if ready := next((work for work in begun if work.can_go_on()), None):
-                ready.switch()
+            if ready := [work for work in begun if work.can_go_on()]:
+                ready[0].switch()
             elif waiting and len(begun) < _MOST_WORKS and all(each.has_room for each in batches.values()):
                 begun.append(_Work(waiting.popleft(), batches))
             else:

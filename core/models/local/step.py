@@ -126,7 +126,7 @@ class Step:
         return owners, places, self._pages[self._starts[owners] + places]
 
     def _mask(self, layer: Layer, group: int) -> list[Tensor]:
-        """Tails [reads, 1, 1, PAGE], then each trunk [1, 1, its rows * group, keys]. Like layers share them."""
+        """Tails [reads, 1, 1, PAGE], then each trunk [1, 1, its rows * group, keys], for like layers."""
         if (layer.window, group) not in self._masks:
             (owners, places, _), hidden, dtype = self._reads, self._trunks[0].hidden, layer.query.dtype
             tail = visible_keys(self._fed[owners] - PAGE * places, PAGE, layer.window)

@@ -199,9 +199,11 @@ def tokens_of(sampler, draws, tokens=TRUNK):
 
 def test_drafts_save_steps_and_change_no_rollout(device, steps, monkeypatch):
     def wanted():  # so cold that they loop, but leave their loops now and then
-        return [draw(9, n, max_tokens=150, temperature=0.02 * n, stop=[5]) for n in range(6)]
+        return [draw(9, n, max_tokens=150, temperature=0.03 * n) for n in range(6)]
 
     model = routed(tiny.model(vocab_size=16).to(device))
+    for layer in model.model.layers:  # a token then follows mostly from the one before
+        layer.self_attn.o_proj.weight.data *= 0.05
     trunk = [token % 16 for token in TRUNK]
     drafted, count = tokens_of(TrunkSampler(model, AMPLE), wanted(), trunk), len(steps)
     guessed = sum(run.count - 1 for runs, _ in steps for run in runs)
@@ -219,7 +221,7 @@ def test_the_youngest_pause_when_memory_runs_short_and_no_rollout_changes(kind, 
     model = routed(tiny.model(kind).to(device))
     roomy, most = tokens_of(TrunkSampler(model, AMPLE), wanted(), TRUNK[:20]), max(held for _, held in steps)
     needed = sum(run.count for runs, _ in steps for run in runs)
-    memory = most // 2 + 200_000 * (kind == "qwen3_5_text") + 25_000
+    memory = most // 2 + 100_000 * (kind == "qwen3_5_text") + 25_000
     steps.clear()
     cramped = TrunkSampler(model, memory)
     assert tokens_of(cramped, wanted(), TRUNK[:20]) == roomy
