@@ -138,6 +138,15 @@ def run_samples(
     return samples_given(call.arguments | spread, read_traces(log, str(sample)))
 
 
+def _spelled_out(function: Callable[..., Any]) -> inspect.Signature:
+    """With `run`'s keywords in the place of `options`, for `help` and a notebook's completion."""
+    own, each = inspect.signature(function), inspect.signature(run).parameters
+    spread = [inspect.signature(run_problems).parameters[name] for name in ("ray", "workers")]
+    kept = [one for name, one in own.parameters.items() if name != "options"]
+    added = [one for name, one in each.items() if name not in {*own.parameters, "question", "trace"}]
+    return own.replace(parameters=[*kept, *added, *spread])
+
+
 def samples_given(given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
     folder, counts = Path(given["out"]).expanduser(), [each.name for each in fields(Spent)]
     _check_holds_studies(folder)
@@ -279,3 +288,6 @@ def _row(path: Path, done: Done) -> dict[str, Any]:
     if done.earlier:
         row = row | asdict(Spent(0, row.get("new_rollouts", 0) + row.get("cached_rollouts", 0), 0))
     return row | {"id": path.name, "study": str(path) if row["status"] == "done" else None}
+
+
+vars(run_samples)["__signature__"] = _spelled_out(run_samples)

@@ -26,7 +26,8 @@ FOLDERS = {
     "apps": "anchorlab/apps",
 }
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-BOUNDS = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["ray"]]
+EXTRAS = PROJECT["optional-dependencies"]
+BOUNDS = [*PROJECT["dependencies"], *EXTRAS["ray"], *EXTRAS["agents"]]
 
 
 def listed(name):

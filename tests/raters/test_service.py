@@ -335,7 +335,7 @@ def test_credentials_reach_the_server_and_nothing_else(server, memo, monkeypatch
     assert rater.name == server.name()
     with diskcache.Cache(str(memo.folder)) as store:
         stored = {key: memo.get(key) for key in store}
-    assert len(stored) == 1
+    assert sorted(key.partition("|")[0] for key in stored) == ["name", "rating"]
     written = f"{results} {rater!r} {stored}"
     assert not [secret for secret in (KEY, "hunter22", "opensesame") if secret in written]
     assert not [secret for secret in (KEY, "hunter22") if secret in caplog.text]

@@ -108,7 +108,7 @@ def test_a_rollout_without_a_number_counts_as_zero_and_says_so(tmp_path):
 
 
 def test_a_tasks_own_score_stays_in_force_when_it_is_stored_again(study):
-    settings = study.manifest.settings.model_copy(update={"task": "tidy"})
+    settings = study.manifest.settings.model_copy(update={"task": "tidy", "scorer": "score"})
     study.manifest = study.manifest.model_copy(update={"settings": settings})
     for name, number in [("score", 0.25), ("other", 0.75), ("score", 0.25)]:
         store(study, name, lambda _, number=number: number)

@@ -12,7 +12,6 @@ import anchorlab
 from anchorlab.core.published.scores import kl
 from anchorlab.core.published.text import normalise, split
 from anchorlab.core.stats.change_points import find_anchors
-from anchorlab.core.traces.thinking import reasoning_span
 
 
 def test_every_field_matches_the_authors_values(cli, published_data, tmp_path):
@@ -32,7 +31,7 @@ def test_the_published_splitter_gives_the_websites_sentences(website):
     for path in website.glob("*-distill-*/*/*"):
         study = anchorlab.Study(path)
         trace = study.manifest.trace
-        start, end = reasoning_span(trace.prompt, trace.response)
+        start, end = trace.markers.span(trace.prompt, trace.response)
         assert split(trace.response[start:end]) == study.table("published_sentences")["text"].tolist()
 
 

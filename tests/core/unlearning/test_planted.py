@@ -160,7 +160,7 @@ def test_nobody_ever_sees_the_model_changed(study, unlearn, loaded, failure, mon
     options = {"sentences": 1, "controls": 0, "progress": Watcher(each=untouched), **loaded}
     monkeypatch.setattr(torch.optim.AdamW, "step", failing)
     if failure:
-        with pytest.raises(failure):
+        with pytest.raises(anchorlab.AnchorlabError if failure is MemoryError else failure):
             unlearn(study, **options)
         untouched()
         assert "unlearning" not in anchorlab.Study(study).tables

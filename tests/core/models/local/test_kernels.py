@@ -45,7 +45,7 @@ def test_attention_equals_one_softmax_per_row(size, group, dtype, tolerance):
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
     for rows, window in [(1, None), (5, 9), (37, None), (70, 50)]:
-        trunk = SimpleNamespace(layers=[torch.randn(2, 2, 150, size).to(dtype)])
+        trunk = SimpleNamespace(layers=[torch.randn(2, 2, 150, size).to(dtype)], hidden=range(0))
         tails = Tails(trunk, rows + 3, 40)
         tails.reserve(40, rows + 3)
         tails.layers[0].normal_()
