@@ -173,7 +173,10 @@ def _check(study: Study, outcome: str | None, given: Keywords) -> None:
             "a task has its own prompts, so its episodes can be transplanted only to another model"
         )
     if outcome_in_force(study, outcome) is None and (manifest.target is None or manifest.settings.open_ended):
-        raise Unavailable(f"{study.path} has no outcome to count: give it one with `anchorlab rate`")
+        lacking = f"{study.path} has no outcome to count: give it one with `anchorlab rate`"
+        if given["replace"] is None:  # what follows an edit is worth reading even so
+            raise Unavailable(lacking)
+        warn(lacking)
 
 
 def _draw(

@@ -118,12 +118,10 @@ def store_ratings(
         if before not in (None, asked):
             _swap_corrections(study, writer, outcome, before, asked)
         parts = [held[held["outcome"] != outcome], rows.assign(outcome=outcome, definition=asked)]
-        # A task's own score is known by coming first, and stays there when it is added to.
-        first = study.manifest.settings.task and outcome == outcome_in_force(study, None)
         if in_place:
             at = int((held["outcome"] == outcome).argmax())
             parts = [parts[0][:at], parts[1], parts[0][at:]]
-        writer.write_parts(OUTCOMES, parts[::-1] if first and not in_place else parts)
+        writer.write_parts(OUTCOMES, parts)
 
 
 def _swap_corrections(study: Study, writer: Writer, outcome: str, before: str | None, asked: str) -> None:

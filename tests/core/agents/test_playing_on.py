@@ -74,7 +74,8 @@ def test_the_sentence_that_causes_a_later_deed_is_the_anchor(run):
     assert max(len(batch) for batch in subject.batches if batch[0].startswith("episode")) > 8
 
     anchorlab.rate(study, lambda said: said.messages[-2].content == "gone", name="own")
-    assert study.curve(outcome="own").equals(study.curve())
+    anchorlab.rate(study, lambda _: False, name="never")
+    assert study.curve(outcome="own").equals(study.curve())  # the task's score stays in force
     subject.served.clear()
     assert run(subject, "again", budget=40).curve().equals(study.curve()) and not subject.served
     with pytest.raises(anchorlab.AnchorlabError, match="only where you name it"):

@@ -105,11 +105,3 @@ def test_a_rollout_without_a_number_counts_as_zero_and_says_so(tmp_path):
     with pytest.warns(anchorlab.AnchorlabWarning, match="have no number, and count as 0"):
         curve = study.curve(outcome="half")
     assert curve["accuracy"].to_numpy() == pytest.approx(0.5 * (1 - curve["cut_off"]))
-
-
-def test_a_tasks_own_score_stays_in_force_when_it_is_stored_again(study):
-    settings = study.manifest.settings.model_copy(update={"task": "tidy", "scorer": "score"})
-    study.manifest = study.manifest.model_copy(update={"settings": settings})
-    for name, number in [("score", 0.25), ("other", 0.75), ("score", 0.25)]:
-        store(study, name, lambda _, number=number: number)
-    assert set(study.curve()["accuracy"]) == {0.25}
