@@ -154,8 +154,8 @@ class Batch:
         for b in self._running:
             known, b.draft = b.tail[b.fed : b.fed + 1 + spare], Draft()
             spare -= len(known) - 1
-            if drafter and spare and len(b.draws) == 1 and b.draws[0].tokens:
-                left = b.draws[0].max_tokens - len(b.draws[0].tokens) - 1
+            if drafter and spare and b.draws[0].tokens:
+                left = min(draw.max_tokens - len(draw.tokens) for draw in b.draws) - 1
                 b.draft = drafter.draft(b.spelled, b.call.written, worthwhile, min(spare, left))
                 spare -= len(b.draft.tokens)
             b.feeding = [*known, *b.draft.tokens]
@@ -182,9 +182,10 @@ class Batch:
             checked, going = going, []
             for branch, first in checked:
                 drawn[branch.call] += len(branch.draws)
-                draw, (guesses, match) = branch.draws[0], branch.draft
-                if self._drafter and ahead < len(guesses) and not draw.finish:
-                    self._drafter.learn(match + ahead, right := draw.tokens[-1] == guesses[ahead])
+                guesses, match = branch.draft
+                if self._drafter and ahead < len(guesses):
+                    right = all(not one.finish and one.tokens[-1] == guesses[ahead] for one in branch.draws)
+                    self._drafter.learn(match + ahead, right)
                     if right:
                         branch.tail.append(guesses[ahead])
                         branch.fed += 1

@@ -15,20 +15,21 @@ typedef struct {
     float top, mass;
 } Head;
 
-/* Adds keys first to end of one row. With so few queries, each lane takes a key. */
-static void attend_row(Head *heads, const stored *key, const stored *value, long first, long end) {
+/* Adds keys first to end of one row. With so few queries, each lane takes a key. The keys and values that come
+ * next lie `ahead` of these. */
+static void attend_row(Head *heads, const stored *key, const stored *value, long first, long end, long ahead) {
     for (long start = first; start < end; start += LANES) {
         int count = least(LANES, end - start);
         floats weights[GROUP], sums[GROUP][LANES];
         EACH(k, LANES) {
             const stored *row = key + (start + least(k, count - 1)) * SIZE;
             floats sum[GROUP] = {0};
-            UNROLLED(p, PARTS) {
-                /* Tails outgrow every cache, and are too short for the hardware to see the pattern. */
-                __builtin_prefetch(value + (row - key) + p * LANES);
-                __builtin_prefetch(row + LANES * SIZE + p * LANES);
-                UNROLLED(g, GROUP) sum[g] += load(row + p * LANES) * heads[g].query[p];
+            /* Tails outgrow every cache, and pages are too short for the hardware to see the pattern. */
+            UNROLLED(line, (sizeof(stored[SIZE]) + 63) / 64) {
+                __builtin_prefetch((const char *)(row + ahead) + 64 * line, 0, 2);
+                __builtin_prefetch((const char *)(value + (row - key) + ahead) + 64 * line, 0, 2);
             }
+            UNROLLED(p, PARTS) UNROLLED(g, GROUP) sum[g] += load(row + p * LANES) * heads[g].query[p];
             UNROLLED(g, GROUP) sums[g][k] = sum[g];
         }
         EACH(g, GROUP) {
@@ -140,14 +141,17 @@ void attend(stored *output, const stored *query, const stored *key, const stored
         }
         /* A mostly empty tile costs as much as a full one. */
         if (3 * count > TILE) attend_tile(heads, count, trunk_key, trunk_value, first, end);
-        else EACH(r, count) attend_row(heads + r * GROUP, trunk_key, trunk_value, first[r], end[r]);
+        else EACH(r, count) attend_row(heads + r * GROUP, trunk_key, trunk_value, first[r], end[r], PAGE * SIZE);
 
         EACH(r, count) {
             long row = members[r], at = row * key_heads + head, from = most(0, first[r] - end[r]);
             Head *group = heads + r * GROUP;
             for (long start = from / PAGE * PAGE; start <= fed[row]; start += PAGE) {
-                const stored *page = tails + (pages[begins[row] + start / PAGE] * key_heads + head) * PAGE * SIZE;
-                attend_row(group, page, page + values, most(0, from - start), least(PAGE, fed[row] + 1 - start));
+                const long *own = pages + begins[row] + start / PAGE;
+                long next = start + PAGE <= fed[row] ? own[1] : pages[begins[members[least(r + 1, count - 1)]]];
+                const stored *page = tails + (*own * key_heads + head) * PAGE * SIZE;
+                attend_row(group, page, page + values, most(0, from - start), least(PAGE, fed[row] + 1 - start),
+                           (next - *own) * key_heads * PAGE * SIZE);
             }
             if (sinks) EACH(g, GROUP) group[g].mass += __builtin_expf(sinks[head * GROUP + g] - group[g].top);
             EACH(g, GROUP) EACH(p, PARTS)

@@ -24,7 +24,13 @@ typedef uint32_t words __attribute__((vector_size(4 * LANES)));
 #if BFLOAT16
 typedef uint16_t stored;
 typedef uint16_t halves __attribute__((vector_size(2 * LANES), aligned(2)));
-INLINE floats load(const stored *from) { return (floats)(__builtin_convertvector(*(halves *)from, words) << 16); }
+#if LANES == 16 /* GCC would widen each half on its own, and then join them */
+typedef short shorts __attribute__((vector_size(32)));
+#define WIDENED(x) ((words)__builtin_ia32_pmovzxwd512_mask((shorts)(x), (ints){0}, -1))
+#else
+#define WIDENED(x) __builtin_convertvector(x, words)
+#endif
+INLINE floats load(const stored *from) { return (floats)(WIDENED(*(halves *)from) << 16); }
 INLINE void store(stored *to, floats x) {
     words rounded = ((words)x + 0x7fff + ((words)x >> 16 & 1)) >> 16; /* to nearest, ties to even */
     *(halves *)to = __builtin_convertvector(rounded, halves);
