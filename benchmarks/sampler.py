@@ -1,6 +1,6 @@
 """Tokens per second of the shared-trunk sampler, beside its peers and the machine's limit, in one run.
 
-    python benchmarks/sampler.py [--peers loop generate generate_batch llama.cpp] [--whole-run]
+    python benchmarks/sampler.py [--peers loop generate generate_batch llama.cpp]
         [--model NAME | --random-weights SHAPE] [--device D] [--trace TOKENS] [--uneven]
 
 All get the same weights, dtype and prefixes, pay for their prefill, and may not stop early.
@@ -8,13 +8,10 @@ llama.cpp needs `pip install llama-cpp-python gguf`.
 """
 
 import argparse
-import copy
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import peers
@@ -23,18 +20,14 @@ import torch
 from peers import Workload
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
-from anchorlab._session import open_session, setup_of
 from anchorlab.core.models.local.architectures import routed
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse
 from anchorlab.core.models.local.machine import DTYPES, choose_device, choose_dtype, free_memory
 from anchorlab.core.models.local.sampler import TrunkSampler
-from anchorlab.core.models.model import Model
 from anchorlab.core.models.subject import Request, Sampling
 from anchorlab.core.models.weights import model_folder
 from anchorlab.core.progress import Progress
-from anchorlab.core.resampling.job import Job
-from anchorlab.core.resampling.running import run_study
 from anchorlab.core.traces.trunk import Cut
 
 Method = Callable[[Workload], int]  # returns the tokens that it delivered
@@ -47,6 +40,11 @@ SHAPES = {
 OPENING = (
     "Two trains leave towns 310 km apart at different times and speeds. Let me work out where they meet."
 )
+
+
+def load_model(name: str, device: torch.device, dtype: str | None) -> PreTrainedModel:
+    chosen = DTYPES[choose_dtype(dtype, device)]
+    return AutoModelForCausalLM.from_pretrained(model_folder(name), dtype=chosen).to(device).eval()
 
 
 def load(args: argparse.Namespace) -> tuple[PreTrainedModel, list[int]]:
@@ -67,9 +65,8 @@ def load(args: argparse.Namespace) -> tuple[PreTrainedModel, list[int]]:
         model.lm_head.weight.data *= 4 / (0.02 * config.hidden_size**0.5)
         return model, np.random.default_rng(0).integers(config.vocab_size, size=args.trace).tolist()
 
-    folder = model_folder(args.model)
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).to(device).eval()
-    opening = AutoTokenizer.from_pretrained(folder)(OPENING, return_tensors="pt").to(device)
+    model = load_model(args.model, device, args.dtype)
+    opening = AutoTokenizer.from_pretrained(model_folder(args.model))(OPENING, return_tensors="pt").to(device)
     # Hot, so that the trace does not repeat itself: rollouts of a predictable one would share most tokens.
     torch.manual_seed(0)
     lengths = {"min_length": args.trace, "max_length": args.trace}
@@ -88,7 +85,8 @@ def ours(sampler: TrunkSampler, work: Workload) -> int:
         Draw(Request(Cut(0, cut), Sampling(max_tokens=length)), cut, (), length, np.random.default_rng(index))
         for index, (cut, length) in enumerate(work.rollouts)
     ]
-    sampler.computed_tokens, sampler._trunk = 0, None
+    sampler.room.computed_tokens = 0
+    sampler._trunks.clear()
     sampler.sample(work.tokens, draws, lambda _: None, Progress())
     return sum(len(draw.tokens) for draw in draws)
 
@@ -96,8 +94,6 @@ def ours(sampler: TrunkSampler, work: Workload) -> int:
 def others(model: PreTrainedModel, args: argparse.Namespace) -> Iterator[tuple[str, Method]]:
     if "loop" in args.peers:
         yield "authors' loop", partial(peers.loop, model)
-        if args.whole_run and model.dtype != torch.float32:
-            yield "authors' loop, float32", partial(peers.loop, copy.deepcopy(model).float())
     for batch in args.batches if "generate" in args.peers else ():
         yield f"generate, cache reused, batch {batch}", partial(peers.cached_generate, model, batch=batch)
     for batch in args.batches if "llama.cpp" in args.peers else ():
@@ -141,22 +137,6 @@ def limit(model: PreTrainedModel) -> float:
     return size**3 / min(seconds) / model.num_parameters()
 
 
-def whole_run(args: argparse.Namespace, tokens: list[int]) -> float:
-    """A run on the trace's text, once the models are loaded: with pilot, forced answers and writes."""
-    trace = AutoTokenizer.from_pretrained(model_folder(args.model)).decode(tokens, skip_special_tokens=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        model = Model(args.model, device=args.device, dtype=args.dtype)
-        with open_session(setup_of(model, {"cache": scratch}), Progress()) as session:
-            start_up = Job("Hello?", "1", "Hello there.\n\nGoodbye.", rollouts=1, max_tokens=2)
-            run_study(session, Path(scratch, "start-up"), start_up)
-            job = Job("Where do the trains meet?", "120", trace, args.rollouts, max_tokens=args.length)
-            began = time.perf_counter()
-            spent = run_study(session, Path(scratch, "study"), job)
-            seconds = time.perf_counter() - began
-    print(f"The whole run drew {spent.new_rollouts} rollouts and {spent.generated_tokens:,} tokens.")
-    return spent.generated_tokens / seconds
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
@@ -168,7 +148,6 @@ def main() -> None:
     add("--batches", nargs="+", type=int, default=[16, 64, 256], help="to try for generate and llama.cpp")
     add("--uneven", action="store_true", help="log-normal lengths, with --length as their mean")
     add("--repeats", type=int, default=3, help="of our sampler; the median counts")
-    add("--whole-run", action="store_true")
     for name, default in [("trace", 600), ("cuts", 16), ("rollouts", 16), ("length", 64)]:
         add(f"--{name}", type=int, default=default)
     args = parser.parse_args()
@@ -188,11 +167,13 @@ def main() -> None:
     delivered, seconds, _ = np.median(runs, axis=0)
     ours_rate = delivered / seconds
     report("matrix-multiply limit", most)
+    # Each token also has a query and a weighted sum over what came before it, in every head.
+    seen = np.average([cut + n / 2 for cut, n in work.rollouts], weights=[n for _, n in work.rollouts])
+    attention = 2 * seen * model.config.num_hidden_layers * model.config.hidden_size
+    report("  with attention", most / (1 + attention / model.num_parameters()))
     report("trunk sampler", ours_rate, max(memory for *_, memory in runs))
     print("  seconds:", *(f"{seconds:.1f}" for _, seconds, _ in runs))
-    report("  by the tokens that it computed", sampler.computed_tokens / seconds)
-    if args.whole_run:
-        report("whole run", whole_run(args, tokens))
+    report("  by the tokens that it computed", sampler.room.computed_tokens / seconds)
     for name, method in others(model, args):
         delivered, seconds, memory = measure(method, work, model.device)
         report(name, delivered / seconds, memory)
