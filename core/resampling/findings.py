@@ -61,7 +61,8 @@ class Findings:
         for start, end in pairwise([searched.start - 1, *anchors, searched.stop]):
             for first, last in _changes(rates, start + 1, end):
                 gradual = doubts[first:last].sum() < 2 * _UNLIKELY
-                stretches.append(Stretch(first, last - 1, *rates[[first, last]].tolist(), bool(gradual)))
+                before, after = rates[[first, last]].tolist()
+                stretches.append(Stretch(first, last - 1, before, after, bool(gradual)))
         likeliest = int(doubts.argmax()) if doubts.max() >= _UNLIKELY else None
         ruled_out = bool(doubts.sum() < _UNLIKELY)
         return cls(measured, stretches, ruled_out, likeliest, searched, int(np.diff(drawn).max()), size)
@@ -129,7 +130,8 @@ def _shown(measured: Measured) -> str:
 def _changes(rates: Floats, start: int, end: int) -> Iterator[tuple[int, int]]:
     """The cuts around each rise or fall between two cuts, from left to right."""
     low = high = start
-    turns, rising = [], None
+    turns: list[int] = []
+    rising: bool | None = None
     for cut in range(start, end + 1):
         low, high = (cut if rates[cut] < rates[low] else low), (cut if rates[cut] > rates[high] else high)
         if rising is not True and rates[cut] - rates[low] >= _CHANGE:

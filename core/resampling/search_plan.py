@@ -112,4 +112,4 @@ def _needed(chain: Chain, joint: Floats, z: float) -> int:
     sizes = np.arange(20, 151, 5)[:, None]
     error = np.sqrt((before * (1 - before) + after * (1 - after)) / sizes)
     power = ndtr((np.abs(after - before) - 0.4 / sizes) / error - z) @ weights / weights.sum()
-    return int(sizes[min(np.searchsorted(power, _POWER), len(sizes) - 1), 0])
+    return int(sizes[min(int(np.searchsorted(power, _POWER)), len(sizes) - 1), 0])

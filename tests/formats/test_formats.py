@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 
 
 @pytest.mark.parametrize(
-    ("version", "count"), [("1", 17), ("2-actions", 4), ("2-episodes", 5), ("2-turns", 3)]
+    ("version", "count"), [("1", 17), ("2-actions", 4), ("2-episodes", 5), ("2-turns", 3), ("2-search", 3)]
 )
 def test_a_released_format_opens_whole(version, count):
     study, files = anchorlab.Study(HERE / version), sorted((HERE / version).glob("*.parquet"))
@@ -55,6 +55,11 @@ def test_format_2_keeps_its_conversation_and_the_calls_of_its_rollouts(version, 
     anchorlab.rate(study, tool="delete", arguments=pattern, name="again", progress=False)
     stored, again = (study.rollouts(outcome=name)["hit"] > 0.5 for name in (outcome, "again"))
     assert stored.tolist() == again.tolist() and 0 < stored.mean() < 1
+
+
+def test_format_2_keeps_a_searchs_verdict():
+    candidates = anchorlab.Study(HERE / "2-search").candidates()
+    assert candidates[["index", "confirmed"]].to_numpy().tolist() == [[planted.ANCHOR, True]]
 
 
 def test_a_released_cache_answers_the_run_that_filled_it(tmp_path):
