@@ -6,16 +6,17 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 from ..errors import AnchorlabError
-from ..memo import Memo, digest, memo_key
+from ..memo import Memo, memo_key
 from ..progress import Progress
-from ..traces import THINK, CallFormat, Conversation, Cut, Encoding, Markers, Message, Trunk, read_turn
+from ..traces import THINK, CallFormat, Conversation, Encoding, Markers, Message, Trunk, read_turn
 from .alteration import INTACT, Alteration
 from .call_formats import learn_calls
 from .conversations import Rendered, render
+from .prefix_digests import prefix_digests
 from .served import Served
 from .subject import CutShort, Generation, ModelRecord, OnDone, Query, Request, Subject, Weighted
 from .template import DATE, LAYOUT_RULES, ChatTemplate, Layout, Templated, given_markers
@@ -179,7 +180,7 @@ class MemoizedSubject:
         return {*short, *(request for request in requests if self.memo.get(key(request)))}
 
     def _generation_keys(self, trunk: Trunk) -> Callable[[Request], str]:
-        prefix = cache(partial(_prefix_digest, trunk))
+        prefix = prefix_digests(trunk)
         return lambda request: self.key(
             "generation",
             dtype=self.record.dtype,
@@ -198,7 +199,7 @@ class MemoizedSubject:
         return [found[request] for request in requests]
 
     def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
-        prefix = cache(partial(_prefix_digest, trunk))
+        prefix = prefix_digests(trunk)
         keys = {
             query: self.key(
                 "score",
@@ -214,7 +215,3 @@ class MemoizedSubject:
             scores.update(zip(missing, self.subject.score(trunk, missing, progress), strict=True))
             self.memo.set_bytes({keys[query]: json.dumps(scores[query]).encode() for query in missing})
         return [scores[query] for query in queries]
-
-
-def _prefix_digest(trunk: Trunk, cut: Cut) -> str:
-    return digest([trunk.text[: cut.chars], trunk.tokens and trunk.tokens[: cut.tokens]])

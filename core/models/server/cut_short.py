@@ -1,10 +1,10 @@
 """Generations that a server ended before their limit. They are kept apart from finished ones."""
 
 from dataclasses import asdict
-from functools import cache
 
-from ...memo import Memo, digest, memo_key
+from ...memo import Memo, memo_key
 from ...traces import Trunk
+from ..prefix_digests import prefix_digests
 from ..subject import CutShort, Request
 
 
@@ -14,9 +14,7 @@ class Beginnings:
     def __init__(self, memo: Memo, fingerprint: str, trunk: Trunk, recent: set[str]) -> None:
         """`recent` are the keys of those that were cut short since the model was opened."""
         self._memo, self._fingerprint, self._recent = memo, fingerprint, recent
-        self._prefix = cache(
-            lambda cut: digest([trunk.text[: cut.chars], trunk.tokens and trunk.tokens[: cut.tokens]])
-        )
+        self._prefix = prefix_digests(trunk)
 
     def get(self, request: Request) -> CutShort | None:
         if (stored := self._memo.get(self._key(request))) is None:
