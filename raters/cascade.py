@@ -42,7 +42,7 @@ class Cascade:
 
     def __init__(self, question: str, math: MathCheck) -> None:
         self.math = math
-        self._restatements, self._yes_no = Restatements(question), cache(YesNoQuestion(question).read)
+        self._restatements, self.yes_no = Restatements(question), cache(YesNoQuestion(question).read)
         self._base, self._month_first = _base_asked_for(question), month_comes_first(question)
         self._timed_out: set[Form] = set()
         self._written = {letter: tidy(text) for letter, text in options(question).items()}
@@ -108,9 +108,7 @@ class Cascade:
         if self._restatements.only_repeats(gold, answer) or self._in_other_base(gold, answer):
             return Verdict(False, MATCH)
         if "truth" in (gold.kind, answer.kind) or gold.kind == answer.kind == "text":
-            truths = [
-                form.key if form.kind == "truth" else self._yes_no(form.text) for form in (gold, answer)
-            ]
+            truths = [form.key if form.kind == "truth" else self.yes_no(form.text) for form in (gold, answer)]
             if all(truths):
                 return Verdict(truths[0] == truths[1], MATCH)
         same = match(gold, answer)
@@ -124,7 +122,7 @@ class Cascade:
             return Verdict(None, UNDECIDED)
         try:
             same = self.math.same(gold, answer)
-            if not same and (natural := (_natural_log(gold), _natural_log(answer))) != (gold, answer):
+            if not same and (natural := (natural_log(gold), natural_log(answer))) != (gold, answer):
                 same = self.math.same(*natural) or same
         except MathTimeout:
             return Verdict(None, TIMED_OUT)
@@ -136,7 +134,7 @@ class Cascade:
         return gold.kind != "text" and theirs is not None and theirs != (ours or self._base)
 
 
-def _natural_log(form: Form) -> Form:
+def natural_log(form: Form) -> Form:
     """To a program log(2) is the natural logarithm, and to math-verify the common one."""
     return form._replace(text=re.sub(r"(?<![\\a-z])log\(", r"\\ln(", form.text))
 

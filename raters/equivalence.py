@@ -4,19 +4,19 @@ Each step sees only the pairs that the one before left undecided: normalised mat
 an LLM if there is one. docs/answers.md has the rules.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fractions import Fraction
-from heapq import nlargest
+from itertools import islice
 
 from pydantic import BaseModel, Field
 
 from ..core.memo import Memo
 from ..core.outcomes import FAILED, AnswerGroup
+from .answer_index import AnswerIndex
 from .cascade import MATCH, MATH_VERIFY, TIMED_OUT, UNDECIDED, Cascade, Verdict
 from .final_answer import final_answer
+from .likeness import Likeness
 from .math_check import DEADLINE_SECONDS, MathCheck, MathTimeout
 from .normal_form import Form, normal_form
 from .service import Failure, Prompt, Rater
@@ -63,7 +63,8 @@ class _Group:
     is_reference: bool = False
     members: dict[str, str] = field(default_factory=dict)  # who placed each answer but the name
     variants: list[Form] = field(default_factory=list)
-    doubts: list["_Group"] = field(default_factory=list)  # earlier groups that a rater should compare
+    # By their place, the earlier groups that it met, and whether a rater should compare the two.
+    doubts: dict[int, bool] = field(default_factory=dict)
 
 
 class AnswerJudge:
@@ -76,8 +77,9 @@ class AnswerJudge:
 
     def __call__(self, question: str, reference: str | None, answers: Sequence[str]) -> list[AnswerGroup]:
         """One record per answer, in order. Answers equivalent to `reference` get it as their group."""
-        groups = self._keyless(question, reference, answers)
-        joined = _ask(self._rater, question, groups) if self._rater else {}
+        cascade = Cascade(question, MathCheck(self._memo, self._seconds))
+        groups = _keyless(cascade, reference, answers)
+        joined = _ask(self._rater, _prompts(cascade, question, groups), groups) if self._rater else {}
         records = {}
         for group in groups:
             name = joined.get(group, group).name
@@ -91,34 +93,24 @@ class AnswerJudge:
         """How many LLM calls grouping these answers would make."""
         if self._rater is None:
             return 0
-        prompts = _prompts(question, self._keyless(question, reference, answers))
+        cascade = Cascade(question, MathCheck(self._memo, self._seconds))
+        prompts = _prompts(cascade, question, _keyless(cascade, reference, answers))
         return self._rater.pending(SameAnswer, list(prompts.values()))
 
-    def _keyless(self, question: str, reference: str | None, answers: Sequence[str]) -> list[_Group]:
-        cascade = Cascade(question, MathCheck(self._memo, self._seconds))
-        forms = {answer: cascade.read(final_answer(answer) or answer) for answer in set(answers)}
-        groups = []
-        if reference is not None:
-            form = cascade.read(final_answer(reference) or reference)
-            groups.append(_Group(reference, form, MATCH, is_reference=True))
-            forms.pop(reference, None)
-        # Two bare numbers are the same only if they are equal, so each need not meet all the others.
-        by_value: defaultdict[Fraction | None, list[int]] = defaultdict(list, {None: [0] * len(groups)})
-        for answer in sorted(forms, key=lambda answer: _plainness(answer, forms[answer])):
-            value = _bare_value(forms[answer])
-            among = (
-                groups if value is None else [groups[at] for at in sorted(by_value[None] + by_value[value])]
-            )
-            if new := _place(cascade, among, answer, forms[answer]):
-                by_value[value].append(len(groups))
-                groups.append(new)
-        return groups
 
-
-def _bare_value(form: Form) -> Fraction | None:
-    """Of a number that has no unit, and too few digits to be a rounded one."""
-    quantity = form.quantity
-    return quantity.value if quantity and not quantity.unit and quantity.places < 6 else None
+def _keyless(cascade: Cascade, reference: str | None, answers: Sequence[str]) -> list[_Group]:
+    forms = {answer: cascade.read(final_answer(answer) or answer) for answer in set(answers)}
+    groups, index = [], AnswerIndex(cascade)
+    if reference is not None:
+        form = cascade.read(final_answer(reference) or reference)
+        groups.append(_Group(reference, form, MATCH, is_reference=True))
+        index.add(form, is_reference=True)
+        forms.pop(reference, None)
+    for answer in sorted(forms, key=lambda answer: _plainness(answer, forms[answer])):
+        if new := _place(cascade, groups, index, answer, forms[answer]):
+            groups.append(new)
+            index.add(new.form)
+    return groups
 
 
 def _plainness(answer: str, form: Form) -> tuple[int, bool, bool, int, int, str]:
@@ -128,11 +120,18 @@ def _plainness(answer: str, form: Form) -> tuple[int, bool, bool, int, int, str]
     return kind, form.kind == "letter" and answer != form.text, places >= 6, len(unit), len(answer), answer
 
 
-def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> _Group | None:
+def _place(
+    cascade: Cascade, groups: list[_Group], index: AnswerIndex, answer: str, form: Form
+) -> _Group | None:
     """Adds the answer to one of the groups, or else gives a new one."""
     new = _Group(answer, form, MATCH)
     rationed = 0
-    for group in groups:
+
+    def proves() -> bool:
+        return rationed < _SLOW_CANDIDATES
+
+    for place in index.candidates(form, proves):
+        group, new.doubts[place] = groups[place], False
         verdict = cascade.compare(group.form, form, slow=False)
         if verdict.same is None and "math" in (group.form.kind, form.kind):
             if not group.is_reference and _is_slow(cascade, group.form, form):
@@ -146,8 +145,7 @@ def _place(cascade: Cascade, groups: list[_Group], answer: str, form: Form) -> _
             if not group.is_reference and form.quantity and form not in group.variants:
                 group.variants += [form] if form.quantity.unit or form.name else []
             return None
-        if verdict.same is None:
-            new.doubts.append(group)
+        new.doubts[place] = verdict.same is None
         # An answer is not blamed for another's timeout, unless that other is the reference.
         if group.is_reference or (verdict.decided_by == TIMED_OUT and not cascade.math.timed_out(group.form)):
             new.decided_by = verdict.decided_by
@@ -168,26 +166,35 @@ def _in_full(cascade: Cascade, group: _Group, form: Form) -> Verdict:
     return cascade.compare(form, group.form) if verdict.same and not group.is_reference else verdict
 
 
-def _prompts(question: str, groups: list[_Group]) -> dict[tuple[_Group, _Group], Prompt]:
+def _is_in_doubt(cascade: Cascade, groups: list[_Group], group: _Group, place: int) -> bool:
+    if place in group.doubts:
+        return group.doubts[place]
+    forms = groups[place].form, group.form
+    # Proofs are rationed, and so a pair that takes one and has not met is not for a rater either.
+    is_slow = "math" in (form.kind for form in forms) and _is_slow(cascade, *forms)
+    return not is_slow and cascade.compare(*forms).same is None
+
+
+def _prompts(cascade: Cascade, question: str, groups: list[_Group]) -> dict[tuple[_Group, _Group], Prompt]:
     """Each group against the reference and the few most similarly spelled groups, where undecided."""
-    trigrams = {
-        group: {f" {group.form.key} "[i : i + 3] for i in range(len(group.form.key) or 1)} for group in groups
-    }
-    prompts = {}
-    for group in groups:
-        ours = trigrams[group]
-        overlap = {g: len(ours & trigrams[g]) / len(ours | trigrams[g]) for g in group.doubts}
-        always = [g for g in group.doubts if g.is_reference or g.form.kind == "letter"]
-        alike = nlargest(_SLOW_CANDIDATES, (g for g in overlap if g not in always), key=overlap.__getitem__)
-        for other in always + alike:
+    likeness, prompts = Likeness([group.form for group in groups], cascade.math), {}
+    for own, group in enumerate(groups):
+        doubts = [place for place, undecided in group.doubts.items() if undecided]
+        always = [
+            place for place in doubts if groups[place].is_reference or groups[place].form.kind == "letter"
+        ]
+        ranked = (place for place in likeness.ranked(own, doubts) if place not in always)
+        alike = (place for place in ranked if _is_in_doubt(cascade, groups, group, place))
+        for other in (groups[place] for place in [*always, *islice(alike, _SLOW_CANDIDATES)]):
             data = {"question": question, "first": other.name, "second": group.name}
             prompts[group, other] = Prompt(_INSTRUCTIONS, data)
     return prompts
 
 
-def _ask(rater: Rater, question: str, groups: list[_Group]) -> dict[_Group, _Group]:
+def _ask(
+    rater: Rater, prompts: dict[tuple[_Group, _Group], Prompt], groups: list[_Group]
+) -> dict[_Group, _Group]:
     """The group that each joins. Verdicts are never chained, so one mistake moves one group."""
-    prompts = _prompts(question, groups)
     replies = rater.rate(SameAnswer, list(prompts.values())) if prompts else []
     joined: dict[_Group, _Group] = {}
     for (group, other), reply in zip(prompts, replies, strict=True):

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from fractions import Fraction
 from functools import cache
 from importlib.metadata import version
 from math import log
@@ -21,6 +22,7 @@ from .normal_form import Form
 DEADLINE_SECONDS = 5.0
 # Raise this when the worker's replies change, so that stored ones are not reused.
 _REVISION = 1
+CLOSE = 1e-5  # how far apart the sizes in the fingerprints of equal answers may be
 
 Fingerprint = list[tuple[int, float]]  # the sign and log of size of each value in an answer
 
@@ -124,6 +126,15 @@ class MathCheck:
         profiles = self._profile(first), self._profile(second)
         return all(p["parsed"] for p in profiles) and not all(p["prints"] for p in profiles)
 
+    def fingerprints(self, form: Form) -> list[Fingerprint] | None:
+        """None if it does not parse."""
+        profile = self._profile(form)
+        return profile["prints"] if profile["parsed"] else None
+
+    def unparsed(self, form: Form) -> bool:
+        """Whether math-verify has been shown this answer, and could not read it."""
+        return not self._profiles.get(form.text, {}).get("parsed", True)
+
     def timed_out(self, form: Form) -> bool:
         """Whether reading this answer alone has run past the deadline."""
         return form.kind == "math" and self._replies.get(("profile", _latex(form)), True) is None
@@ -136,9 +147,7 @@ class MathCheck:
     def _new_profile(self, form: Form) -> dict[str, Any]:
         if form.quantity is None or "percent" in form.quantity.unit:
             return self._ask("profile", _latex(form))
-        top, bottom = form.quantity.value.as_integer_ratio()
-        value = (1 if top > 0 else -1, log(abs(top)) - log(bottom)) if top else (0, 0.0)
-        return {"parsed": True, "prints": [[value]]}
+        return {"parsed": True, "prints": [[sign_and_size(form.quantity.value)]]}
 
     def _ask(self, *request: str) -> Any:
         if request not in self._replies:
@@ -154,6 +163,11 @@ class MathCheck:
         if self._replies[request] is None:
             raise MathTimeout
         return self._replies[request]
+
+
+def sign_and_size(value: Fraction) -> tuple[int, float]:
+    top, bottom = value.as_integer_ratio()
+    return (1 if top > 0 else -1, log(abs(top)) - log(bottom)) if top else (0, 0.0)
 
 
 def _latex(form: Form) -> str:
@@ -180,6 +194,6 @@ def _cased(latex: str) -> str:
 
 def _apart(first: list[Fingerprint], second: list[Fingerprint]) -> bool:
     def within(these: Fingerprint, those: Fingerprint) -> bool:
-        return all(any(s == t and abs(x - y) < 1e-5 for t, y in those) for s, x in these)
+        return all(any(s == t and abs(x - y) < CLOSE for t, y in those) for s, x in these)
 
     return bool(first and second) and not any(within(a, b) and within(b, a) for a in first for b in second)
