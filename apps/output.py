@@ -3,14 +3,16 @@
 import argparse
 import json
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
+_ROWS = 10_000  # that are held as Python values at a time
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _WIDE: tuple[str, ...] = ("text", "chunk", "sentence", "answer", "group", "error", "summary", "detail")
 _WIDE += ("responds_to", "action", "result", "note", "input")
@@ -26,24 +28,42 @@ def add_format(parser: argparse.ArgumentParser, short: bool = True) -> None:
 
 def show(table: "pd.DataFrame", form: str = "table") -> None:
     if form == "json":
-        print(json.dumps(records(table), allow_nan=False))
+        sys.stdout.writelines(_json_parts(table))
     elif form == "csv":
-        sys.stdout.write(to_csv(table))
+        sys.stdout.writelines(_csv_parts(table))
     else:
         _print_table(table, _WIDE)
 
 
 def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
     """Plain values at full precision, with None for every kind of null."""
-    import pyarrow as pa
-
-    return pa.Table.from_pandas(table, preserve_index=False).to_pylist()
+    return _arrow(table).to_pylist()
 
 
 def to_csv(table: "pd.DataFrame") -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return "".join(_csv_parts(table))
+
+
+def _arrow(table: "pd.DataFrame") -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.Table.from_pandas(table, preserve_index=False)
+
+
+def _json_parts(table: "pd.DataFrame") -> Iterator[str]:
+    batches = filter(len, _arrow(table).to_batches(_ROWS))
+    yield "["
+    for number, batch in enumerate(batches):
+        yield ", " * (number > 0) + json.dumps(batch.to_pylist(), allow_nan=False)[1:-1]
+    yield "]\n"
+
+
+def _csv_parts(table: "pd.DataFrame") -> Iterator[str]:
     import csv
     import io
+
+    import pyarrow as pa
 
     def cell(value: Any) -> Any:
         if isinstance(value, list):
@@ -53,10 +73,22 @@ def to_csv(table: "pd.DataFrame") -> str:
         value = printable(value)
         return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
 
-    text = io.StringIO()
-    rows = [table.columns, *(row.values() for row in records(table))]
-    csv.writer(text, lineterminator="\n").writerows([cell(value) for value in row] for row in rows)
-    return text.getvalue()
+    def cells(column: pa.Array) -> list[Any]:
+        if not (pa.types.is_float64(column.type) or pa.types.is_integer(column.type)):
+            return list(map(cell, column.to_pylist()))
+        # Spelling a number is the slow part, and shares of a few rollouts take few values.
+        coded = column.dictionary_encode(null_encoding="encode")
+        spelt = [None if number is None else repr(number) for number in coded.dictionary.to_pylist()]
+        return [spelt[code] for code in coded.indices.to_numpy().tolist()]
+
+    def lines(rows: Any) -> str:
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+        return text.getvalue()
+
+    batches = _arrow(table).to_batches(_ROWS)
+    yield lines([map(cell, table.columns)])
+    for batch in batches:
+        yield lines(zip(*map(cells, batch.columns), strict=True))
 
 
 def _print_table(table: "pd.DataFrame", wide: Collection[str]) -> None:

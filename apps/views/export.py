@@ -1,10 +1,11 @@
 """One HTML file with the explorer and samples of its evidence."""
 
 import json
+from collections import defaultdict
 from html import escape
 
 from ..opened import Opened
-from . import evidence_data, trace_data
+from . import evidence_data, trace_data, vega
 from .explorer import first_selection, script, styles
 from .page import static
 from .settings import View
@@ -29,12 +30,13 @@ body{{font:15px/1.45 system-ui,sans-serif;max-width:1500px;margin:16px auto;padd
 
 
 def export_page(opened: Opened, view: View) -> str:
+    vega.bundle()  # another process makes it meanwhile
     scores = trace_data.scores(opened, view)
     scores["notices"] += [
         f"Similarity threshold {view.threshold:g}. Exported by anchorlab, with "
         f"{_SAMPLES} rollouts of each cut to read."
     ]
-    evidence = [evidence_data.evidence_of(opened, view, sentence) for sentence in range(len(opened.texts))]
+    evidence = evidence_data.evidence_of_each(opened, view, range(len(opened.texts)))
     data = {
         "options": {"specs": specs(opened.terms().unit), "samples": _SAMPLES},
         "transcript": trace_data.transcript(opened),
@@ -54,14 +56,15 @@ def export_page(opened: Opened, view: View) -> str:
 
 def _samples(opened: Opened, view: View, evidence: list[trace_data.Data]) -> dict[str, trace_data.Data]:
     """The first few of each cut, not the most telling ones. By table, cut and index."""
-    samples = {}
+    places = defaultdict(set)
     for sentence, found in enumerate(evidence):
         for side, (table, offset) in evidence_data.SIDES.items():
-            for index, *_ in found["rollouts"][side][:_SAMPLES]:
-                if (key := f"{table}:{sentence + offset}:{index}") not in samples:
-                    rollout = evidence_data.rollout_of(opened, view, sentence, side, index)
-                    samples[key] = {"text": _shortened(rollout["text"]), "verdict": rollout["verdict"]}
-    return samples
+            places[table] |= {(sentence + offset, index) for index, *_ in found["rollouts"][side][:_SAMPLES]}
+    return {
+        f"{table}:{cut}:{index}": rollout | {"text": _shortened(rollout["text"])}
+        for table, wanted in places.items()
+        for (cut, index), rollout in evidence_data.rollouts_at(opened, view, table, wanted).items()
+    }
 
 
 def _shortened(text: str) -> str:

@@ -11,6 +11,8 @@ from ..stats import difference_interval, wilson
 from ..study import Study
 from .methods import Sides, importance, join
 
+_PAIRS = 50_000  # at a time, since an interval takes many times its own memory to work out
+
 
 def read_matches(study: Study, evidence: Evidence | None = None) -> pd.DataFrame:
     """cut, index and similarities, of the evidence's rollouts or else of all whose prefix is sound."""
@@ -23,16 +25,20 @@ def read_matches(study: Study, evidence: Evidence | None = None) -> pd.DataFrame
 def link_table(matches: pd.DataFrame, num_sentences: int, threshold: float) -> pd.DataFrame:
     """Per pair source < target: how much likelier the target's content is once the source has been said."""
     check_threshold(threshold)
-    hits, n = np.zeros((num_sentences + 1, num_sentences)), np.zeros(num_sentences + 1, int)  # by cut
+    hits, n = (
+        np.zeros((num_sentences + 1, num_sentences), np.int32),
+        np.zeros(num_sentences + 1, int),
+    )  # by cut
     for cut, rows in matches.groupby("cut")["similarities"]:
         hits[cut, cut:], n[cut] = (np.stack(rows.tolist()) >= threshold).sum(0), len(rows)
     source, target = np.triu_indices(num_sentences, 1)
-    score, low, high = difference_interval(
-        hits[source + 1, target], n[source + 1], hits[source, target], n[source]
-    )
+    score, low, high = figures = np.empty((3, len(source)))
+    for start in range(0, len(source), _PAIRS):
+        i, j = source[start : start + _PAIRS], target[start : start + _PAIRS]
+        figures[:, start : start + _PAIRS] = difference_interval(hits[i + 1, j], n[i + 1], hits[i, j], n[i])
     counts = {"n_with": n[source + 1], "n_without": n[source]}
     return pd.DataFrame(
-        {"source": source, "target": target, "score": score, "low": low, "high": high, **counts}
+        {"source": source, "target": target, "score": score, "low": low, "high": high, **counts}, copy=False
     )
 
 
