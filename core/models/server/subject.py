@@ -1,8 +1,7 @@
 """A model on an OpenAI-compatible completions server as a subject."""
 
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,8 +24,9 @@ from .context import UNLIMITED, Gauge, Limits
 from .custody import Custody
 from .cut_short import Beginnings
 from .drawing import Drawing, Prompts
-from .likelihood import Echo
-from .replies import Failure, Reply
+from .likelihood import Echo, Way
+from .replies import Failure
+from .scoring import UNLIKELY, cheapest_way, score_all
 from .signature import OtherWeights, matches, same_model
 from .vocabulary import Vocabulary
 
@@ -65,6 +65,7 @@ class ServerSubject:
         self._expected: dict[str, Sequence[str]] = {}
         self._findings: Findings | None = None
         self._echoes = False
+        self._way: Way | None = None  # of scoring a long prefix
         self._limits, self._streaming = Limits(), Streaming()
         self._recently_cut: set[str] = set()
         self._markers: Callable[[], Sequence[str]] = lambda: (OPEN, CLOSE)
@@ -119,15 +120,14 @@ class ServerSubject:
     def score(self, trunk: Trunk, queries: Sequence[Query], progress: Progress) -> list[float]:
         dialect, prompts = self._checked(progress).dialect, Prompts(trunk, self._vocabulary)
         context = min(self._vocabulary.context_length, self._limits.context)
-        echoes = [Echo(query, prompts, self._vocabulary, dialect, context) for query in queries]
+        echo_of = partial(
+            Echo, prompts=prompts, vocabulary=self._vocabulary, dialect=dialect, context=context
+        )
+        echoes = list(map(echo_of, queries))
         # Stored one by one, so that a failure late in the batch loses none of them.
         keys = {echo: self._key("echo", body=echo.body) for echo in echoes}
-        waiting = deque(echo for echo in echoes if self._memo.get(keys[echo]) is None)
-
-        def read(echo: Echo, reply: Reply) -> float:
-            if (score := echo.read(reply)) is None:
-                raise self._without_log_probabilities("does not echo those of a prompt")
-            return score
+        waiting = [echo for echo in echoes if self._memo.get(keys[echo]) is None]
+        unreadable = self._without_log_probabilities("does not echo those of a prompt")
 
         def keep(echo: Echo, score: float) -> None:
             self._memo.set(keys[echo], score)
@@ -139,10 +139,16 @@ class ServerSubject:
                     raise self._without_log_probabilities(f"refused them ({client.reason(first)})")
                 if isinstance(first, Failure):
                     raise client.error(first)
-                read(waiting[0], first)
+                if waiting[0].read("whole", [first]) is None:
+                    raise unreadable
                 self._echoes = True
+            if self._way is None and (long := [echo.query for echo in waiting if echo.num_calls("last")]):
+                with suppress(Unavailable):  # the trial may not fit where the query does
+                    self._way = cheapest_way(
+                        echo_of(long[0]._replace(continuation=UNLIKELY)), client, progress
+                    )
             custody = Custody(client, partial(self._verify, progress))
-            custody.serve(waiting, lambda echo: echo.body, read, keep, progress)
+            score_all(waiting, self._way or "whole", custody, keep, unreadable, progress)
             client.raise_failure()
         return [self._memo.get(keys[echo]) for echo in echoes]
 

@@ -66,6 +66,7 @@ class Scripted:
         self.rejects, self.top_k, self.weights, self.wrap = set(), None, "first", None
         self.planted, self.fault = planted.PlantedSubject(), lambda body, reply: None
         self.pages = {}
+        self.echoes_last, self.forces = False, None  # it reports "raw" or "processed" log-probabilities
         self.calls, self.spent, self.notes = [], [], []  # `spent` leaves out the checks
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -95,6 +96,8 @@ class Scripted:
         call.tokens, call.text = tokens, self.tokenizer.decode(tokens)
         text, finish = self._write(call.text, body)
         written = self.tokenizer.encode(text, add_special_tokens=False)
+        if forced := self.forces and body.get("allowed_token_ids"):
+            written = forced
         if len(written) > body["max_tokens"]:
             written, finish = written[: body["max_tokens"]], "length"
         text = self.tokenizer.decode(written, skip_special_tokens=not self.keeps_tags)
@@ -106,6 +109,11 @@ class Scripted:
             }
         if self.echoes and body.get("echo"):
             reply["choices"][0]["logprobs"] = self._logprobs([*tokens, *written])
+        elif self.echoes and body.get("logprobs"):
+            start = len(tokens) - body.get("echo_last", 0) * self.echoes_last
+            scored = {name: each[start:] for name, each in self._logprobs([*tokens, *written]).items()}
+            certain = {"token_logprobs": [0.0]} if forced and self.forces == "processed" else {}
+            reply["choices"][0]["logprobs"] = scored | certain
         if planted.QUESTION not in call.text:
             return reply
         self.spent.append(call)
