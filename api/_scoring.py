@@ -55,9 +55,9 @@ def links(
 ) -> pd.DataFrame:
     """One row per pair of sentences: how much the source makes the later target's content likelier.
 
-    The first call embeds every sentence of every rollout; after it, `scores` also has counterfactual++ and
-    resilience. A study without rollouts gives the links that its source published, with no interval.
-    A study that was cut by a `splitter` of your own needs it again.
+    The first call embeds every sentence of every rollout, and a later one only those of new rollouts.
+    After it, `scores` also has counterfactual++ and resilience. A study without rollouts gives the links that
+    its source published, with no interval. A study that was cut by a `splitter` of your own needs it again.
     """
     check_threshold(threshold)
 
@@ -66,7 +66,8 @@ def links(
         if ROLLOUTS not in study:
             return _published_links(study, threshold)
         with Memo(cache) as memo, reporting(progress) as reporter, Writer.open(study.path) as writer:
-            store_matches(study, writer, Embedder(memo, study.manifest.settings.embedder), reporter, splitter)
+            embedder = Embedder(memo, study.manifest.settings.embedder, Progress(reporter.stop))
+            store_matches(study, writer, embedder, reporter, splitter, threshold)
         table = link_table(read_matches(study), len(study.manifest.trace.sentences), threshold)
         return table.assign(published=False)
 

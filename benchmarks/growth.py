@@ -7,9 +7,8 @@ memory is how far the job raises the process's peak. `need` is the growth of wha
 """
 
 import argparse
-import contextlib
-import io
 import multiprocessing
+import os
 import resource
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,7 +27,7 @@ from anchorlab import Study
 from anchorlab.apps.cli import main as command
 from anchorlab.core.importance.matches import store_matches
 from anchorlab.core.memo import Memo
-from anchorlab.core.models.embeddings import Embed
+from anchorlab.core.models.embeddings import Embed, Embedder
 from anchorlab.core.models.memoized import MemoizedSubject
 from anchorlab.core.models.subject import Generation, ModelRecord, OnDone, Request
 from anchorlab.core.outcomes.answers import marked_answer
@@ -73,6 +73,11 @@ def trace(sentences: int) -> str:
     return " ".join(steps)
 
 
+class FreeEmbedder(Embedder):
+    fingerprint = "free"
+    __call__ = estimates = staticmethod(embed)
+
+
 class FreeSession(Session):
     def embedder(self, name: str | None) -> Embed:
         return embed
@@ -90,13 +95,13 @@ def run(folder: Path, sentences: int, rollouts: int, budget: int | None = None) 
 
 
 def match(study: Study) -> None:
-    with Writer.open(study.path) as writer:
-        store_matches(study, writer, embed, Progress())
+    with Writer.open(study.path) as writer, Memo(study.path.parent / "cache") as memo:
+        store_matches(study, writer, FreeEmbedder(memo), Progress())
 
 
 def cli(folder: Path, name: str, *more: object) -> Work:
     def work() -> None:
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
             assert command([name, str(folder / "study"), *map(str, more), "--cache", str(folder)]) == 0
 
     return work
@@ -108,8 +113,11 @@ def problem_file(folder: Path, rows: int) -> Work:
     return lambda: read_problems(folder / "problems.csv")
 
 
-def grouping(folder: Path, count: int) -> Work:
-    return lambda: AnswerJudge(Memo(folder))("How many?", "7", [str(3 * n) for n in range(count)])
+def grouping(layout: str) -> Callable[[Path, int], Work]:
+    def work(folder: Path, count: int) -> Work:
+        return lambda: AnswerJudge(Memo(folder))("Which?", "7", [layout.format(3 * n) for n in range(count)])
+
+    return work
 
 
 # The usual size, the need, the study to make beforehand, and the work.
@@ -117,7 +125,9 @@ JOBS: dict[str, tuple[int, int, Callable[[Path, int], object] | None, Callable[[
     "split sentences": (400, 10, None, lambda _, n: lambda: sentence_spans(trace(n))),
     "extract from sentences": (400, 10, None, lambda _, n: lambda: marked_answer(trace(n))),
     "read problems": (10_000, 10, None, problem_file),
-    "group distinct answers": (200, 10, None, grouping),
+    "group numbers": (200, 10, None, grouping("{}")),
+    "group phrases": (200, 10, None, grouping("the town of the {} hills")),
+    "group formulas": (200, 10, None, grouping("x + {}")),
     "run, rollouts per cut": (100, 10, None, lambda f, n: lambda: run(f, 30, n)),
     "run, sentences": (200, 10, None, lambda f, n: lambda: run(f, n, 10)),
     "budget, sentences": (200, 10, None, lambda f, n: lambda: run(f, n, 0, 10 * n)),

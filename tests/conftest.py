@@ -110,5 +110,6 @@ def bag_of_words(monkeypatch):
 
     texts = []
     monkeypatch.setattr(Embedder, "fingerprint", "planted")
-    monkeypatch.setattr(Embedder, "__call__", lambda _, some: texts.extend(some) or planted.embed(some))
+    for method in ("__call__", "estimates"):
+        monkeypatch.setattr(Embedder, method, lambda _, some: texts.extend(some) or planted.embed(some))
     return texts

@@ -7,6 +7,7 @@ import numpy as np
 import anchorlab
 from anchorlab.core.errors import Unavailable
 from anchorlab.core.memo import Memo, digest
+from anchorlab.core.models.embeddings import Embedder
 from anchorlab.core.models.memoized import MemoizedSubject
 from anchorlab.core.models.subject import Generation, ModelRecord
 from anchorlab.core.models.template import ChatTemplate
@@ -136,6 +137,11 @@ def embed(texts):
         for word in text.lower().split() or [""]:
             vector[zlib.crc32(word.encode()) % 512] += 1
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+class PlantedEmbedder(Embedder):
+    fingerprint = "planted"
+    __call__ = estimates = staticmethod(embed)
 
 
 class PlantedModel(anchorlab.Model):

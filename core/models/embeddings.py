@@ -1,6 +1,6 @@
 """Memoized sentence embeddings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 _CHUNK = 512
+ESTIMATE_ERROR = 0.005  # in a cosine with an estimated vector; the most seen with MiniLM is 0.003
 
 Vectors = NDArray[np.float32]  # [texts, dimensions], rows of unit length
 Embed = Callable[[Sequence[str]], Vectors]
@@ -40,11 +41,18 @@ def _load(folder: Path, fingerprint: str) -> "SentenceTransformer":
         raise AnchorlabError(f"cannot load the embedder in {folder}: {first_line(error)}") from error
 
 
+@lru_cache(maxsize=4)
+def _encoder(folder: Path, fingerprint: str, rough: bool) -> Embed:
+    from .encoder import encoder
+
+    return encoder(_load(folder, fingerprint), rough)
+
+
 class Embedder:
     """Fetches its model only when first used, and loads it only when a text is not in the memo store."""
 
     def __init__(self, memo: Memo, name: str | None = None, progress: Progress | None = None) -> None:
-        self.name, self._memo, self._progress = name or EMBEDDER, memo, progress or Progress()
+        self.name, self.memo, self._progress = name or EMBEDDER, memo, progress or Progress()
 
     @cached_property
     def folder(self) -> Path:
@@ -52,24 +60,45 @@ class Embedder:
 
     @cached_property
     def fingerprint(self) -> str:
-        fingerprint = folder_fingerprint(self.folder, self._memo)
-        self._memo.name(fingerprint, self.name)
+        fingerprint = folder_fingerprint(self.folder, self.memo)
+        self.memo.name(fingerprint, self.name)
         return fingerprint
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        keys = {text: memo_key("embedding", self.fingerprint, text=text) for text in texts}
-        stored = {text: vector for text, key in keys.items() if (vector := self._memo.get_bytes(key))}
-        missing = sorted(keys.keys() - stored.keys(), key=lambda text: (len(text), text))
-        if missing:
-            self._progress.start("Embedding sentences", len(missing))
-        for start in range(0, len(missing), _CHUNK):
+        vectors = self._stored(texts)
+        for new in self._encoded(set(texts) - vectors.keys(), rough=False):
+            self.memo.set_bytes({self._key(text): row.astype("<f4").tobytes() for text, row in new.items()})
+            vectors |= new
+        return _stacked(vectors, texts)
+
+    def estimates(self, texts: Sequence[str]) -> Vectors:
+        """For texts by the million. Those not in the store may be computed in bfloat16, and are not kept."""
+        vectors = self._stored(texts)
+        for new in self._encoded(set(texts) - vectors.keys(), rough=True):
+            vectors |= new
+        return _stacked(vectors, texts)
+
+    def _key(self, text: str) -> str:
+        return memo_key("embedding", self.fingerprint, text=text)
+
+    def _stored(self, texts: Sequence[str]) -> dict[str, Vectors]:
+        found = {text: self.memo.get_bytes(self._key(text)) for text in set(texts)}
+        return {text: np.frombuffer(vector, "<f4") for text, vector in found.items() if vector}
+
+    def _encoded(self, texts: set[str], rough: bool) -> Iterator[dict[str, Vectors]]:
+        ordered = sorted(texts, key=lambda text: (len(text), text))
+        if ordered:
+            self._progress.start("Embedding sentences", len(ordered))
+        for start in range(0, len(ordered), _CHUNK):
             self._progress.check()
-            chunk = missing[start : start + _CHUNK]
-            model = _load(self.folder, self.fingerprint)
-            vectors = np.asarray(model.encode(chunk, normalize_embeddings=True, show_progress_bar=False))
-            stored |= {text: row.astype("<f4").tobytes() for text, row in zip(chunk, vectors, strict=True)}
-            self._memo.set_bytes({keys[text]: stored[text] for text in chunk})
+            chunk = ordered[start : start + _CHUNK]
+            yield dict(zip(chunk, _encoder(self.folder, self.fingerprint, rough)(chunk), strict=True))
             self._progress.advance(len(chunk))
-        if not texts:
-            return np.empty((0, 0), np.float32)
-        return np.stack([np.frombuffer(stored[text], "<f4") for text in texts])
+
+
+def _stacked(vectors: dict[str, Vectors], texts: Sequence[str]) -> Vectors:
+    return (
+        np.stack([vectors[text] for text in texts], dtype=np.float32)
+        if texts
+        else np.empty((0, 0), np.float32)
+    )

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 import anchorlab
 from anchorlab.core.importance.matches import store_matches
+from anchorlab.core.memo import Memo
 from anchorlab.core.progress import Progress
 from anchorlab.core.study.corrections import corrections
 from anchorlab.core.study.writer import Writer
@@ -30,8 +31,8 @@ def studies(tmp_path_factory):
     )
     first, _ = planted.run(folder / "first", subject, question=f"First: {HOSTILE}?")
     second, _ = planted.run(folder / "second", question="Second question?", rollouts=10)
-    with Writer.open(first.path) as writer:
-        store_matches(first, writer, planted.embed, Progress())
+    with Writer.open(first.path) as writer, Memo(folder / ".cache") as memo:
+        store_matches(first, writer, planted.PlantedEmbedder(memo), Progress())
     for study in (first, second):
         anchorlab.label(study, rater="rules", cache=folder / ".cache", progress=False)
     return folder

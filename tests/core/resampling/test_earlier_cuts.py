@@ -76,13 +76,12 @@ class Repeating(planted.PlantedSubject):
 
 
 @pytest.fixture(params=[None, RESPONSE], ids=["sampled", "brought"])
-def topped_up(request, tmp_path, monkeypatch):
+def topped_up(request, tmp_path, monkeypatch, bag_of_words):
     out = tmp_path / "study"
     with monkeypatch.context() as earlier:
         earlier.setattr("anchorlab.core.traces.trace.sentence_spans", lambda *_: SPANS)
         planted.run(out, Repeating(), rollouts=1, trace=request.param)
     study, spent = planted.run(out, Repeating(), rollouts=3, trace=request.param)
-    monkeypatch.setattr("anchorlab._scoring.Embedder", lambda *_: planted.embed)
     return study, spent, anchorlab.links(study, cache=tmp_path / ".cache", progress=False)
 
 
