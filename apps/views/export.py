@@ -56,7 +56,7 @@ def export_page(opened: Opened, view: View) -> str:
 
 def _samples(opened: Opened, view: View, evidence: list[trace_data.Data]) -> dict[str, trace_data.Data]:
     """The first few of each cut, not the most telling ones. By table, cut and index."""
-    places = defaultdict(set)
+    places = defaultdict[str, set[evidence_data.Place]](set)
     for sentence, found in enumerate(evidence):
         for side, (table, offset) in evidence_data.SIDES.items():
             places[table] |= {(sentence + offset, index) for index, *_ in found["rollouts"][side][:_SAMPLES]}

@@ -98,5 +98,5 @@ def _packed(dtype: torch.dtype, *linears: nn.Linear, gelu: bool = False) -> Call
     weight = torch.cat([each.weight.detach() for each in linears]).to(dtype)
     bias = torch.cat([each.bias.detach() for each in linears]).to(dtype)
     weight = torch.ops.mkldnn._reorder_linear_weight(weight, _TOKENS)
-    after = ("gelu", [], "none") if gelu else ("none", [], "")
+    after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
     return lambda inputs: torch.ops.mkldnn._linear_pointwise.default(inputs.to(dtype), weight, bias, *after)

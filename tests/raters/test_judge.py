@@ -120,7 +120,7 @@ def test_the_shortcut_for_bare_numbers_changes_no_group(memo, monkeypatch):
     forms = ["{0}", "{0}.0", "{0}%", "0.{0:02}", "{0} cm", "x = {0}", "y = {0}", "{0}/3", "{1:.7f}", "-{0}"]
     answers = [form.format(number, number / 3) for number in (1, 2, 3, 6, 50) for form in forms]
     quick = AnswerJudge(memo)("How much?", "2", answers)
-    monkeypatch.setattr("anchorlab.raters.equivalence._bare_value", lambda form: None)
+    monkeypatch.setattr("anchorlab.raters.answer_index._FEW", 10**6)
     assert AnswerJudge(memo)("How much?", "2", answers) == quick
 
 

@@ -38,7 +38,7 @@ class Echo:
         if len(tokens) >= context:
             raise Unavailable(f"the trace and its answer do not fit the context of {dialect.model}")
         self.query, self._start, self._count = query, len(tokens) - len(scored), len(scored)
-        self._plain = dialect.body(Prompt(text, tokens), _UNSCALED) | {"logprobs": _ALTERNATIVES}
+        self._plain: Body = dialect.body(Prompt(text, tokens), _UNSCALED) | {"logprobs": _ALTERNATIVES}
         self.body: Body = self._plain | {"echo": True}
 
     def num_calls(self, way: Way) -> int:
