@@ -82,8 +82,8 @@ def help_texts(terms: Terms) -> dict[str, str]:
 def verdict(table: pd.DataFrame, published: bool, terms: Terms, evidence: Evidence | None = None) -> str:
     """`table` has anchor, resampling and rests_on_cut_off."""
     if evidence is not None and evidence.candidates is not None:
-        doubt = [f"That {DOUBTFUL}."] * bool(table["rests_on_cut_off"][evidence.confirmed()].any())
-        return " ".join([*Findings.of(evidence).in_words(terms), *doubt])
+        caveat = [f"That {DOUBTFUL}."] * bool(table["rests_on_cut_off"][evidence.confirmed()].any())
+        return " ".join([*Findings.of(evidence).in_words(terms), *caveat])
     if published:
         return (
             "These are the source's published scores. Without rollouts, there "
