@@ -129,7 +129,9 @@ def main() -> None:
         text = text_model(model)
         assert unsupported(text) is None
         fuse(twin := routed(text))
-        trunk = rate(TrunkSampler(twin, int(0.7 * free_memory(device))), args)
+        sampler = TrunkSampler(twin, int(0.7 * free_memory(device)))
+        sampler.room.drafting = False  # random weights loop unlike real ones
+        trunk = rate(sampler, args)
         plain, millions = rate(PlainSampler(model), args), text.num_parameters() / 1e6
         print(
             f"| {name} | {millions:.0f}M | {trunk:,.0f} | {plain:,.0f} | {trunk / plain:.1f}× |", flush=True

@@ -60,11 +60,37 @@ def generate_batch(model: PreTrainedModel, work: Workload) -> int:
     """transformers' continuous batching, which shares whole pages of equal prefixes."""
     longest, page = max(length for _, length in work.rollouts), 32
     config = GenerationConfig(**SAMPLING, top_k=50, max_new_tokens=longest, eos_token_id=-1)
-    pages = sum((cut + longest) // page + 1 for cut, _ in work.rollouts)
+    pages = sum((cut + length) // page + 2 for cut, length in work.rollouts)
     batching = ContinuousBatchingConfig(page_size=page, num_blocks=pages, max_batch_tokens=512)
-    results = model.generate_batch([work.tokens[:cut] for cut, _ in work.rollouts], config, batching)
-    assert [len(result.generated_tokens) for result in results.values()] == [longest] * len(work.rollouts)
+    # Its manager, since `generate_batch` itself gives every request the same length.
+    with model.continuous_batching_context_manager(config, continuous_batching_config=batching) as manager:
+        for cut, length in work.rollouts:
+            manager.add_request(work.tokens[:cut], max_new_tokens=length)
+        results = [manager.get_result(timeout=600) for _ in work.rollouts]
+    assert sorted(len(each.generated_tokens) for each in results) == sorted(n for _, n in work.rollouts)
     return sum(length for _, length in work.rollouts)
+
+
+def vllm(model: PreTrainedModel) -> Callable[[Workload], int]:
+    """With prefix caching, on random weights of the same shape. It has never been run."""
+    from vllm import LLM, SamplingParams
+
+    with tempfile.TemporaryDirectory() as scratch:
+        config = copy.deepcopy(model.config)
+        config.architectures = [type(model).__name__]
+        config.save_pretrained(scratch)
+        options = {"skip_tokenizer_init": True, "enable_prefix_caching": True, "gpu_memory_utilization": 0.4}
+        engine = LLM(scratch, load_format="dummy", dtype=model.dtype, **options)
+
+    def draw(work: Workload) -> int:
+        prompts = [{"prompt_token_ids": work.tokens[:cut]} for cut, _ in work.rollouts]
+        usual = {"temperature": TEMPERATURE, "top_p": TOP_P, "ignore_eos": True, "detokenize": False}
+        settings = [SamplingParams(max_tokens=length, **usual) for _, length in work.rollouts]
+        return sum(
+            len(each.outputs[0].token_ids) for each in engine.generate(prompts, settings, use_tqdm=False)
+        )
+
+    return draw
 
 
 def llama_cpp(model: PreTrainedModel, sequences: int) -> Callable[[Workload], int]:

@@ -8,7 +8,6 @@ The other sentence is drawn at random from those that are no anchor and that the
 
 import argparse
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +23,19 @@ PROBLEMS = (
     "Tom has {d} marbles. He gives {a} to each of {b} friends and finds {c} more. How many has he now?",
     "A farm has {a} cows and {b} times as many hens. It sells {c} hens. How many animals are left?",
 )
+# Left to itself, this model rambles for hundreds of tokens.
+SYSTEM = """Solve the problem in a few short lines, like this.
+
+Problem: A box has 6 pens. Ann buys 3 boxes and loses 4 pens. How many pens has she?
+She buys 3 * 6 = 18 pens.
+She loses 4 of them.
+That leaves 18 - 4 = 14 pens.
+The answer is \\boxed{14}."""
 
 
-def problems() -> Iterator[str]:
-    rng = np.random.default_rng(0)
-    for number in range(200):
-        a, b, c, d = rng.integers([11, 3, 2, 150], [25, 7, 10, 300])
-        yield PROBLEMS[number % len(PROBLEMS)].format(a=a, b=b, c=c, d=d)
+def problems() -> list[str]:
+    drawn = np.random.default_rng(0).integers([11, 3, 2, 150], [25, 7, 10, 300], (200, 4))
+    return [PROBLEMS[n % len(PROBLEMS)].format(a=a, b=b, c=c, d=d) for n, (a, b, c, d) in enumerate(drawn)]
 
 
 def shown(found: Estimate) -> str:
@@ -48,14 +53,18 @@ def main() -> None:
     warnings.simplefilter("ignore", anchorlab.AnchorlabWarning)
     model, rows, studied = anchorlab.Model(args.model, dtype=args.dtype), [], 0
     shared = {"model": model, "cache": args.out / "cache", "progress": False}
+    settings = {"system": SYSTEM, "template": "Problem: {question}", "max_tokens": 128, **shared}
     for number, question in enumerate(problems()):
         if len(rows) == 2 * args.traces:
             break
-        settings = {"out": args.out / f"studies/{number}", "max_tokens": 160, **shared}
-        trace = anchorlab.run(question, rollouts=0, **settings).manifest.trace
+        if number % 8 == 0:  # their traces share a batch
+            ahead = [{"id": number + n, "question": each} for n, each in enumerate(problems()[number:][:8])]
+            anchorlab.run_problems(ahead, rollouts=0, out=args.out / "studies", **settings)
+        trace = anchorlab.Study(out := args.out / f"studies/{number}").manifest.trace
         if trace.truncated or not 3 <= len(trace.sentences) <= 7:
             continue
-        study, studied = anchorlab.run(question, rollouts=args.rollouts, **settings), studied + 1
+        study = anchorlab.run(question, rollouts=args.rollouts, out=out, **settings)
+        studied += 1
         scores = study.scores().dropna(subset="counterfactual")
         anchors, others = scores[scores["anchor"]], scores[~scores["anchor"]]
         if anchors.empty or others.empty:

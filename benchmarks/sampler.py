@@ -32,10 +32,13 @@ from anchorlab.core.traces.trunk import Cut
 
 Method = Callable[[Workload], int]  # returns the tokens that it delivered
 
+PEERS = ("loop", "generate", "generate_batch", "llama.cpp", "vllm")
+
 # hidden size, MLP size, layers, heads, key/value heads, vocabulary
 SHAPES = {
     "smollm2-135m": ("llama", 576, 1536, 30, 9, 3, 49152),
     "qwen-1.5b": ("qwen2", 1536, 8960, 28, 12, 2, 151936),
+    "qwen-8b": ("qwen3", 4096, 12288, 36, 32, 8, 151936),
 }
 OPENING = (
     "Two trains leave towns 310 km apart at different times and speeds. Let me work out where they meet."
@@ -92,6 +95,8 @@ def ours(sampler: TrunkSampler, work: Workload) -> int:
 
 
 def others(model: PreTrainedModel, args: argparse.Namespace) -> Iterator[tuple[str, Method]]:
+    if "generate_batch" in args.peers:
+        yield "generate_batch", partial(peers.generate_batch, model)
     if "loop" in args.peers:
         yield "authors' loop", partial(peers.loop, model)
     for batch in args.batches if "generate" in args.peers else ():
@@ -99,8 +104,8 @@ def others(model: PreTrainedModel, args: argparse.Namespace) -> Iterator[tuple[s
     for batch in args.batches if "llama.cpp" in args.peers else ():
         sequences = min(batch, 255)  # its limit, less the trunk
         yield f"llama.cpp, {sequences} sequences", peers.llama_cpp(model, sequences)
-    if "generate_batch" in args.peers:
-        yield "generate_batch", partial(peers.generate_batch, model)
+    if "vllm" in args.peers:
+        yield "vLLM", peers.vllm(model)
 
 
 def measure(method: Method, work: Workload, device: torch.device) -> tuple[int, float, float]:
@@ -144,7 +149,7 @@ def main() -> None:
     add("--random-weights", choices=SHAPES, help="a model of this shape, without a download")
     add("--device")
     add("--dtype")
-    add("--peers", nargs="*", default=["loop"], choices=["loop", "generate", "generate_batch", "llama.cpp"])
+    add("--peers", nargs="*", default=["loop"], choices=PEERS)
     add("--batches", nargs="+", type=int, default=[16, 64, 256], help="to try for generate and llama.cpp")
     add("--uneven", action="store_true", help="log-normal lengths, with --length as their mean")
     add("--repeats", type=int, default=3, help="of our sampler; the median counts")
@@ -162,6 +167,7 @@ def main() -> None:
     twin = routed(model)
     fuse(twin)
     sampler = TrunkSampler(twin, int(0.7 * free_memory(model.device)))
+    sampler.room.drafting = False  # rollouts that may not stop, or of random weights, loop unlike real ones
     runs = [measure(partial(ours, sampler), work, model.device) for _ in range(args.repeats)]
     most = max(most, limit(model))  # twice, as a machine that is briefly busy would flatter us
     delivered, seconds, _ = np.median(runs, axis=0)

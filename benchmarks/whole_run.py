@@ -18,7 +18,7 @@ from pathlib import Path
 
 import torch
 from peers import Workload
-from sampler import limit, load_model, measure, others
+from sampler import PEERS, limit, load_model, measure, others
 
 import anchorlab
 
@@ -68,7 +68,7 @@ def main() -> None:
     add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     add("--against", type=Path, metavar="CHECKOUT")
     add("--workloads", nargs="+", default=["trace", "file"], choices=["trace", "file"])
-    add("--peers", nargs="*", default=[], choices=["loop", "generate", "generate_batch", "llama.cpp"])
+    add("--peers", nargs="*", default=[], choices=PEERS)
     add("--batches", nargs="+", type=int, default=[140], help="to try for generate and llama.cpp")
     args = parser.parse_args()
     model = load_model(args.model, torch.device("cpu"), None)

@@ -35,6 +35,7 @@ class Room:
 
     memory: int  # bytes for keys, values, scores and logits
     rows: int
+    drafting: bool = True
     computed_tokens: int = 0
 
 
@@ -42,7 +43,7 @@ class Batch:
     def __init__(self, model: PreTrainedModel, room: Room, drafting: bool = True) -> None:
         self._model, self._room = model, room
         self._fixed_rows = _FIXED_ROWS.get(model.device.type, _FIXED_ROWS["cpu"])
-        self._drafter = Drafter() if drafting else None
+        self._drafter = Drafter() if drafting and room.drafting else None
         self._calls: list[Call] = []
         self._waiting: deque[Branch] = deque()
         self._running: list[Branch] = []  # the oldest first

@@ -197,7 +197,7 @@ def tokens_of(sampler, draws, tokens=TRUNK):
     return [(one.tokens, one.finish) for one in draws]
 
 
-def test_drafts_save_steps_and_change_no_rollout(device, steps, monkeypatch):
+def test_drafts_save_steps_and_change_no_rollout(device, steps):
     def wanted():  # so cold that they loop, but leave their loops now and then
         return [draw(9, n, max_tokens=150, temperature=0.03 * n) for n in range(6)]
 
@@ -208,8 +208,8 @@ def test_drafts_save_steps_and_change_no_rollout(device, steps, monkeypatch):
     drafted, count = tokens_of(TrunkSampler(model, AMPLE), wanted(), trunk), len(steps)
     guessed = sum(run.count - 1 for runs, _ in steps for run in runs)
     steps.clear()
-    monkeypatch.setattr(batch, "_DRAFTING", 0)
-    assert tokens_of(TrunkSampler(model, AMPLE), wanted(), trunk) == drafted
+    (plain := TrunkSampler(model, AMPLE)).room.drafting = False
+    assert tokens_of(plain, wanted(), trunk) == drafted
     assert count < 0.7 * len(steps) and guessed > len(steps) - count
 
 
