@@ -9,31 +9,11 @@ from torch import Tensor, nn
 from .architectures import Attend, Layer
 from .identity import foreign_code
 from .kernels import Kernel, kernel
+from .linear import PackedLinear
 from .machine import free_memory
 
 # Families whose layers `_Block` computes, and whose norm is weight * x / rms(x).
 _LIKE_LLAMA = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
-
-
-class _PackedLinear(nn.Module):
-    """oneDNN otherwise converts the weight to its own layout again at every call. Several are stacked."""
-
-    def __init__(self, *linears: nn.Linear) -> None:
-        super().__init__()
-        weights = [linear.weight.detach() for linear in linears]
-        weight = torch.cat(weights) if weights[1:] else weights[0]
-        self.packed, self.size = torch.ops.mkldnn._reorder_linear_weight(weight, 256), len(weight)
-        self.bias = None if linears[0].bias is None else torch.cat([each.bias.detach() for each in linears])
-        self._linear = torch.ops.mkldnn._linear_pointwise  # not at import: some builds of PyTorch lack it
-
-    def forward(self, hidden: Tensor, activation: str = "none") -> Tensor:
-        if hidden.numel() == 0:
-            return hidden.new_empty(*hidden.shape[:-1], self.size)
-        return self._linear.default(hidden, self.packed, self.bias, activation, [], "")
-
-    def joined(self, hidden: Tensor, operation: str, other: Tensor) -> Tensor:
-        """Applies the operation while the product is still in registers."""
-        return self._linear.binary(hidden, other, self.packed, self.bias, operation)
 
 
 class _Norm(nn.Module):
@@ -65,7 +45,7 @@ class _Block(nn.Module):
         attention, mlp, config = layer.self_attn, layer.mlp, layer.self_attn.config
         mixing = attention.q_proj, attention.k_proj, attention.v_proj
         others = attention.o_proj, mlp.gate_proj, mlp.up_proj, mlp.down_proj
-        self._linears, self._norms = (_PackedLinear(*mixing), *map(_PackedLinear, others)), tuple(norms)
+        self._linears, self._norms = (PackedLinear(*mixing), *map(PackedLinear, others)), tuple(norms)
         self._rotate, self._turns = rotate, getattr(attention, "use_rope", True)
         self._shape = config.num_attention_heads, config.num_key_value_heads, attention.head_dim
         own = [getattr(attention, name, None) for name in ("q_norm", "k_norm")]
@@ -80,16 +60,16 @@ class _Block(nn.Module):
     ) -> Tensor:
         (mix, out, gate, up, down), (first, second) = self._linears, self._norms
         (heads, key_heads, size), rows = self._shape, hidden.shape[1]
-        hidden = hidden.to(dtype := mix.packed.dtype)
+        hidden = hidden.to(dtype := mix.dtype).contiguous()
         parts = [hidden.new_empty(rows, count, size) for count in (heads, key_heads, key_heads)]
         angles = [each.to(dtype).contiguous() if self._turns else None for each in position_embeddings]
         mixed = mix.forward(first.forward(hidden))
         self._rotate(*parts, mixed, *self._head_weights, *angles, rows, key_heads, self._epsilon)
         query, key, value = (part.transpose(0, 1) for part in parts)
         attended = attend(Layer(self._number, query, key, value, *self._settings))
-        hidden = out.joined(attended.reshape(1, rows, -1), "add", hidden)
+        hidden = out.forward(attended.reshape(1, rows, -1), "add", hidden)
         normed = second.forward(hidden)
-        return down.joined(up.joined(normed, "mul", gate.forward(normed, "swish")), "add", hidden)
+        return down.forward(up.forward(normed, "mul", gate.forward(normed, "swish")), "add", hidden)
 
 
 def fuse(twin: nn.Module) -> None:
@@ -119,7 +99,7 @@ def _faster(module: Any, dtype: torch.dtype, pack: bool) -> nn.Module | None:
     if kind.removesuffix("RMSNorm") in _LIKE_LLAMA:
         return _Norm.of(module, dtype)
     if pack and type(module) is nn.Linear:
-        return _PackedLinear(module)
+        return PackedLinear(module)
     if not pack or kind.removesuffix("DecoderLayer") not in _LIKE_LLAMA or not _is_stock(module, dtype):
         return None
     attention = module.self_attn

@@ -44,7 +44,7 @@ def _built(name: str, size: int, group: int, bfloat16: bool) -> Kernel | None:
         if _UNSUITED not in (getattr(error, "stderr", None) or b""):
             _say_unbuilt()
         return None
-    return lambda *arguments: function(*map(_as_c, arguments), _as_c(torch.get_num_threads()))
+    return lambda *arguments: function(*map(_as_c, arguments), ctypes.c_long(torch.get_num_threads()))
 
 
 @cache
@@ -55,9 +55,9 @@ def _say_unbuilt() -> None:
 
 
 def _as_c(value: Tensor | float | None) -> object:
-    if value is None:
-        return ctypes.c_void_p()
-    if isinstance(value, Tensor):
-        assert value.is_contiguous()
-        return ctypes.c_void_p(value.data_ptr())
-    return ctypes.c_double(value) if isinstance(value, float) else ctypes.c_long(value)
+    if isinstance(value, int):  # first, as asking whether it is a tensor is slow
+        return ctypes.c_long(value)
+    if isinstance(value, float):
+        return ctypes.c_double(value)
+    assert value is None or value.is_contiguous()
+    return ctypes.c_void_p(None if value is None else value.data_ptr())

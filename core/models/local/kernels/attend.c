@@ -9,11 +9,14 @@
 #define PAGE 32                     /* tokens, as in tails.py */
 _Static_assert(TILE > 0, "this shape is left to PyTorch");
 
-/* A query, and its softmax so far: the weights are e^(score - top), and sum to mass. */
+/* A query, and its softmax so far: the weights are e^(score - top), and the lanes of mass sum to theirs. */
 typedef struct {
-    floats query[PARTS], output[PARTS];
-    float top, mass;
+    floats output[PARTS], mass;
+    const stored *query;
+    float top, scale;
 } Head;
+
+#define SPAN (PARTS % 4 == 0 && GROUP <= 6 ? 4 : PARTS % 2 == 0 && GROUP <= 12 ? 2 : 1) /* parts in registers */
 
 /* Adds keys first to end of one row. With so few queries, each lane takes a key. The keys and values that come
  * next lie `ahead` of these. */
@@ -25,14 +28,16 @@ static void attend_row(Head *heads, const stored *key, const stored *value, long
             const stored *row = key + (start + least(k, count - 1)) * SIZE;
             floats sum[GROUP] = {0};
             /* Tails outgrow every cache, and pages are too short for the hardware to see the pattern. */
-            UNROLLED(line, (sizeof(stored[SIZE]) + 63) / 64) {
-                __builtin_prefetch((const char *)(row + ahead) + 64 * line, 0, 2);
-                __builtin_prefetch((const char *)(value + (row - key) + ahead) + 64 * line, 0, 2);
-            }
-            UNROLLED(p, PARTS) UNROLLED(g, GROUP) sum[g] += load(row + p * LANES) * heads[g].query[p];
+            UNROLLED(line, (sizeof(stored[SIZE]) + 63) / 64) __builtin_prefetch((char *)(row + ahead) + 64 * line, 0, 2);
+#if PAIRED
+            UNROLLED(p, SIZE / 32) UNROLLED(g, GROUP)
+                sum[g] = add_products(sum[g], ((const pairs *)row)[p], ((const pairs *)heads[g].query)[p]);
+#else
+            UNROLLED(p, PARTS) UNROLLED(g, GROUP) sum[g] += load(row + p * LANES) * load(heads[g].query + p * LANES);
+#endif
             UNROLLED(g, GROUP) sums[g][k] = sum[g];
         }
-        EACH(g, GROUP) {
+        UNROLLED(g, GROUP) {
             Head *head = heads + g;
             floats *sum = sums[g];
             ints lane = lane_numbers();
@@ -40,16 +45,24 @@ static void attend_row(Head *heads, const stored *key, const stored *value, long
             UNROLLED(level, __builtin_ctz(LANES)) UNROLLED(k, LANES / 2 >> level)
                 sum[k] = __builtin_shuffle(sum[2 * k], sum[2 * k + 1], 2 * lane)
                        + __builtin_shuffle(sum[2 * k], sum[2 * k + 1], 2 * lane + 1);
-            floats top = largest(larger(sum[0], all(head->top))), decay = exponential(head->top - top);
-            weights[g] = where(lane < count, exponential(sum[0] - top), all(0));
-            head->top = top[0];
-            head->mass = head->mass * decay[0] + total(weights[g])[0];
-            UNROLLED(p, PARTS) head->output[p] *= decay;
+            floats scores = sum[0] * head->scale, top = largest(scores);
+            if (top[0] > head->top) {
+                floats decay = exponential(head->top - top);
+                head->top = top[0];
+                head->mass *= decay;
+                UNROLLED(p, PARTS) head->output[p] *= decay;
+            }
+            head->mass += weights[g] = where(lane < count, exponential(scores - head->top), all(0));
         }
-        EACH(p, PARTS) {
-            floats sum[GROUP] = {0};
-            EACH(k, count) UNROLLED(g, GROUP) sum[g] += load(value + (start + k) * SIZE + p * LANES) * weights[g][k];
-            UNROLLED(g, GROUP) heads[g].output[p] += sum[g];
+        for (int from = 0; from < PARTS; from += SPAN) {
+            floats sum[GROUP][SPAN];
+            UNROLLED(g, GROUP) UNROLLED(p, SPAN) sum[g][p] = heads[g].output[from + p];
+            EACH(k, count) UNROLLED(p, SPAN) {
+                const stored *part = value + (start + k) * SIZE + (from + p) * LANES;
+                if (p % (64 / sizeof(stored[LANES])) == 0) __builtin_prefetch(part + ahead, 0, 2);
+                UNROLLED(g, GROUP) sum[g][p] += load(part) * ((float *)weights)[g * LANES + k];
+            }
+            UNROLLED(g, GROUP) UNROLLED(p, SPAN) heads[g].output[from + p] = sum[g][p];
         }
     }
 }
@@ -71,7 +84,8 @@ static void attend_tile(Head *heads, int rows, const stored *key, const stored *
     long from = first[0], to = 0;
     EACH(w, WIDE) top[w] = all(LOWEST);
     EACH(q, rows * GROUP) {
-        EACH(d, SIZE) ((float *)query[d])[q] = ((float *)heads[q].query)[d];
+        EACH(p, PARTS) block[p] = load(heads[q].query + p * LANES) * heads[q].scale;
+        EACH(d, SIZE) ((float *)query[d])[q] = ((float *)block)[d];
         from = least(from, ((int32_t *)firsts)[q] = first[q / GROUP]);
         to = most(to, ((int32_t *)ends)[q] = end[q / GROUP]);
     }
@@ -95,7 +109,7 @@ static void attend_tile(Head *heads, int rows, const stored *key, const stored *
     EACH(q, rows * GROUP) {
         EACH(d, SIZE) ((float *)heads[q].output)[d] = ((float *)output[d])[q];
         heads[q].top = ((float *)top)[q];
-        heads[q].mass = ((float *)mass)[q];
+        heads[q].mass[0] = ((float *)mass)[q];
     }
 }
 
@@ -133,11 +147,8 @@ void attend(stored *output, const stored *query, const stored *key, const stored
             long row = members[r];
             end[r] = lengths[row];
             first[r] = window ? most(0, lengths[row] + fed[row] + 1 - window) : 0;
-            EACH(g, GROUP) {
-                const stored *from = query + ((row * key_heads + head) * GROUP + g) * SIZE;
-                heads[r * GROUP + g] = (Head){.top = LOWEST};
-                EACH(p, PARTS) heads[r * GROUP + g].query[p] = load(from + p * LANES) * (float)scale;
-            }
+            EACH(g, GROUP) heads[r * GROUP + g] =
+                (Head){.query = query + ((row * key_heads + head) * GROUP + g) * SIZE, .top = LOWEST, .scale = scale};
         }
         /* A mostly empty tile costs as much as a full one. */
         if (3 * count > TILE) attend_tile(heads, count, trunk_key, trunk_value, first, end);
@@ -153,9 +164,11 @@ void attend(stored *output, const stored *query, const stored *key, const stored
                 attend_row(group, page, page + values, most(0, from - start), least(PAGE, fed[row] + 1 - start),
                            (next - *own) * key_heads * PAGE * SIZE);
             }
-            if (sinks) EACH(g, GROUP) group[g].mass += __builtin_expf(sinks[head * GROUP + g] - group[g].top);
-            EACH(g, GROUP) EACH(p, PARTS)
-                store(output + (at * GROUP + g) * SIZE + p * LANES, group[g].output[p] / group[g].mass);
+            EACH(g, GROUP) {
+                floats mass = total(group[g].mass);
+                if (sinks) mass += __builtin_expf(sinks[head * GROUP + g] - group[g].top);
+                EACH(p, PARTS) store(output + (at * GROUP + g) * SIZE + p * LANES, group[g].output[p] / mass);
+            }
         }
     }
 }

@@ -42,6 +42,16 @@ INLINE floats load(const stored *from) { return *(unaligned *)from; }
 INLINE void store(stored *to, floats x) { *(unaligned *)to = x; }
 #endif
 
+/* Where the processor multiplies pairs of bfloat16 itself. The products are exact, and are summed in float32. */
+#if BFLOAT16 && defined(__AVX512BF16__) && SIZE % 32 == 0
+#define PAIRED 1
+typedef uint32_t pairs __attribute__((vector_size(64), aligned(2)));
+INLINE floats add_products(floats sum, pairs a, pairs b) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); /* the builtin's types differ between releases */
+    return sum;
+}
+#endif
+
 INLINE floats all(float x) { return x - (floats){0}; }
 INLINE floats where(ints test, floats yes, floats no) { return (floats)(((ints)yes & test) | ((ints)no & ~test)); }
 INLINE floats larger(floats a, floats b) { return where(a > b, a, b); }

@@ -1,5 +1,6 @@
 """The CPU's own kernels and layers, each against PyTorch's, and sampling without them."""
 
+import copy
 import shutil
 
 import numpy as np
@@ -12,6 +13,7 @@ from anchorlab.core.models.local import batch, kernels, nucleus
 from anchorlab.core.models.local.architectures import SUPPORTED, Layer, routed, twin
 from anchorlab.core.models.local.draws import Draw
 from anchorlab.core.models.local.fused import fuse
+from anchorlab.core.models.local.linear import PackedLinear
 from anchorlab.core.models.local.sampler import TrunkSampler
 from anchorlab.core.models.local.step import Run, Step
 from anchorlab.core.models.local.tails import Tails
@@ -178,3 +180,23 @@ def test_a_whole_fused_layer_gives_the_same_logits(kind, monkeypatch):
     TrunkSampler(fast, 2**30).sample(range(50), [draw], lambda _: None, Progress())
     expected = model(torch.tensor([[*range(50), 3, 4, *draw.tokens[:-1]]])).logits[0, -9:]
     torch.testing.assert_close(torch.cat(seen), expected, atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="only then is bfloat16 packed")
+@pytest.mark.parametrize("bias", [True, False])
+@torch.inference_mode()
+def test_packed_layers_equal_an_exact_product_rounded_once(bias, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    torch.manual_seed(0)
+    parts = [torch.nn.Linear(70, outputs, bias).bfloat16() for outputs in (40, 56)]
+    packed = PackedLinear(*parts)
+    for rows in [*range(14), 37, 200]:
+        given, other = (9 * torch.randn(1, rows, size).bfloat16() for size in (70, 96))
+        exact = torch.cat([copy.deepcopy(part).double()(given.double()) for part in parts], -1)
+        for then, expected in [
+            (("none",), exact),
+            (("swish",), exact * exact.sigmoid()),
+            (("add", other), exact + other),
+            (("mul", other), exact * other),
+        ]:
+            torch.testing.assert_close(packed(given, *then).double(), expected, atol=1e-3, rtol=2**-8)
