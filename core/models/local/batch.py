@@ -133,7 +133,8 @@ class Batch:
             tails, [Run(b.call.trunk, b.trunk_length, b.pages, b.fed, len(b.feeding)) for b in branches]
         )
 
-        ready, read = [], []  # the branches whose next token is to be chosen, and the rows that tell it
+        ready: list[Branch] = []  # whose next token is to be chosen
+        read: list[int] = []  # the rows that tell it
         for branch, end in zip(branches, accumulate(len(b.feeding) for b in branches), strict=True):
             branch.fed += len(branch.feeding) - len(branch.draft.tokens)
             if branch.fed == len(branch.tail):

@@ -24,7 +24,7 @@ class Run(NamedTuple):
     trunk_length: int
     pages: list[int]
     fed: int  # tokens of the tail before them
-    count: int
+    rows: int
 
 
 class Step:
@@ -36,7 +36,7 @@ class Step:
         rows = [
             (self._trunks.index(run.trunk), run.trunk_length, run.fed + ahead, start)
             for run, start in zip(runs, starts, strict=False)
-            for ahead in range(run.count)
+            for ahead in range(run.rows)
         ]
         device = tails.layers[0].device
         self._pages = torch.tensor([*chain.from_iterable(run.pages for run in runs)], device=device)

@@ -65,7 +65,7 @@ def test_attention_equals_one_softmax_per_row(size, group, dtype, tolerance, bui
             Run(trunks[n % 3 // 2], n and int(rng.integers(151)), free[3 * n : 3 * n + 3], fed, 1 + n % 4)
             for n, fed in enumerate(rng.integers(0, 90, count).tolist())
         ]
-        rows = [(run, run.fed + ahead) for run in runs for ahead in range(run.count)]
+        rows = [(run, run.fed + ahead) for run in runs for ahead in range(run.rows)]
         query, key, value = (torch.randn(heads, len(rows), size).to(dtype) for heads in (2 * group, 2, 2))
         found = Step(tails, runs)(Layer(0, query, key, value, 0.4, window, None))
 

@@ -206,7 +206,7 @@ def test_drafts_save_steps_and_change_no_rollout(device, steps):
         layer.self_attn.o_proj.weight.data *= 0.05
     trunk = [token % 16 for token in TRUNK]
     drafted, count = tokens_of(TrunkSampler(model, AMPLE), wanted(), trunk), len(steps)
-    guessed = sum(run.count - 1 for runs, _ in steps for run in runs)
+    guessed = sum(run.rows - 1 for runs, _ in steps for run in runs)
     steps.clear()
     (plain := TrunkSampler(model, AMPLE)).room.drafting = False
     assert tokens_of(plain, wanted(), trunk) == drafted
@@ -220,7 +220,7 @@ def test_the_youngest_pause_when_memory_runs_short_and_no_rollout_changes(kind, 
 
     model = routed(tiny.model(kind).to(device))
     roomy, most = tokens_of(TrunkSampler(model, AMPLE), wanted(), TRUNK[:20]), max(held for _, held in steps)
-    needed = sum(run.count for runs, _ in steps for run in runs)
+    needed = sum(run.rows for runs, _ in steps for run in runs)
     memory = most // 2 + 100_000 * (kind == "qwen3_5_text") + 25_000
     steps.clear()
     cramped = TrunkSampler(model, memory)
