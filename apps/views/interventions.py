@@ -29,7 +29,7 @@ def interventions_at(opened: Opened, sentence: int, outcome: str | None) -> list
         own = rollouts[
             (rollouts["intervention"] == row["intervention"]) & (rollouts["sentence"] == row["sentence"])
         ]
-        name = doing(row["kind"], row["what"], "the start" if row["sentence"] < 0 else "it")
+        name = doing(row["kind"], row["what"], "the start" if row["sentence"] < 0 else "this sentence")
         rates = [_rate(row, arm, terms) for arm in ("baseline", "intervened")]
         changes = [
             estimate(row[each], row[f"{each}_low"], row[f"{each}_high"]) for each in ("effect", "control")

@@ -86,6 +86,11 @@ def _search_notices(study: Study, evidence: Evidence, terms: Terms) -> list[str]
         lines = ["The search was stopped in a round: repeat the run."] * bool(
             planned_places(planned) - {*held}
         )
+    if evidence.candidates:
+        lines += [
+            f"A candidate's scores count only the rollouts drawn after it was chosen. Other {terms.unit}s "
+            "have few, so read theirs by their intervals."
+        ]
     if fewest >= _EVEN:
         lines += [
             f"Only a search's candidates can be anchors. Every cut has {fewest} rollouts or more, and using "

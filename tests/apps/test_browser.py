@@ -200,7 +200,7 @@ def test_a_question_typed_into_the_app(tiny_model, visit, tmp_path):
         expect(page.locator(".details .scores")).to_contain_text("n 23 vs 23")
         page.locator("textarea").fill("An edit of <b>mine</b>.")
         page.get_by_role("button", name="Branch from the edit").click()
-        expect(page.get_by_role("cell", name="Replacing it with “An edit of <b>mine</b>.”")).to_be_visible()
+        expect(page.get_by_role("cell", name="this sentence with “An edit of <b>mine</b>.”")).to_be_visible()
         expect(page.get_by_text("(off-policy)")).to_be_visible()
         page.close()
     assert len(study.table("intervened")) == 60
