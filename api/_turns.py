@@ -27,6 +27,8 @@ def turns(source: Any, *, sample: str | int | None = None) -> pd.DataFrame:
                 raise AnchorlabError(f"--sample picks from an inspect_ai log, but {path} is a folder")
             return _of_study(path)
         given = read_trace(path)
+        if isinstance(given, str) and not given.strip():
+            raise AnchorlabError(f"{path} is empty")
     if isinstance(given, Path) or is_log(given):
         log = open_log(given)
         entries = log.entries if sample is None else log.chosen(sample)

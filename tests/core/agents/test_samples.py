@@ -142,3 +142,9 @@ def test_without_a_log_a_sample_is_an_id_and_no_filter(command, tmp_path):
     assert anchorlab.Study(tmp_path / "s").manifest.question == "Tidy d=1."
     status, _, err = command("--sample", "all")
     assert status == 1 and err.count("\n") == 1 and "has the id all" in err
+
+
+def test_an_empty_file_is_named_as_such(cli, tmp_path):
+    (tmp_path / "episode.json").write_text("\n")
+    status, _, err = cli("turns", tmp_path / "episode.json")
+    assert status == 1 and "is empty" in err
