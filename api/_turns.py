@@ -27,7 +27,7 @@ def turns(source: Any, *, sample: str | int | None = None) -> pd.DataFrame:
                 raise AnchorlabError(f"--sample picks from an inspect_ai log, but {path} is a folder")
             return _of_study(path)
         given = read_trace(path)
-        if isinstance(given, str) and not given.strip():
+        if not given:
             raise AnchorlabError(f"{path} is empty")
     if isinstance(given, Path) or is_log(given):
         log = open_log(given)

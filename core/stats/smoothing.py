@@ -128,7 +128,7 @@ class Chain:
         return beliefs, float(np.log(scales).sum())
 
 
-def _move_weights(novelty: Floats, prior: Prior, jump_odds: Floats | None) -> Floats:
+def _move_weights(novelty: Floats, prior: Prior, jump_odds: Floats | None = None) -> Floats:
     """[sentences, moves]: the chances of staying, drifting and jumping."""
     excess = np.nan_to_num(novelty.clip(_LEAST_NOVELTY) - _USUAL_NOVELTY)
     slopes = np.outer(excess, [0, prior.drift_slope, prior.jump_slope])

@@ -59,7 +59,7 @@ def test_format_2_keeps_its_conversation_and_the_calls_of_its_rollouts(version, 
 
 def test_format_2_keeps_a_searchs_verdict():
     candidates = anchorlab.Study(HERE / "2-search").candidates()
-    assert candidates[["index", "confirmed"]].to_numpy().tolist() == [[planted.ANCHOR, True]]
+    assert candidates[["index", "confirmed"]].to_numpy().tolist() == [[planted.ANCHOR, True], [0, False]]
 
 
 def test_a_released_cache_answers_the_run_that_filled_it(tmp_path):

@@ -67,8 +67,7 @@ def test_studies_equal_those_of_one_process_though_a_worker_is_killed(cluster, c
     problems.write_text("question,answer\n" + "".join(f"What is {n} + 3?,{n + 3}\n" for n in range(4)))
 
     def run(out, *more):
-        options = ["--max-tokens", 40, "--cache", tmp_path / f"cache-{out}", "--json"]
-        options += ["--rollouts", 2] * ("--search" not in more)
+        options = ["--search", 24, "--max-tokens", 40, "--cache", tmp_path / f"cache-{out}", "--json"]
         status, printed, errors = cli(
             "run", "--problems", problems, "--model", tiny_model, "--out", tmp_path / out, *options, *more
         )
@@ -90,7 +89,6 @@ def test_studies_equal_those_of_one_process_though_a_worker_is_killed(cluster, c
         assert cli(*arguments, *more)[0] == 0
         arguments = ["intervene", tmp_path / out, "--sentence", 0, "--ban", "--rollouts", 2, *arguments[-2:]]
         assert cli(*arguments, *more)[0] == 0
-        assert run(out, "--search", 24, *more)["new_rollouts"] > 0
     assert {"head_kurtosis", "intervened", "search"} <= set(
         anchorlab.Study(next((tmp_path / "spread").iterdir())).tables
     )

@@ -190,11 +190,13 @@ def test_an_even_spread_overtakes_a_search(tmp_path):
     assert study.candidates().empty
 
 
-def test_a_search_keeps_to_the_chosen_sentences(tmp_path):
+def test_a_search_keeps_to_the_chosen_sentences(tmp_path, cli):
     study, _ = planted.run(tmp_path / "s", Curved(), search=300, sentences="5-20")
     assert study.table("rollouts")["cut"].between(5, 21).all() and study.anchors().empty
     verdict = trace_data.scores(Opened("s", study), View())["verdict"]
     assert "Only sentences 5 to 20 were searched" in verdict
+    _, out, err = cli("scores", study.path)
+    assert "Step 12 " in out and "Step 30 " not in out and "Not listed" in err
 
 
 def test_the_command_reports_anchors_and_every_reader_copes(command, cli, tmp_path):
@@ -203,7 +205,7 @@ def test_the_command_reports_anchors_and_every_reader_copes(command, cli, tmp_pa
     assert status == 0 and anchor["index"] == JUMP and anchor in found["candidates"]
     assert anchor["effect"]["low"] < 0.65 < anchor["effect"]["high"] and anchor["effect"]["n"] >= WIDTH
     status, out, err = command("--answer", 42, "--search", 400)
-    assert f"Sentence {JUMP} is an anchor" in err and "Not listed" in err and "nan" not in out.lower()
+    assert f"Sentence {JUMP} is an anchor" in err and "nan" not in out.lower()
 
     study = tmp_path / "s"
     for arguments in [
