@@ -3,7 +3,7 @@
     python benchmarks/whole_run.py [--against CHECKOUT] [--workloads trace file] [--peers PEER ...]
 
 `trace` resamples one trace of six sentences, 20 times a cut. `file` has the model write and resample its own
-traces for four problems, 5 times a cut. CHECKOUT is another version of this project, such as a release. The
+traces for four problems, 4 times a cut. CHECKOUT is another version of this project, such as a release. The
 peers draw rollouts as long as ours were, from the same cuts, and are spared start-up and forced answers.
 """
 
@@ -44,11 +44,21 @@ def run(checkout: Path, workload: str, folder: Path, args: argparse.Namespace) -
     (folder / "trace.txt").write_text(TRACE)
     (folder / "problems.jsonl").write_text("\n".join(json.dumps({"question": each}) for each in PROBLEMS))
     own = {
-        "trace": [PROBLEMS[0], "--answer", "75", "--trace", "trace.txt", "--rollouts", "20"],
-        "file": ["--problems", "problems.jsonl", "--rollouts", "5"],
+        "trace": [
+            PROBLEMS[0],
+            "--answer",
+            "75",
+            "--trace",
+            "trace.txt",
+            "--rollouts",
+            "20",
+            "--max-tokens",
+            "1024",
+        ],
+        "file": ["--problems", "problems.jsonl", "--rollouts", "4", "--max-tokens", "256"],
     }
     command = [sys.executable, "-m", "anchorlab.apps", "run", *own[workload], "--model", args.model]
-    command += ["--max-tokens", "1024", "--out", "study", "--cache", "cache", "--json"]
+    command += ["--out", "study", "--cache", "cache", "--json"]
     environment, began = os.environ | {"PYTHONPATH": str(folder)}, time.perf_counter()
     printed = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True).stdout
     return json.loads(printed)["generated_tokens"], time.perf_counter() - began

@@ -50,7 +50,7 @@ def _built(name: str, size: int, group: int, bfloat16: bool) -> Kernel | None:
 @cache
 def _say_unbuilt() -> None:
     warn(
-        "The sampler's C kernels could not be built, so it runs at about half speed. Install gcc with OpenMP."
+        "The sampler's C kernels could not be built, so it runs at under half speed. Install gcc with OpenMP."
     )
 
 
