@@ -75,9 +75,7 @@ def agrees(first: pd.DataFrame, second: pd.DataFrame) -> bool:
     def same(one: object, other: object) -> bool:
         if isinstance(one, float | np.ndarray) and np.asarray(one).dtype.kind == "f":
             return np.shape(one) == np.shape(other) and np.allclose(one, other, 0.02, 5e-3, equal_nan=True)
-        return repr(one) == repr(other) or isinstance(
-            one, bytes
-        )  # packed matrices have their kurtosis beside
+        return repr(one) == repr(other)
 
     rows = [
         all(map(same, *pair)) for pair in zip(first.to_numpy(object), second.to_numpy(object), strict=False)
