@@ -66,7 +66,9 @@ def fly(
     with suppress(_Enough):
         drawer.draw(draws, "Pilot")
     rows, steps = drawer.rows([draw for draw in draws if draw in drawer.drawn]), clock.steps()
-    drawn = max(drawer.subject.generated_tokens - before, clock.tokens)
+    # If none has ended, the store held all but the stragglers, and their one step tells nothing of the speed.
+    ended = drawer.subject.generated_tokens - before
+    drawn = max(ended, clock.tokens) if ended else 0
     # A straggler is taken to go on for as long again, if the limit lets it.
     reached, left = rows["num_tokens"].max(), len(draws) - len(rows)
     whole = max(drawn, rows["num_tokens"].sum() + left * reached)

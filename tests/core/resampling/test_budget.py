@@ -233,3 +233,22 @@ def test_a_futile_run_is_named_after_the_pilot_and_at_the_end(tmp_path, monkeypa
         monkeypatch.setattr(planted, name, accuracy)
     run(tmp_path / "study", 50, subject := PlantedSubject(), progress=(log := Watchful()))
     assert [(served, cause in message) for served, message in log.notes] == [(57, True), (101, True)]
+
+
+def test_a_pilot_leaves_its_stragglers_and_is_not_timed_on_them_alone(tmp_path):
+    class Stepping(PlantedSubject):
+        def generate(self, trunk, requests, done, progress):
+            for request in requests:
+                progress.drew(1)
+                super().generate(trunk, [request], done, progress)
+
+    class Stopped(Log):
+        def start(self, stage, total=None):
+            super().start(stage)
+            if stage.startswith("Drawing"):
+                raise Cancelled
+
+    for served, quote in [(1 + 64 - 4, "tokens and "), (0, "less what the cache holds")]:
+        with pytest.raises(Cancelled):
+            planted.run(tmp_path / "study", subject := Stepping(), rollouts=20, progress=(log := Stopped()))
+        assert len(subject.served) == served and quote in log.stages[-1]
