@@ -274,7 +274,13 @@ def _run_each(
             warn(f"{noun} {name} failed: {error}")
     # An LLM's failed verdicts are tried again by the next run, and a splitter or an outcome may have changed.
     settled = not (given["rater"] or given.get("splitter") or given.get("outcome"))
-    task = Task(f"{noun}s", attempt, arguments, None, lambda row: row["status"] != "failed" and settled, True)
+    task = Task(
+        f"{noun}s",
+        attempt,
+        arguments,
+        is_final=lambda row: row["status"] != "failed" and settled,
+        together=True,
+    )
     setup = setup_of(Model.given(given["model"], given), given)
     with reporting(given.get("progress", True)) as reporter:
         preview(reporter)

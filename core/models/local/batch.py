@@ -55,9 +55,11 @@ class Batch:
     @property
     def has_room(self) -> bool:
         """For the draws of one more trunk."""
-        trunks = sum(call.trunk.nbytes for call in self._calls)
-        draws = sum(call.unfinished for call in self._calls)
-        return not self._waiting and draws < _EFFICIENT * self._fixed_rows and 4 * trunks < self._room.memory
+        return (
+            not self._waiting
+            and sum(call.unfinished for call in self._calls) < _EFFICIENT * self._fixed_rows
+            and 4 * sum(call.trunk.nbytes for call in self._calls) < self._room.memory
+        )
 
     def add(self, call: Call, draws: Sequence[Draw]) -> None:
         trunk, config, memory = call.trunk, self._model.config, self._room.memory
