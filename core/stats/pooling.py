@@ -24,6 +24,15 @@ def jackknife(left_out: Floats) -> Floats:
     return np.where(margin > 1e-9, margin, np.nan)  # that all gave the same says nothing of the next
 
 
+def among(estimate: Estimate, tests: int) -> Estimate:
+    """A pooled estimate with its interval widened, so that all of so many hold together (Bonferroni)."""
+    value, low, high, n = estimate
+    # One problem's interval comes from its own samples, and is a normal one.
+    wider, usual = (stdtrit(n - 1 if n > 1 else np.inf, 1 - 0.025 / count) for count in (max(tests, 1), 1))
+    factor = float(wider / usual)
+    return Estimate(value, value - factor * (value - low), value + factor * (high - value), n)
+
+
 def column_means(values: ArrayLike) -> pd.DataFrame:
     """An estimate for each column of [problems, columns]."""
     table = pd.DataFrame(np.asarray(values, float))

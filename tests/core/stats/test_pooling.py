@@ -10,7 +10,7 @@ from scipy import stats
 from anchorlab.core.stats.contrasts import chance_distance, chance_gap
 from anchorlab.core.stats.correlation import spearman, split_half
 from anchorlab.core.stats.estimates import difference_interval
-from anchorlab.core.stats.pooling import column_means, pooled_difference, pooled_mean, pooled_rate
+from anchorlab.core.stats.pooling import among, column_means, pooled_difference, pooled_mean, pooled_rate
 
 
 def test_a_mean_counts_each_problem_once():
@@ -111,3 +111,9 @@ def test_spearman_skips_nulls_and_is_null_for_a_constant():
     assert found.value == pytest.approx(stats.spearmanr(first, second, nan_policy="omit")[0])
     assert found.n == 6 and found.low < found.value < found.high
     assert np.isnan(spearman(first, second * 0).value)
+
+
+def test_widened_intervals_are_students_at_the_divided_level():
+    values = np.random.default_rng(0).normal(size=9)
+    widened = among(pooled_mean(values, range(9)), 8)
+    assert widened[1:3] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(1 - 0.05 / 8))
