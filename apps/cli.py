@@ -1,6 +1,8 @@
 """The `anchorlab` command. Each subcommand is a module with `add_arguments` and `execute`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -48,7 +50,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        # Importing torch and transformers makes a million objects. Walking them is a fifth of the start-up.
+        gc.set_threshold(50_000, 3, 3)
+        atexit.register(gc.freeze)
     args = _parser(arguments).parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # models write more than a locale's code page holds

@@ -2,7 +2,9 @@
 
 import copy
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import takewhile, zip_longest
+from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from transformers import ContinuousBatchingConfig, GenerationConfig, PreTrainedM
 from anchorlab.core.defaults import TEMPERATURE, TOP_P
 
 LOOP_BATCH = 8
+_DRAFTING = 8  # rollouts left, from when on llama.cpp is given drafts
 # transformers' own top-k of 50 stays on, as in the authors' code.
 SAMPLING = {"do_sample": True, "temperature": TEMPERATURE, "top_p": TOP_P, "pad_token_id": 0}
 
@@ -20,6 +23,7 @@ SAMPLING = {"do_sample": True, "temperature": TEMPERATURE, "top_p": TOP_P, "pad_
 class Workload(NamedTuple):
     tokens: list[int]
     rollouts: list[tuple[int, int]]  # cut and length, by cut
+    written: Sequence[list[int]] = ()  # by rollout: what a real run drew, against which drafts are checked
 
 
 def _generate(model: PreTrainedModel, lengths: tuple[int, ...], **inputs: object) -> int:
@@ -93,9 +97,15 @@ def vllm(model: PreTrainedModel) -> Callable[[Workload], int]:
     return draw
 
 
-def llama_cpp(model: PreTrainedModel, sequences: int) -> Callable[[Workload], int]:
-    """Shared prompt, flash attention, continuous batching. It is spared the choice of tokens."""
+def llama_cpp(model: PreTrainedModel, sequences: int, drafts: bool = False) -> Callable[[Workload], int]:
+    """Shared prompt, flash attention, continuous batching. It is spared the choice of tokens.
+
+    Its `drafts` come from llama-cpp-python's own prompt lookup.
+    """
     import llama_cpp as lib
+    from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
+
+    look_up = LlamaPromptLookupDecoding(max_ngram_size=4, num_pred_tokens=4)
 
     silent = llama_cpp.silent = lib.llama_log_callback(lambda *_: None)  # kept alive for the C side
     lib.llama_log_set(silent, None)
@@ -105,7 +115,7 @@ def llama_cpp(model: PreTrainedModel, sequences: int) -> Callable[[Workload], in
 
     def draw(work: Workload) -> int:
         options = lib.llama_context_default_params()
-        options.n_ctx = len(work.tokens) + sequences * (max(length for _, length in work.rollouts) + 1)
+        options.n_ctx = len(work.tokens) + sequences * (max(length for _, length in work.rollouts) + 8)
         options.n_batch, options.n_seq_max, options.kv_unified = len(work.tokens) + 256, sequences + 1, True
         options.n_threads = options.n_threads_batch = torch.get_num_threads()
         options.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_ENABLED
@@ -120,16 +130,25 @@ def llama_cpp(model: PreTrainedModel, sequences: int) -> Callable[[Workload], in
             assert lib.llama_decode(context, batch) == 0
 
         decode([(token, position, sequences, False) for position, token in enumerate(work.tokens)])
-        waiting, spans = work.rollouts[::-1], [range(0)] * sequences
+        waiting = list(zip_longest(work.rollouts, work.written, fillvalue=[]))[::-1]
+        spans, texts = [range(0)] * sequences, [np.zeros(0)] * sequences
         while waiting or any(spans):
             for sequence in range(sequences):
                 if waiting and not spans[sequence]:
-                    cut, length = waiting.pop()
+                    (cut, length), written = waiting.pop()
                     lib.llama_memory_seq_rm(memory, sequence, -1, -1)
                     lib.llama_memory_seq_cp(memory, sequences, sequence, 0, cut - 1)
                     spans[sequence] = range(cut - 1, cut - 1 + length)
-            decode([(1, span[0], sequence, True) for sequence, span in enumerate(spans) if span])
-            spans = [span[1:] for span in spans]
+                    texts[sequence] = np.array(work.tokens[:cut] + written, np.intc)
+            running = [(sequence, span[0]) for sequence, span in enumerate(spans) if span]
+            drafting = drafts and work.written and len(running) <= _DRAFTING
+            guesses = {one: look_up(texts[one][: at + 1]) if drafting else () for one, at in running}
+            decode([(1, at + k, one, True) for one, at in running for k in range(1 + len(guesses[one]))])
+            for one, at in running:
+                right = sum(takewhile(bool, map(eq, guesses[one], texts[one][at + 1 :])))
+                spans[one] = spans[one][1 + right :]
+                if right < len(guesses[one]):
+                    lib.llama_memory_seq_rm(memory, one, at + 1 + right, -1)
         lib.llama_batch_free(batch)
         lib.llama_free(context)
         return sum(length for _, length in work.rollouts)

@@ -104,6 +104,8 @@ def others(model: PreTrainedModel, args: argparse.Namespace) -> Iterator[tuple[s
     for batch in args.batches if "llama.cpp" in args.peers else ():
         sequences = min(batch, 255)  # its limit, less the trunk
         yield f"llama.cpp, {sequences} sequences", peers.llama_cpp(model, sequences)
+    if "llama.cpp-drafts" in args.peers:  # only a real run's rollouts can be drafted
+        yield "llama.cpp with drafts", peers.llama_cpp(model, min(max(args.batches), 255), drafts=True)
     if "vllm" in args.peers:
         yield "vLLM", peers.vllm(model)
 

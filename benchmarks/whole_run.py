@@ -5,6 +5,7 @@
 `trace` resamples one trace of six sentences, 20 times a cut. `file` has the model write and resample its own
 traces for four problems, 4 times a cut. CHECKOUT is another version of this project, such as a release. The
 peers draw rollouts as long as ours were, from the same cuts, and are spared start-up and forced answers.
+transformers' own ways would take up to an hour, so they are also spared the stragglers: see `--first`.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pathlib import Path
 import torch
 from peers import Workload
 from sampler import PEERS, limit, load_model, measure, others
+from transformers import AutoTokenizer
 
 import anchorlab
 
@@ -69,7 +71,9 @@ def as_drawn(study: anchorlab.Study) -> Workload:
     cuts = [trace.cut(number).tokens for number in rollouts["cut"]]
     lengths = rollouts["num_tokens"]
     print(f"  median length {lengths.median():.0f}; {(lengths == 1024).sum()} of {len(lengths)} cut off")
-    return Workload(list(trace.trunk.tokens), list(zip(cuts, (lengths + 1).tolist(), strict=True)))
+    tokenizer = AutoTokenizer.from_pretrained(study.manifest.model.name)
+    written = tokenizer(list(rollouts["text"]), add_special_tokens=False)["input_ids"]
+    return Workload(list(trace.trunk.tokens), list(zip(cuts, (lengths + 1).tolist(), strict=True)), written)
 
 
 def main() -> None:
@@ -78,8 +82,9 @@ def main() -> None:
     add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     add("--against", type=Path, metavar="CHECKOUT")
     add("--workloads", nargs="+", default=["trace", "file"], choices=["trace", "file"])
-    add("--peers", nargs="*", default=[], choices=PEERS)
+    add("--peers", nargs="*", default=[], choices=[*PEERS, "llama.cpp-drafts"])
     add("--batches", nargs="+", type=int, default=[140], help="to try for generate and llama.cpp")
+    add("--first", type=int, default=48, help="tokens of each rollout that transformers' ways draw")
     args = parser.parse_args()
     model = load_model(args.model, torch.device("cpu"), None)
     print(f"The limit is {(most := limit(model)):,.0f} tokens a second.")
@@ -97,8 +102,10 @@ def main() -> None:
                 report(args.against.name, *run(args.against, workload, Path(scratch, "other"), args))
             if workload == "trace":
                 work = as_drawn(anchorlab.Study(Path(scratch, "ours/study")))
+                short = Workload(work.tokens, [(cut, min(n, args.first)) for cut, n in work.rollouts])
                 for name, method in others(model, args):
-                    report(name, *measure(method, work, model.device)[:2])
+                    whole = name.startswith(("llama.cpp", "vLLM"))
+                    report(name, *measure(method, work if whole else short, model.device)[:2])
 
 
 if __name__ == "__main__":

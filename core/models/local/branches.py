@@ -12,6 +12,8 @@ from .draws import Draw, Finished, by_prefix
 from .tails import PAGE, pages_for
 from .trunk import TrunkCache
 
+_GROWN = 0.7  # the share of its length that a rollout has room kept for, as few are full grown at once
+
 
 @dataclass(eq=False)
 class Call:
@@ -58,7 +60,8 @@ class Branch:
     def expected_pages(self) -> int:
         """Of each draw. A rollout is about as long as the rest of the trace."""
         first = self.draws[0]
-        usual = len(first.suffix) + min(len(self.call.written.trace) - first.cut, first.max_tokens)
+        rest = min(len(self.call.written.trace) - first.cut, first.max_tokens)
+        usual = len(first.suffix) + int(_GROWN * rest)
         return pages_for(max(usual, len(self.tail) + PAGE // 2))
 
     def children(self) -> Iterator["Branch"]:

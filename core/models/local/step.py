@@ -14,7 +14,7 @@ from .kernels import Kernel, kernel
 from .tails import PAGE, Tails
 from .trunk import TrunkCache, visible_keys
 
-_PAGES_AT_ONCE = 4096  # that PyTorch's attention gathers
+_PAGES_AT_ONCE = {"cpu": 256, "cuda": 4096}  # that PyTorch's attention gathers; a CPU's stay in its cache
 
 
 class Run(NamedTuple):
@@ -46,7 +46,8 @@ class Step:
         self._spans = [
             max(1, *(run.trunk_length for run in runs if run.trunk is trunk)) for trunk in self._trunks
         ]
-        self._masks: dict[tuple[int | None, int], list[Tensor]] = {}
+        self._page_counts = [fed // PAGE + 1 for _, _, fed, _ in rows]
+        self._masks: dict[tuple[int | None, int], tuple[list[Tensor], list[Tensor]]] = {}
         self.positions = self._trunk_lengths + self._fed
 
     def __call__(self, layer: Layer) -> Tensor:
@@ -80,31 +81,29 @@ class Step:
         key_heads, num_rows, size = layer.key.shape
         # [rows, key heads, group, size]
         query = layer.query.transpose(0, 1).reshape(num_rows, key_heads, -1, size)
-        tail_mask, *trunk_masks = self._mask(layer, group=query.shape[2])
-        parts = self._on_tails(layer, query, tail_mask), self._on_trunks(layer, query, trunk_masks)
+        tail_masks, trunk_masks = self._mask(layer, group=query.shape[2])
+        parts = self._on_tails(layer, query, tail_masks), self._on_trunks(layer, query, trunk_masks)
         return merge(layer, *parts).reshape(num_rows, -1, size).to(query.dtype)
 
-    def _on_tails(self, layer: Layer, query: Tensor, mask: Tensor) -> Partial:
-        """Page by page, so that no tail is padded to the longest."""
-        key, value = self._tails.layers[layer.cache]
-        newest = self._pages[self._starts + self._fed // PAGE], slice(None), self._fed % PAGE
-        key[newest], value[newest] = layer.key.transpose(0, 1), layer.value.transpose(0, 1)
-        owners, _, pages = self._reads
-        blocks = zip(*(each.split(_PAGES_AT_ONCE) for each in (owners, pages, mask)), strict=True)
-        parts = [attend_part(layer, query[rows], key[some], value[some], own) for rows, some, own in blocks]
-        outputs, log_masses = (torch.cat(pieces) for pieces in zip(*parts, strict=True))
-
-        top = log_masses.new_full(query.shape[:3], -torch.inf)
-        top.scatter_reduce_(0, owners[:, None, None].expand_as(log_masses), log_masses, "amax")
-        weights = (log_masses - top[owners]).exp()
-        mass = torch.zeros_like(top).index_add_(0, owners, weights)
-        output = top.new_zeros(query.shape).index_add_(0, owners, outputs * weights[..., None])
-        return Partial(output / mass[..., None], top + mass.log())
+    def _on_tails(self, layer: Layer, query: Tensor, masks: Sequence[Tensor]) -> Partial:
+        stored, (_, key_heads, _, size) = self._tails.layers[layer.cache], query.shape
+        for pages, new in zip(stored, (layer.key, layer.value), strict=True):
+            pages[self._newest_pages, :, self._fed % PAGE] = new.transpose(0, 1)
+        found, heads = _empty(query), torch.arange(key_heads, device=query.device)[:, None]
+        for (rows, pages), mask in zip(self._blocks, masks, strict=True):
+            wanted = (pages[:, None] * key_heads + heads).flatten()
+            key, value = (
+                each.flatten(0, 1).index_select(0, wanted).view(len(rows), key_heads, -1, size)
+                for each in stored
+            )
+            for whole, part in zip(found, attend_part(layer, query[rows], key, value, mask), strict=True):
+                whole[rows] = part
+        return found
 
     def _on_trunks(self, layer: Layer, query: Tensor, masks: Sequence[Tensor]) -> Partial:
         """A trunk's rows all query the same keys, so it costs one matrix product per key head."""
         _, key_heads, _, size = query.shape
-        found = Partial(torch.empty_like(query), query.new_empty(query.shape[:3], dtype=torch.float32))
+        found = _empty(query)
         for trunk, rows, span, mask in zip(self._trunks, self._members, self._spans, masks, strict=True):
             key, value = trunk.layers[layer.cache][:, None, :, :span]
             own = query[rows].transpose(0, 1).reshape(1, key_heads, -1, size)
@@ -118,25 +117,40 @@ class Step:
         return [(self._trunk_numbers == number).nonzero()[:, 0] for number in range(len(self._trunks))]
 
     @cached_property
-    def _reads(self) -> tuple[Tensor, Tensor, Tensor]:
-        """For each page that each row reads: the row, the page's place in its tail, and the page."""
-        counts = self._fed // PAGE + 1
-        owners = torch.repeat_interleave(counts)
-        places = torch.arange(len(owners), device=owners.device) - (counts.cumsum(0) - counts)[owners]
-        return owners, places, self._pages[self._starts[owners] + places]
+    def _newest_pages(self) -> Tensor:
+        return self._pages[self._starts + self._fed // PAGE]
 
-    def _mask(self, layer: Layer, group: int) -> list[Tensor]:
-        """Tails [reads, 1, 1, PAGE], then each trunk [1, 1, its rows * group, keys], for like layers."""
+    @cached_property
+    def _blocks(self) -> list[tuple[Tensor, Tensor]]:
+        """Rows of like length, and their pages [rows, pages]. A shorter tail is padded with its last."""
+        counts, device, blocks = self._page_counts, self._pages.device, []
+        waiting = sorted(range(len(counts)), key=counts.__getitem__, reverse=True)
+        most = _PAGES_AT_ONCE.get(device.type, _PAGES_AT_ONCE["cpu"])
+        while waiting:
+            longest = counts[waiting[0]]
+            like = [row for row in waiting[: max(most // longest, 1)] if 2 * counts[row] >= longest]
+            rows, waiting = torch.tensor(like, device=device), waiting[len(like) :]
+            places = torch.arange(longest, device=device).minimum(self._fed[rows, None] // PAGE)
+            blocks.append((rows, self._pages[self._starts[rows, None] + places]))
+        return blocks
+
+    def _mask(self, layer: Layer, group: int) -> tuple[list[Tensor], list[Tensor]]:
+        """For like layers: by block [rows, 1, 1, keys], and by trunk [1, 1, its rows * group, keys]."""
         if (layer.window, group) not in self._masks:
-            (owners, places, _), hidden, dtype = self._reads, self._trunks[0].hidden, layer.query.dtype
-            tail = visible_keys(self._fed[owners] - PAGE * places, PAGE, layer.window)
-            # A tail begins with the prefix's last token.
-            first = self._trunk_lengths[owners]
-            tail[:, 0] &= (places > 0) | (first < hidden.start) | (first >= hidden.stop)
-            masks = self._masks[layer.window, group] = [additive(tail, dtype)[:, None, None]]
+            hidden, dtype = self._trunks[0].hidden, layer.query.dtype
+            tails, trunks = self._masks[layer.window, group] = [], []
+            for rows, pages in self._blocks:
+                tail = visible_keys(self._fed[rows], PAGE * pages.shape[1], layer.window)
+                first = self._trunk_lengths[rows]  # a tail begins with the prefix's last token
+                tail[:, 0] &= (first < hidden.start) | (first >= hidden.stop)
+                tails.append(additive(tail, dtype)[:, None, None])
             for rows, span in zip(self._members, self._spans, strict=True):
                 trunk = visible_keys(self._trunk_lengths[rows] - 1, span, None)
                 trunk &= visible_keys(self.positions[rows], span, layer.window)
                 trunk[:, hidden.start : hidden.stop] = False
-                masks.append(additive(trunk, dtype).repeat_interleave(group, 0)[None, None])
+                trunks.append(additive(trunk, dtype).repeat_interleave(group, 0)[None, None])
         return self._masks[layer.window, group]
+
+
+def _empty(query: Tensor) -> Partial:
+    return Partial(torch.empty_like(query), query.new_empty(query.shape[:3], dtype=torch.float32))
