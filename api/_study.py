@@ -13,6 +13,7 @@ from .core.attention import ATTENTION_TABLES, HEAD_ABLATION, LAYER_KINDS
 from .core.defaults import THRESHOLD
 from .core.errors import AnchorlabError, AnchorlabWarning, Damaged, Unavailable, warn
 from .core.faithfulness import FAITHFULNESS_TABLES, TRIALS, EarlyAnswering
+from .core.finding import Finding, finding_of
 from .core.importance import accuracy_table, only_published, score_notices, score_table
 from .core.interventions import INTERVENTION_TABLES, Interventions
 from .core.labels import CATEGORIES, LABELS, categories, find_label_set
@@ -36,6 +37,7 @@ from .core.outcomes import (
 )
 from .core.published import PUBLISHED_TABLES, published_scores
 from .core.resampling import Findings, misread_notices
+from .core.showing import Shown
 from .core.study import CORRECTIONS, MANIFEST, Studies
 from .core.unlearning import UNLEARNING, UNLEARNING_TABLES
 from .raters.labels import label_notice
@@ -50,7 +52,7 @@ TABLES = {
 }
 
 
-class Study(folders.Study):
+class Study(folders.Study, Shown):
     """One trace and every record about it. Opening one needs no model, key or network."""
 
     def table(
@@ -94,6 +96,10 @@ class Study(folders.Study):
         if published:
             return published_scores(self, threshold, rollouts)
         return score_table(self, evidence, threshold)
+
+    def finding(self, *, rollouts: int | None = None, outcome: str | None = None) -> Finding:
+        """What the study shows, in plain words, and the next step to take."""
+        return finding_of(self, self._evidence(outcome, rollouts))
 
     def anchors(self, *, rollouts: int | None = None, outcome: str | None = None) -> pd.DataFrame:
         """The rows of `scores` that are anchors, the strongest first."""

@@ -25,7 +25,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from anchorlab.core.labels.categories import LABELS, PAPER_CATEGORIES
-from anchorlab.core.outcomes.tables import ANSWERS
+from anchorlab.core.outcomes import ANSWERS, FORCED, ROLLOUTS as ROLLOUT_TABLE, RULES
 from anchorlab.core.published.tables import PUBLISHED_LINKS
 from anchorlab.core.study.manifest import Manifest, Settings, StudiedModel
 from anchorlab.core.study.writer import Writer
@@ -70,13 +70,14 @@ def make_study(folder: Path) -> None:
                 "cut": cuts,
                 "index": np.tile(np.arange(ROLLOUTS), SENTENCES + 1),
                 "similarity": rng.random(size),
+                "rules": RULES,
             }
         )
         rows["replacement"] = [f"Another way, number {n}." for n in rng.integers(40, size=size)]
-        for name, length in [("rollouts", 1000), ("forced", 2)]:
+        for table, length in [(ROLLOUT_TABLE, 1000), (FORCED, 2)]:
             answers = np.where(rng.random(size) < accuracy, 0, rng.integers(1, 7, size)).astype(str)
             writer.write(
-                name, rows.assign(answer=answers, text=[rng.bytes(length).hex(" ", 4) for _ in range(size)])
+                table, rows.assign(answer=answers, text=[rng.bytes(length).hex(" ", 4) for _ in range(size)])
             )
         labels = pd.DataFrame(
             {"index": range(SENTENCES), "category": rng.choice(PAPER_CATEGORIES, SENTENCES)}

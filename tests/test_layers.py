@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent.parent
 PACKAGES = [
     *("stats", "traces", "problems", "study", "models", "outcomes", "resampling", "agents", "labels"),
     "published",
-    *("importance", "interventions", "whitebox", "attention", "unlearning", "faithfulness", "corpus"),
+    *("importance", "interventions", "finding"),
+    *("whitebox", "attention", "unlearning", "faithfulness", "corpus"),
     "cluster",
 ]
 LAYERS = ["core", *PACKAGES, "raters", "api", "apps"]

@@ -1,9 +1,11 @@
 """`anchorlab scores`."""
 
 import argparse
+import shutil
 import sys
 import warnings
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import AnchorlabWarning, printable, warn
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from ..._study import Study
 
 _SCREEN = 30  # rows, beyond which those without a score are not listed
+_WIDEST = 110  # characters of prose
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,10 +57,12 @@ def show_summaries(where: Any, **options: Any) -> None:
 
 
 def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> None:
-    """The effects with their intervals; what they mean goes to standard error."""
+    """The finding, and then the effects with their intervals. The words go to standard error."""
+    from ...core.defaults import THRESHOLD
+    from ...core.finding import finding_of
     from ...core.importance import methods_of
     from ...core.outcomes import Terms, read_evidence
-    from ..views.wording import captions, estimate, verdict
+    from ..views.wording import captions, estimate
 
     with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):  # they follow the table
         table = study.scores(outcome=outcome, **options)
@@ -71,11 +76,24 @@ def show_summary(study: "Study", outcome: str | None = None, **options: Any) -> 
         shown["category"] = table["category"]
     measured = table[list(methods_of(study))].notna().any(axis=1)
     partial = len(table) > _SCREEN and measured.any() and not (measured.all() or table["published"].any())
-    show(shown.assign(text=table["text"])[measured | (not partial)])
-    sys.stdout.flush()
     evidence = read_evidence(study, outcome).first(options.get("rollouts"))
+    found = finding_of(
+        study, evidence, options.get("threshold", THRESHOLD), table[["anchor", "anchor_probability"]]
+    )
+    _say(*found.paragraphs(str(study.path)), "")
+    show(shown := shown.assign(text=table["text"])[measured | (not partial)])
     meaning, *notices = captions(study, evidence)
-    found = verdict(table, table["published"].any(), terms := Terms.of(study.manifest, evidence), evidence)
-    meaning += f" Not listed are {(~measured).sum():,} {terms.unit}s that are not measured." * bool(partial)
-    print(printable(f"\n{found}\n{meaning}"), file=sys.stderr)
+    unit = Terms.of(study.manifest).unit
+    meaning += f" Not listed are {(~measured).sum():,} {unit}s that are not measured." * bool(partial)
+    # A long table has pushed the finding off the screen.
+    _say("", *[found.headline] * (len(shown) > _SCREEN and sys.stdout.isatty()), meaning)
     warn(*notices)
+
+
+def _say(*lines: str) -> None:
+    """Prose is wrapped for a terminal. An indented line is a quotation or a command, and stays whole."""
+    sys.stdout.flush()
+    width = min(shutil.get_terminal_size().columns, _WIDEST)
+    for line in printable("\n".join(lines)).split("\n"):
+        whole = line.startswith(" ") or not sys.stderr.isatty()
+        print(line if whole else fill(line, width, break_on_hyphens=False), file=sys.stderr, flush=True)

@@ -9,6 +9,7 @@ from ..._study import TABLES
 from ...core.outcomes import outcome_in_force
 from ..opened import Opened
 from ..output import records
+from .interventions import by_sentence
 from .markup import typeset
 from .settings import View
 from .trace_data import Data
@@ -39,11 +40,13 @@ def evidence_of_each(opened: Opened, view: View, sentences: range) -> list[Data]
         for cut, *row in rows[["cut", "index", "group", "hit"]].to_numpy(object).tolist():
             listed[name, cut].append(row)
     replacements = _replacements(opened, sentences, evidence.rollouts, view.threshold)
+    interventions = by_sentence(opened, view.outcome)
     found: list[Data] = [
         {
             "sentence": sentence,
             "has_target": evidence.has_target,
             "rollouts": {side: listed[name, sentence + offset] for side, (name, offset) in SIDES.items()},
+            "interventions": interventions.get(sentence),
             **own,
         }
         for sentence, own in zip(sentences, replacements, strict=True)

@@ -29,7 +29,7 @@ def category_scale(names: Iterable[str]) -> alt.Scale:
 
 
 def answer_colours(count: int) -> list[str]:
-    return ["#e69f00", "#cc79a7", "#d55e00", "#d9c81e", "#009e73", "#6f63c9"][:count]
+    return ["#e69f00", "#cc79a7", "#d55e00", "#d9c81e", "#009e73", "#6f63c9", "#8c564b", "#117733"][:count]
 
 
 def chip(category: str, colour: str) -> Html:

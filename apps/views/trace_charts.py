@@ -1,4 +1,4 @@
-"""The two charts along a trace. Their data arrives by name, so a slider need not rebuild them."""
+"""The charts along a trace. Their data arrives by name, so a slider need not rebuild them."""
 
 from functools import cache
 from typing import Any
@@ -16,7 +16,12 @@ def specs(unit: str = "sentence") -> dict[str, Any]:
 
 @cache
 def _specs(unit: str) -> dict[str, Any]:
-    return {"importance": _finished(_importance(unit), 130), "answers": _finished(_answers(unit), 80)}
+    charts = {
+        "curve": (_curve(unit), 130),
+        "importance": (_importance(unit), 130),
+        "answers": (_answers(unit), 80),
+    }
+    return {name: _finished(*each) for name, each in charts.items()}
 
 
 def _x(field: str, title: str | None = None) -> alt.X:
@@ -73,10 +78,10 @@ def importance_marks(
     )
     stroke = alt.Stroke("colour:N", scale=None)
     zero = alt.Chart(alt.InlineData([{"value": 0}])).mark_rule(color=NEUTRAL, aria=False).encode(y)
-    intervals = coloured.mark_rule(opacity=0.6, aria=False).encode(
+    intervals = coloured.mark_rule(opacity=alt.ExprRef("datum.faint ? 0.08 : 0.6"), aria=False).encode(
         _x("index", x_title), alt.Y("start:Q"), stroke, y2="end:Q"
     )
-    points = coloured.mark_point(opacity=1, strokeWidth=1.2).encode(
+    points = coloured.mark_point(opacity=alt.ExprRef("datum.faint ? 0.25 : 1"), strokeWidth=1.2).encode(
         _x("index", x_title),
         y,
         stroke,
@@ -98,23 +103,75 @@ def _importance(unit: str) -> alt.LayerChart:
     )
 
 
-def _answers(unit: str) -> alt.LayerChart:
-    y = alt.Y(
-        "top:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=_y_axis(format="%", values=[0, 0.5, 1])
+def _share(field: str, title: list[str] | None) -> alt.Y:
+    """Needs the parameter `graded`."""
+    label = "graded ? format(datum.value, '.1f') : format(datum.value, '.0%')"
+    axis = _y_axis(labelExpr=label, values=[0, 0.5, 1])
+    return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(domain=[0, 1]), axis=axis)
+
+
+def curve_marks(
+    cuts: Any, steps: Any, y_title: list[str] | None = None, x_title: str | None = None
+) -> alt.LayerChart:
+    """The rows are `curve_data.curve`'s. Needs the parameters `graded` and `sentences`."""
+    base = alt.Chart(cuts).encode(_x("x", x_title))
+    even, uneven = base.transform_filter("!datum.uneven"), base.transform_filter("datum.uneven")
+    band = even.mark_area(color=HELPS, opacity=0.16, aria=False).encode(_share("low", y_title), y2="high:Q")
+    whiskers = uneven.mark_rule(color=HELPS, opacity=0.4, aria=False).encode(y="low:Q", y2="high:Q")
+    lost = base.mark_line(color=NEUTRAL, strokeDash=[3, 3], strokeWidth=1, aria=False).encode(y="lost:Q")
+    line = base.mark_line(color=HELPS, strokeWidth=1.8, aria=False).encode(_share("line", y_title))
+    dots = (
+        base.transform_filter("datum.size > 0")
+        .mark_circle(color=HELPS, opacity=0.45)
+        .encode(_share("rate", y_title), alt.Size("size:Q", scale=None))
     )
-    areas = (
-        alt.Chart(alt.NamedData("answers"))
+    moved = alt.Chart(steps).transform_calculate(
+        left="datum.index - 0.5",
+        right="datum.index + 0.5",
+        middle="(datum.before + datum.after) / 2",
+        colour=f"!datum.anchor ? '{NEUTRAL}' : datum.after < datum.before ? '{HARMS}' : '{HELPS}'",
+        inside="datum.anchor ? datum.colour : 'transparent'",
+    )
+    stroke = alt.Stroke("colour:N", scale=None)
+    jumps = moved.mark_rule(strokeWidth=3, strokeCap="round", aria=False).encode(
+        _x("left", x_title), alt.Y("before:Q"), stroke, x2="right:Q", y2="after:Q"
+    )
+    diamonds = moved.mark_point(shape="diamond", size=130, opacity=1).encode(
+        _x("index", x_title), _share("middle", y_title), stroke, alt.Fill("inside:N", scale=None)
+    )
+    return band + whiskers + lost + line + dots + jumps + diamonds
+
+
+def _curve(unit: str) -> alt.LayerChart:
+    tooltip = [alt.Tooltip("index:Q", title=unit), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
+    return curve_marks(alt.NamedData("cuts"), alt.NamedData("steps")) + _columns(tooltip)
+
+
+def mix_marks(
+    rows: Any, fill: alt.Fill, y_title: list[str] | None = None, x_title: str | None = None
+) -> alt.Chart:
+    """The rows are `curve_data.mix`'s."""
+    axis = _y_axis(format="%", values=[0, 0.5, 1])
+    y = alt.Y("top:Q", title=y_title, scale=alt.Scale(domain=[0, 1]), axis=axis)
+    return (
+        alt.Chart(rows)
         .transform_calculate(bottom="datum.top - datum.share")
-        .mark_area(opacity=0.85, aria=False)
-        .encode(_x("x"), y, alt.Fill("colour:N", scale=None), y2="bottom:Q", detail="stretch:N")
+        .mark_area(opacity=0.85, aria=False, clip=True)
+        .encode(_x("x", x_title), y, fill, y2="bottom:Q", detail=["stretch:N", "answer:N"])
     )
+
+
+def _answers(unit: str) -> alt.LayerChart:
+    areas = mix_marks(alt.NamedData("answers"), alt.Fill("colour:N", scale=None))
     tooltip = [alt.Tooltip("index:Q", title=unit), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
     return areas + _columns(tooltip)
 
 
 def _finished(chart: alt.LayerChart, height: int) -> dict[str, Any]:
     return (
-        chart.add_params(alt.param("selected", value=-1), alt.param("sentences", value=1))
+        chart.add_params(
+            alt.param("selected", value=-1), alt.param("sentences", value=1), alt.param("graded", value=False)
+        )
         .properties(
             width=600,
             height=height,

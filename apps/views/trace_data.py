@@ -1,23 +1,25 @@
 """What the explorer shows of a whole trace, as plain values for the browser."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...core.finding import SMALL
 from ...core.importance import accuracy_table, sides
 from ...core.outcomes import BANDS, NO_ANSWER, Terms, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
-from . import wording
+from . import conversation, curve_data, wording
+from .finding import finding, finding_card
+from .search import search_table
 from .markup import Html, facts, tag, typeset
 from .palette import BAND_COLOURS, HELPS, NEUTRAL, answer_colours, category_colours
 from .settings import View
 
 Data = dict[str, Any]
-SMALL = 0.2  # an effect whose whole interval lies within this of zero counts as little or none
-_ANSWERS_SHOWN = 6
 
 
 def question_card(opened: Opened) -> Html:
@@ -46,41 +48,84 @@ def transcript(opened: Opened) -> Data:
     labels: list[Data] = [{}] * len(opened.texts)
     if opened.labels is not None:
         labels = records(opened.labels[["category", "summary", "corrected"]])
+    around = conversation.around(opened.study.manifest)
     sentences = [
-        {"text": text, "html": str(typeset(text)), **label}
-        for text, label in zip(opened.texts, labels, strict=True)
+        {"text": text, "html": str(typeset(text)), **label, **own}
+        for text, label, own in zip(opened.texts, labels, around.each, strict=True)
     ]
     return {
         "sentences": sentences,
+        "before": around.before,
+        "after": around.after,
         "colours": category_colours(opened.categories),
         "card": str(question_card(opened)),
     }
 
 
-def scores(opened: Opened, view: View) -> Data:
-    anchors = opened.anchors(view.outcome, view.rollouts)
-    methods = {}
-    for method in opened.methods:
-        if method == SMOOTHED and view.measure != "accuracy":
-            continue
-        table = opened.scores(
-            method, view.measure, view.outcome, view.rollouts, view.threshold, view.smoothing
-        )
-        methods[method] = table.round(4).assign(state=states(table), anchor=anchors["anchor"].fillna(False))
-    evidence = opened.evidence(view.outcome, view.rollouts)
-    notices, doubtful = wording.captions(opened.study, evidence), sides("resampling", evidence).doubtful()
-    terms, effects = opened.terms(view.outcome), sides("resampling", evidence).differences()
-    judged = anchors.assign(rests_on_cut_off=doubtful, resampling=effects)
+def scores(opened: Opened, view: View, beside: Opened | None = None, command: str | None = "STUDY") -> Data:
+    """A study `beside` it gets the same colours and scale. `command` is as for the finding's card."""
+    evidence, terms = opened.evidence(view.outcome, view.rollouts), opened.terms(view.outcome)
+    methods, together = method_tables(opened, view), [opened, *filter(None, [beside])]
+    found, anchors = finding(opened, view), opened.anchors(view.outcome, view.rollouts)
     return {
         "terms": asdict(terms) | {"measure": terms.measure},
         "methods": {method: records(table.reset_index()) for method, table in methods.items()},
-        "anchor_probability": [row["anchor_probability"] for row in records(anchors.round(3))],
+        "extent": _extent(
+            [*methods.values(), *(method_tables(beside, view).values() if beside else ())], view
+        ),
+        "anchor_probability": [row["anchor_probability"] for row in records(anchors)],
         "measure": view.measure,
-        "verdict": wording.verdict(judged, opened.only_published, terms, evidence),
-        "notices": notices,
+        "verdict": " ".join([found.headline, *found.details]),
+        "finding": str(finding_card(found, command)),
+        "notices": _captions(opened, view.outcome, view.rollouts),
         "help": wording.help_texts(terms),
-        "answers": _answers(opened, view),
+        "curve": curve_data.curve(opened, view),
+        "answers": curve_data.mix(opened, view, together),
+        "search": str(search_table(opened.study, evidence, terms)),
     }
+
+
+@lru_cache(maxsize=16)
+def _captions(opened: Opened, outcome: str | None, rollouts: int | None) -> list[str]:
+    return wording.captions(opened.study, opened.evidence(outcome, rollouts))
+
+
+def method_tables(opened: Opened, view: View) -> dict[str, pd.DataFrame]:
+    """At full precision, as a number is rounded only where it is written."""
+    evidence, anchors = (
+        opened.evidence(view.outcome, view.rollouts),
+        opened.anchors(view.outcome, view.rollouts),
+    )
+    settings = view.outcome, view.rollouts, view.threshold, view.smoothing
+    measured = [each.sentence for each in evidence.candidates or ()]
+    tables = {}
+    for method in opened.methods:
+        if method == SMOOTHED and view.measure != "accuracy":
+            continue
+        table = opened.scores(method, view.measure, *settings)
+        # Cut-off rollouts all end alike, so a distance between them is small and means nothing.
+        effects = opened.scores("resampling" if method == SMOOTHED else method, "accuracy", *settings)
+        state = states(table.assign(**effects.filter(["rests_on_cut_off"])))
+        # A search leaves most sentences a rollout or two, whose scores would drown its candidates'.
+        faint = (evidence.candidates is not None) & ~table.index.isin(measured) & (state != "beyond noise")
+        tables[method] = table.assign(state=state, anchor=anchors["anchor"].fillna(False), faint=faint)
+    return tables
+
+
+def _extent(tables: list[pd.DataFrame], view: View) -> list[float]:
+    """One scale for all methods, and never so narrow that noise looks large."""
+    cells, signed = (
+        pd.concat(tables).reindex(columns=["value", "low", "high", "floor"]),
+        view.measure == "accuracy",
+    )
+    ends = [
+        -0.5 * signed,
+        0.5,
+        *cells.min().dropna(),
+        *cells.max().dropna(),
+        *(-cells["floor"].dropna() * signed),
+    ]
+    return [float(min(ends)), float(max(ends))]
 
 
 def states(table: pd.DataFrame) -> "pd.Series[str]":
@@ -97,49 +142,6 @@ def states(table: pd.DataFrame) -> "pd.Series[str]":
     return pd.Series(np.select(list(cases.values()), list(cases), "not enough evidence"), index=table.index)
 
 
-def _answers(opened: Opened, view: View) -> Data:
-    """The share of each common answer at each cut. Cut i is drawn on the left edge of sentence i."""
-    evidence = opened.evidence(view.outcome, view.rollouts)
-    rollouts = evidence.rollouts
-    if rollouts.empty:
-        accuracy = accuracy_table(opened.study, evidence)["accuracy"]
-        names = ("yes", "no") if opened.study.manifest.settings.open_ended else ("correct", "incorrect")
-        shares = pd.DataFrame({names[0]: accuracy, names[1]: 1 - accuracy}).dropna()
-        colours = dict(zip(names, [HELPS, NEUTRAL], strict=True))
-    else:
-        terms = opened.terms(view.outcome)
-        groups, others = rollouts["group"].map(terms.group), f"(other {terms.result}s)"
-        colours = dict(zip(BANDS[::-1], BAND_COLOURS, strict=True)) if terms.graded else _commonest(rollouts)
-        colours = {terms.group(name): colour for name, colour in colours.items()}
-        colours |= {others: NEUTRAL, terms.group(NO_ANSWER): "#c9ced4"}
-        named = groups.where(groups.isin(list(colours)), others)
-        shares = named.groupby(rollouts["cut"]).value_counts(normalize=True).unstack(fill_value=0.0)
-        colours = {name: colour for name, colour in colours.items() if name in shares}
-    # A new stretch after every gap, so that no area is drawn over cuts without rollouts.
-    stretch = (shares.index.to_series().diff() != 1).cumsum()
-    tops = shares[list(colours)].cumsum(axis=1)
-    rows = [
-        {"x": cut - 0.5, "answer": name, "colour": colour, "share": share, "top": top, "stretch": part}
-        for name, colour in colours.items()
-        for cut, share, top, part in zip(
-            shares.index.tolist(),
-            shares[name].round(4).tolist(),
-            tops[name].round(4).tolist(),
-            stretch.tolist(),
-            strict=True,
-        )
-    ]
-    return {"rows": rows, "colours": list(colours.items()) if rows else []}
-
-
-def _commonest(rollouts: pd.DataFrame) -> dict[str, str]:
-    """Their colours, with success first."""
-    success = rollouts.loc[rollouts["hit"], "group"].unique().tolist()
-    common = [name for name in rollouts["group"].value_counts().index if name not in (*success, NO_ANSWER)]
-    common = common[: _ANSWERS_SHOWN - 1]
-    return dict.fromkeys(success, HELPS) | dict(zip(common, answer_colours(len(common)), strict=True))
-
-
 def graph(opened: Opened, threshold: float, method: str | None = None, top_k: int = 3) -> Data:
     """Each sentence's strongest links, of either sign, as [other sentence, score, low, high]."""
     method = method or next(iter(opened.link_methods), None)
@@ -148,8 +150,8 @@ def graph(opened: Opened, threshold: float, method: str | None = None, top_k: in
             return {"missing": "Links join the sentences of one turn, so a study of whole turns has none."}
         if "rollouts" not in opened.study.tables:
             return {"missing": "This study has no rollouts, and so no links."}
-        return {"missing": "No links have been computed yet.", "command": "anchorlab links STUDY"}
-    links = opened.links(method, threshold).round(4)
+        return {"missing": "No links have been computed yet."}
+    links = opened.links(method, threshold)
     links = links[links["score"] != 0].sort_values("score", key=abs, ascending=False, kind="stable")
     found: Data = {"method": method, "help": wording.LINK_HELP[method]}
     for direction, own, other in [("incoming", "target", "source"), ("outgoing", "source", "target")]:

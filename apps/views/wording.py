@@ -1,14 +1,11 @@
 """What the numbers mean, in words that the command line and the app share."""
 
-from collections.abc import Iterator
-
-import pandas as pd
-
 from ..._study import Corpus, Study, notices
+from ...core.finding import DOUBTFUL
 from ...core.outcomes import Evidence, Terms
-from ...core.resampling import Findings
+from ...core.stats import written
 
-DOUBTFUL = "rests on cut-off rollouts"
+estimate = written
 LINK_HELP = {
     "resampling": (
         "How much likelier the later sentence's content is in rollouts that start "
@@ -22,12 +19,6 @@ LINK_HELP = {
         "The earlier sentences that the labeller said a sentence depends on: a judgement, not a measurement."
     ),
 }
-
-
-def estimate(value: float, low: float, high: float, sign: str = "+") -> str:
-    if pd.isna(value):
-        return "-"
-    return f"{value:{sign}.2f}" + ("" if pd.isna(low) else f" [{low:{sign}.2f}, {high:{sign}.2f}]")
 
 
 def help_texts(terms: Terms) -> dict[str, str]:
@@ -79,38 +70,6 @@ def help_texts(terms: Terms) -> dict[str, str]:
     }
 
 
-def verdict(table: pd.DataFrame, published: bool, terms: Terms, evidence: Evidence | None = None) -> str:
-    """`table` has anchor, resampling and rests_on_cut_off."""
-    if evidence is not None and evidence.candidates is not None:
-        caveat = [f"That {DOUBTFUL}."] * bool(table["rests_on_cut_off"][evidence.confirmed()].any())
-        return " ".join([*Findings.of(evidence).in_words(terms), *caveat])
-    if published:
-        return (
-            "These are the source's published scores. Without rollouts, there "
-            "are no intervals or anchor verdicts."
-        )
-    if anchors := table.index[table["anchor"].fillna(False)].tolist():
-        said = f"{_listed(anchors, terms)} {'is an anchor' if len(anchors) == 1 else 'are anchors'}"
-        doubt = f", though that {DOUBTFUL}" * bool(table["rests_on_cut_off"][anchors].any())
-        return " ".join([f"{said}{doubt}.", *_directions(table["resampling"][anchors], terms)])
-    if table["rests_on_cut_off"].any():
-        return f"No {terms.unit} stands out from the noise, though that {DOUBTFUL}."
-    if table["anchor"].notna().any():
-        return f"No {terms.unit} stands out from the noise. More rollouts would show smaller effects."
-    return "Anchors cannot be judged without rollouts and an outcome to count."
-
-
-def _directions(effects: "pd.Series[float]", terms: Terms) -> Iterator[str]:
-    for verb, which in [("raise", effects > 0), ("lower", effects < 0)] if terms.name else ():
-        if found := effects.index[which].tolist():
-            who = "It" if len(effects) == 1 else _listed(found, terms)
-            yield f"{who} {verb}{'s' * (len(found) == 1)} {terms.measure}."
-
-
-def _listed(indices: list[int], terms: Terms) -> str:
-    return f"{terms.unit.capitalize()}{'s' * (len(indices) > 1)} {', '.join(map(str, indices))}"
-
-
 def _opening(words: str) -> str:
     return words[0].upper() + words[1:]
 
@@ -128,7 +87,7 @@ def captions(study: Study, evidence: Evidence) -> list[str]:
     if "contains_blackmail" in manifest.source and not evidence.outcome:
         meaning = f"Blackmail is as the source rated it. {sign}"
     elif not evidence.has_target:
-        meaning = "This study has no outcome to count yet: `anchorlab rate` gives it one."
+        meaning = f"Without an outcome to count, only the mixes of {terms.result}s can be compared."
     elif terms.name is None:
         whose = "the trace's own answer" if manifest.reference is None else "the reference answer"
         meaning = f"Accuracy is the share of rollouts that reach {whose}, {manifest.target}. {sign}"

@@ -58,9 +58,9 @@ class Sides:
             floor = list(map(difference_floor, (hits + other_hits).tolist(), n.tolist(), other_n.tolist()))
         return pd.DataFrame({"value": value, "low": low, "high": high, "floor": floor})
 
-    def differences(self) -> Floats:
-        """The values of `effects`, without the cost of their floors."""
-        return self._intervals()[0]
+    def intervals(self) -> pd.DataFrame:
+        """`effects`, without the cost of their floors."""
+        return pd.DataFrame(dict(zip(("value", "low", "high"), self._intervals(), strict=True)))
 
     def distances(self) -> pd.DataFrame:
         return _with_floors(distance(*pair) for pair in self._distributions())

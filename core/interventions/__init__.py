@@ -8,4 +8,4 @@ from .plan import Plan, is_off_policy
 from .results import Interventions
 from .steering import Example, Steering, given_vectors
 from .tables import ARMS, BASELINE, CONTROL, INTERVENTION_TABLES, INTERVENTIONS, TREATED
-from .wording import doing, notes
+from .wording import doing, finding, notes

@@ -1,12 +1,14 @@
 """An intervention's result in words."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from ..errors import enumerated
 from ..outcomes import Terms
+from ..stats import written, written_rate
 from .plan import is_off_policy
 from .tables import START
 
@@ -39,7 +41,7 @@ def finding(row: Mapping[str, Any], own: pd.DataFrame, terms: Terms) -> list[str
     if pd.isna(row["effect"]):
         lines.append(f"{done} has no measured effect.")
     else:
-        shown = "{:.2f}".format if terms.graded else "{:.0%}".format
+        shown = partial(written_rate, graded=terms.graded)
         unsure = ", which may be chance" * (row["effect_low"] <= 0 <= row["effect_high"])
         lines.append(
             f"{done} takes {terms.measure} from {shown(row['baseline'])} to {shown(row['intervened'])}: "
@@ -123,8 +125,7 @@ def notes(own: pd.DataFrame) -> list[str]:
 
 
 def _estimate(row: Mapping[str, Any], name: str, sign: str = "+") -> str:
-    value, low, high = (f"{row[name + end] + 0:{sign}.2f}" for end in ("", "_low", "_high"))
-    return value if pd.isna(row[f"{name}_low"]) else f"{value} [{low}, {high}]"
+    return written(row[name], row[f"{name}_low"], row[f"{name}_high"], sign)
 
 
 def _surprise(row: Mapping[str, Any]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..errors import AnchorlabError
+from ..showing import Shown
 from ..stats import agreement_and_kappa, named
 from ..study import Study
 from .categories import PAPER_CATEGORIES, categories, find_label_set, label_sets
@@ -14,7 +15,7 @@ CORRECTED = "corrected"  # names the labels in force together with the user's co
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Shown):
     """`summary` has n, agreement and Cohen's kappa with 95% intervals, and how many went unlabelled."""
 
     summary: pd.DataFrame  # one row

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..outcomes import Evidence, Terms
-from ..stats import Estimate, Floats, Fresh, Tally, confirmations
+from ..stats import Estimate, Floats, Fresh, Tally, confirmations, written
 from .search_plan import LARGE, large_jumps, posterior
 
 _UNLIKELY = 0.1  # large jumps expected
@@ -94,6 +94,10 @@ class Findings:
             yield f"{unit.capitalize()} {each.sentence} is an anchor: {effect}."
         if not anchors:
             yield "The search confirmed no anchor."
+        yield from self.beyond_anchors(terms)
+
+    def beyond_anchors(self, terms: Terms) -> Iterator[str]:
+        unit, anchors = terms.unit, self.anchors
         if others := [each for each in self.candidates if not each.confirmed]:
             listed = "; ".join(f"{unit} {each.sentence}, {_shown(each)}" for each in others)
             yield f"Measured but not confirmed: {listed}."
@@ -118,13 +122,14 @@ def counts_of(evidence: Evidence) -> Tally:
     return Tally(hits, n, np.full(evidence.num_sentences, np.nan), evidence.squares(evidence.rollouts))
 
 
+def searched_rates(evidence: Evidence) -> Floats:
+    """[cuts]: the rate as the search estimates it, from all its rollouts."""
+    return posterior(counts_of(evidence)).rates()[0]
+
+
 def _shown(measured: Measured) -> str:
     value, low, high, n = measured.effect
-    return (
-        "not measurable"
-        if np.isnan(value)
-        else f"{value:+.2f} [{low:+.2f}, {high:+.2f}] on {n} fresh rollouts"
-    )
+    return "not measurable" if np.isnan(value) else f"{written(value, low, high)} on {n} fresh rollouts"
 
 
 def _changes(rates: Floats, start: int, end: int) -> Iterator[tuple[int, int]]:

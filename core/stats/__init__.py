@@ -9,3 +9,4 @@ from .estimates import Estimate, Floats, difference_interval, named, rate, wilso
 from .graded import shuffled_gaps
 from .pooling import among, column_means, jackknife, pooled_difference, pooled_mean, pooled_rate
 from .smoothing import FITTED, Chain, Prior, Tally
+from .written import written, written_rate

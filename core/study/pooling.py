@@ -11,6 +11,7 @@ from .. import defaults
 from ..errors import warn
 from ..memo import digest
 from ..problems import default_template
+from ..showing import Shown
 from .folder import Studies, Study, by_name
 from .manifest import Manifest
 from .tables import Table
@@ -40,7 +41,7 @@ def setup(manifest: Manifest) -> Traits:
     }
 
 
-class Results:
+class Results(Shown):
     """What a family of methods stored in some studies. Pooled tables have rows for each `group`."""
 
     measured: tuple[Table, ...] = ()  # its tables that record `token_rules`
