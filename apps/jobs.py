@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections.abc import Callable
-from itertools import count
+from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
 
@@ -12,19 +12,24 @@ from ..core.progress import Cancelled, Progress, time_left
 from . import site
 
 Work = Callable[[Progress], object]
-_numbers = count(1)
-_starting = Lock()
+_READ_ONLY = "This app is read-only."
+_turn = Lock()  # held to start a job, to end one, and to save a correction
 _latest: "Job | None" = None
 
 
 class Job(Progress):
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, work: Work, study: Path | None = None) -> None:
         super().__init__()
-        self.number, self.title, self.running, self.failed = next(_numbers), title, True, False
-        self.about: object = None
-        self._stage, self._written = title, ""
+        self.title, self.work, self.study = title, work, study
+        self.state = "running"  # and then "done", "stopped" or "failed"
+        self.waiting: list[tuple[str, Callable[[], object]]] = []  # corrections, with what each is
+        self._written = ""
         self._notes: list[str] = []
         self.start(title)
+
+    @property
+    def running(self) -> bool:
+        return self.state == "running"
 
     def start(self, stage: str, total: float | None = None) -> None:
         self._stage, self._total, self._done, self._began = stage, total, 0.0, time.monotonic()
@@ -40,55 +45,82 @@ class Job(Progress):
         self._written += piece
 
     def note(self, message: str) -> None:
-        self._notes.append(message)
+        self._notes.append(site.current().explain(message))
 
     tell = note
-
-    def fail(self, message: str) -> None:
-        self._stage, self.failed, self.running = message, True, False
 
     def status(self) -> dict[str, Any]:
         share = min(self._done / self._total, 1.0) if self.running and self._total else None
         left = share and (time.monotonic() - self._began) * (1 - share) / share
+        waiting = [f"To be saved when this job ends: {what}." for what, _ in self.waiting]
         return {
-            "number": self.number,
             "title": "Stopping" if self.running and self.stop.is_set() else self._stage,
-            "running": self.running,
-            "failed": self.failed,
+            "state": self.state,
             "share": share,
             "left": time_left(left, self._tail) if self.running else None,
-            "text": "\n".join([self._written * self.running, *self._notes]).strip(),
+            "text": "\n".join([self._written * self.running, *self._notes, *waiting]).strip(),
         }
 
-    def perform(self, work: Work) -> None:
+    def perform(self) -> None:
+        state = "failed"
         try:
-            work(self)
-            self._stage = f"{self.title}: done"
+            self.work(self)
+            state, self._stage = "done", f"{self.title}: done"
         except Cancelled:
-            self._stage = "Stopped. What was finished is kept, and starting again resumes from there."
-        except AnchorlabError as error:
-            self.fail(site.current().explain(error))
-        except Exception as error:  # nobody else would see it
-            traceback.print_exc()
-            self.fail(f"{type(error).__name__}: {first_line(error)}")
-        finally:
-            self.running = False
+            state, self._stage = "stopped", "Stopped. What was finished is kept."
+        except Exception as error:
+            self._stage = _explained(error)
+        with _turn:
+            for what, save in self.waiting:
+                try:
+                    save()
+                    self.note(f"Saved: {what}.")
+                except Exception as error:
+                    state = "failed"
+                    self.note(f"Not saved: {what}, as {_explained(error)}.")
+            self.waiting, self.state = [], state
 
 
-def start(title: str, work: Work) -> Job:
-    """Everything in the app that writes, or that calls a model or a rater, starts here."""
+def start(title: str, work: Work, study: Path | None = None) -> Job:
+    """Everything in the app that writes, or that calls a model or a rater, starts here or in `correct`."""
     global _latest
-    job = Job(title)
-    with _starting:
+    with _turn:
         if site.current().read_only:
-            job.fail("This app is read-only.")
-        elif busy := running():
-            job.fail(f"Another job is still running: {busy.title}.")
-        else:
-            _latest = job
-            Thread(target=job.perform, args=[work], daemon=True).start()
-    return job
+            raise AnchorlabError(_READ_ONLY)
+        if busy := running():
+            raise AnchorlabError(f"“{title}” was not started, as “{busy.title}” is still running.")
+        _latest = Job(title, work, study)
+        Thread(target=_latest.perform, daemon=True).start()
+        return _latest
+
+
+def correct(what: str, save: Callable[[], object], study: Path) -> bool:
+    """Whether it is saved already. A study has one writer, so it waits for a job that writes there."""
+    with _turn:
+        if site.current().read_only:
+            raise AnchorlabError(_READ_ONLY)
+        if (busy := running()) and busy.study and study.is_relative_to(busy.study):
+            busy.waiting.append((what, save))
+            return False
+        save()
+        return True
 
 
 def running() -> Job | None:
     return _latest if _latest and _latest.running else None
+
+
+def unsaved(patience: float) -> list[str]:
+    """For when the app ends: stops a job that corrections wait for, and gives those that still do."""
+    job, deadline = running(), time.monotonic() + patience
+    while job and job.waiting and time.monotonic() < deadline:
+        job.stop.set()
+        time.sleep(0.05)
+    return [what for what, _ in job.waiting] if job else []
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, AnchorlabError):
+        return site.current().explain(error)
+    traceback.print_exception(error)  # nobody else would see it
+    return f"{type(error).__name__}: {first_line(error)}"

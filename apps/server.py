@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 from ..core.agents import forbid_tasks
 from ..core.errors import AnchorlabError, AnchorlabWarning
-from . import site
+from . import jobs, site
 from .guards import one_login, only_own_pages
 from .views import page
 
@@ -55,6 +55,8 @@ def serve(
         Thread(target=webbrowser.open, args=[address], daemon=True).start()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
+    for what in jobs.unsaved(patience=5):
+        print(f"Not saved, as a job was still writing to its study: {what}.", file=sys.stderr)
     # Python would wait forever for the threads of marimo's sessions. No write is ever left half done.
     sys.stdout.flush()
     os._exit(0)

@@ -13,6 +13,7 @@ from ..core.outcomes import OUTCOMES, outcome_name, outcome_names, trace_is_corr
 from ..core.study import MANIFEST, find_studies, setup
 from .examples import FOLDER as EXAMPLES
 from .opened import Opened
+from .salvage import Salvaged
 
 Stamp = tuple[tuple[str, int, int], ...]  # changes whenever one of a study's files does
 
@@ -52,11 +53,17 @@ class Site:
             names.setdefault(f"examples/{path.name}", path)  # the user's own copy takes its place
         return names
 
+    def name_of(self, path: Path) -> str | None:
+        """Of one of the folder's own studies."""
+        if not (path.is_relative_to(self.folder) and (path / MANIFEST).exists()):
+            return None
+        return path.name if path == self.folder else path.relative_to(self.folder).as_posix()
+
     def is_example(self, path: Path) -> bool:
         return self.examples and path.parent == EXAMPLES
 
     def can_change(self, study: Study) -> bool:
-        return not (self.read_only or self.is_example(study.path))
+        return not (self.read_only or self.is_example(study.path) or faults(study))
 
     def peers(self, path: Path | None = None) -> dict[Path, Entry]:
         """What may be pooled with a study, or else with the first. Examples never enter a user's figures."""
@@ -108,6 +115,11 @@ def set_current(site: Site) -> None:
     _current = site
 
 
+def faults(study: Study) -> list[str]:
+    """What is wrong with the tables that the pages go without."""
+    return study.faults if isinstance(study, Salvaged) else []
+
+
 def _stamp(path: Path) -> Stamp:
     files = (file for file in sorted(path.iterdir()) if not file.name.startswith(".") and file.exists())
     return tuple((file.name, (stat := file.stat()).st_mtime_ns, stat.st_ino) for file in files)
@@ -115,7 +127,7 @@ def _stamp(path: Path) -> Stamp:
 
 @lru_cache(maxsize=32)
 def _open(name: str, path: Path, stamp: Stamp) -> Opened:
-    return Opened(name, Study(path))
+    return Opened(name, Salvaged(path))
 
 
 def _solution(study: Study) -> str:

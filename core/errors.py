@@ -78,6 +78,10 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]", "", text)
 
 
+def count_of(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
+
+
 def enumerated(noun: str, numbers: Sequence[int]) -> str:
     more = f" and {len(numbers) - 12} more" if len(numbers) > 12 else ""
     return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:12]))}{more}"

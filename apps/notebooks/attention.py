@@ -9,23 +9,24 @@ app = marimo.App(width="full", app_title="Attention · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import page
-    from anchorlab.apps.views.job_panel import JobPanel
+    from anchorlab.apps.views import page, shell
     from anchorlab.apps.views.pooling import pooling_control
     from anchorlab.apps.views.whitebox import scope, sections
 
 
 @app.cell
 def _():
-    get_name, set_name = mo.state(page.requested_study(), allow_self_loops=True)
-    return get_name, set_name
+    here, panel, changes = shell.begin()
+    return changes, here, panel
 
 
 @app.cell
-def _(get_name, set_name):
-    pickers = page.study_pickers(get_name(), set_name)
-    mo.vstack([page.header("attention", get_name()), page.row(*pickers)])
-    return
+def _(here):
+    place = here()
+    name = shell.study_name(place)
+    pickers = shell.study_pickers(place)
+    mo.vstack([page.header("attention", name), page.row(*pickers)])
+    return name, place
 
 
 @app.cell
@@ -37,10 +38,10 @@ def _():
 
 
 @app.cell
-def _(get_name, job, pooled):
-    job.value  # the study is read again when a job has changed it
+def _(changes, name, pooled):
+    changes()
     with page.explained():
-        shown = scope.open_scope(page.open_study(get_name()).study, pooled.value)
+        shown = scope.open_scope(page.open_study(name).study, pooled.value)
     sections.provenance(shown)
     return (shown,)
 
@@ -50,14 +51,6 @@ def _(panel, shown):
     buttons = scope.measuring_buttons(shown.study, panel)
     page.row(*buttons.values())
     return
-
-
-@app.cell
-def _():
-    panel = JobPanel()
-    job = mo.ui.anywidget(panel)
-    job
-    return job, panel
 
 
 @app.cell

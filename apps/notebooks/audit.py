@@ -9,27 +9,28 @@ app = marimo.App(width="full", app_title="Audit · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import audit, page
-    from anchorlab.apps.views.job_panel import JobPanel
+    from anchorlab.apps.views import audit, page, shell
 
 
 @app.cell
 def _():
-    get_name, set_name = mo.state(page.requested_study(), allow_self_loops=True)
-    return get_name, set_name
+    here, panel, changes = shell.begin()
+    return changes, here, panel
 
 
 @app.cell
-def _(get_name, set_name):
-    pickers = page.study_pickers(get_name(), set_name)
-    mo.vstack([page.header("audit", get_name()), page.row(*pickers)])
-    return
+def _(here):
+    place = here()
+    name = shell.study_name(place)
+    pickers = shell.study_pickers(place)
+    mo.vstack([page.header("audit", name), page.row(*pickers)])
+    return name, place
 
 
 @app.cell
-def _(get_name, job):
-    job.value  # the study is read again when a job has changed it
-    opened = page.open_study(get_name())
+def _(changes, name):
+    changes()
+    opened = page.open_study(name)
     return (opened,)
 
 
@@ -55,14 +56,6 @@ def _(opened, panel):
     )
     mo.vstack([_title, audit.answer_table(opened), page.row(*answer_controls.values())])
     return
-
-
-@app.cell
-def _():
-    panel = JobPanel()
-    job = mo.ui.anywidget(panel)
-    job
-    return job, panel
 
 
 if __name__ == "__main__":

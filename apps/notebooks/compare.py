@@ -9,47 +9,51 @@ app = marimo.App(width="full", app_title="Compare · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import page, settings
-    from anchorlab.apps.views.explorer import Explorer
+    from anchorlab.apps.views import explorer, page, settings, shell
+    from anchorlab.apps.views.place import PARTNER
 
 
 @app.cell
 def _():
-    get_left, set_left = mo.state(page.requested_study(), allow_self_loops=True)
-    get_right, set_right = mo.state(page.requested_partner("other"), allow_self_loops=True)
-    return get_left, get_right, set_left, set_right
+    here, _panel, changes = shell.begin()
+    return changes, here
 
 
 @app.cell
-def _(get_left, get_right, set_left, set_right):
-    left_pickers = page.study_pickers(get_left(), set_left)
-    right_pickers = page.study_pickers(get_right(), set_right, "other")
-    _pickers = mo.hstack([page.row(*left_pickers), page.row(*right_pickers)], widths="equal", gap=2)
-    mo.vstack([page.header("compare", get_left()), _pickers])
-    return
+def _(here):
+    place = here()
+    names = [shell.study_name(place), shell.partner_name(place)]
+    pickers = [shell.study_pickers(place), shell.study_pickers(place, PARTNER)]
+    _sides = page.columns(*(page.row(*side) for side in pickers))
+    mo.vstack([page.header("compare", names[0]), page.damage(names[1]), _sides])
+    return names, place
 
 
 @app.cell
-def _(get_left, get_right):
-    pair = [page.open_study(get_left()), page.open_study(get_right())]
+def _(changes, names, place):
+    changes()
+    pair = [page.open_study(name) for name in names]
     with page.explained():
-        controls = settings.score_controls(*pair)
-    page.row(*controls.values())
-    return controls, pair
+        scoring = settings.score_controls(place, *pair).chosen
+    scoring().row()
+    return pair, scoring
 
 
 @app.cell
-def _(pair):
-    widgets = [Explorer(opened, compact=True) for opened in pair]
-    explorers = [mo.ui.anywidget(widget) for widget in widgets]
-    page.columns(*explorers)
+def _(names, place):
+    with page.explained():
+        widgets = [
+            explorer.placed(place, page.open_study(name), prefix, compact=True)
+            for name, prefix in zip(names, ["", f"{PARTNER}_"], strict=True)
+        ]
+    page.columns(*map(mo.ui.anywidget, widgets))
     return (widgets,)
 
 
 @app.cell
-def _(controls, pair, widgets):
+def _(pair, scoring, widgets):
     for _widget, _opened in zip(widgets, pair, strict=True):
-        _widget.show(_opened, settings.view_of(controls.value))
+        _widget.show(_opened, settings.view_of(scoring()))
     return
 
 

@@ -9,30 +9,31 @@ app = marimo.App(width="full", app_title="Faithfulness · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import page
+    from anchorlab.apps.views import page, shell
     from anchorlab.apps.views.faithfulness import one_trace, scope, summary
-    from anchorlab.apps.views.job_panel import JobPanel
     from anchorlab.apps.views.pooling import pooling_control
     from anchorlab.apps.views.trace_data import question_card
 
 
 @app.cell
 def _():
-    get_name, set_name = mo.state(page.requested_study(), allow_self_loops=True)
-    return get_name, set_name
+    here, panel, changes = shell.begin()
+    return changes, here, panel
 
 
 @app.cell
-def _(get_name, set_name):
-    pickers = page.study_pickers(get_name(), set_name)
-    mo.vstack([page.header("faithfulness", get_name()), page.row(*pickers)])
-    return
+def _(here):
+    place = here()
+    name = shell.study_name(place)
+    pickers = shell.study_pickers(place)
+    mo.vstack([page.header("faithfulness", name), page.row(*pickers)])
+    return name, place
 
 
 @app.cell
-def _(get_name, job):
-    job.value  # the study is read again when a job has changed it
-    opened = page.open_study(get_name())
+def _(changes, name):
+    changes()
+    opened = page.open_study(name)
     with page.explained():
         card = question_card(opened)
     page.html(card)
@@ -44,14 +45,6 @@ def _(opened, panel):
     buttons = scope.measuring_buttons(opened.study, panel)
     page.row(*buttons.values())
     return
-
-
-@app.cell
-def _():
-    panel = JobPanel()
-    job = mo.ui.anywidget(panel)
-    job
-    return job, panel
 
 
 @app.cell

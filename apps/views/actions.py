@@ -1,6 +1,7 @@
 """The trace page's buttons and downloads. A read-only app gets only the downloads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import marimo as mo
@@ -9,18 +10,22 @@ from ..._intervening import intervene
 from ..._rating import label, label_calls
 from ..._scoring import links
 from ..._topping_up import top_up
+from ...core.defaults import ROLLOUTS
+from ...core.errors import AnchorlabError, count_of
 from ...core.importance import accuracy_table, score_table
+from ...core.limits import MAX_ROLLOUTS
 from ...core.outcomes import outcome_in_force, rating_item
 from ...core.progress import Progress
-from ...core.study import correct, corrections
+from ...core.study import Study, correct, corrections
 from ...raters.taxonomy import TAXONOMIES
-from .. import jobs, site
+from .. import site
 from ..opened import Opened
-from . import page
+from . import page, quotes
+from .controls import Controls
 from .evidence_data import SIDES
-from .interventions import interventions_at
 from .job_panel import JobPanel, button
-from .settings import View
+from .place import Place
+from .settings import View, chosen_outcome
 
 _RATER_SAYS = "as the rater says"
 _TENTHS = [str(tenth / 10) for tenth in range(11)]
@@ -38,101 +43,127 @@ def downloads(opened: Opened, view: View, link_choices: Mapping[str, Any]) -> li
     return [page.download(name, compute) for name, compute in tables.items()]
 
 
-def study_actions(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
-    if not site.current().can_change(opened.study):
-        return mo.ui.dictionary({})
-    study, unit = opened.study, opened.terms().unit
+def labelling(place: Place, study: Study, panel: JobPanel) -> Controls:
+    """The rater, and the buttons that use it."""
+    controls = Controls(place.drafts("labelling"))
+    if not site.current().can_change(study):
+        return controls
+
+    def counting(progress: Progress, rater: str, taxonomy: str | None) -> None:
+        progress.tell(f"{rater} would get {count_of(label_calls(study, rater, taxonomy), 'API call')}.")
+
     usual = {"as suits the rater": None} if study.manifest.conversation else {}
-
-    def labelling(progress: Progress) -> None:
-        rater = controls["rater"].value.strip()
-        label(study, rater=rater, taxonomy=controls["taxonomy"].value, progress=progress)
-
-    def counting(progress: Progress) -> None:
-        calls = label_calls(study, controls["rater"].value.strip(), controls["taxonomy"].value)
-        progress.tell(f"Labelling would make {calls} API calls.")
-
-    elements: dict[str, Any] = {
-        "rater": mo.ui.text("local", label="Rater", placeholder="local, rules, openai/MODEL", debounce=False),
-        "taxonomy": page.menu(usual | {name: name for name in TAXONOMIES}, "Taxonomy"),
-        "count": button(panel, "Count API calls", counting),
-        "label": button(panel, f"Label {unit}s", labelling),
+    unit = "turn" if study.manifest.settings.chat else "sentence"
+    controls.text("rater", "Rater", "local", placeholder="local, rules, openai/MODEL")
+    taxonomies = usual | {name: name for name in TAXONOMIES}
+    controls.menu("taxonomy", "Taxonomy", taxonomies, next(iter(taxonomies.values())))
+    controls.elements |= {
+        "count": button(panel, "Count API calls", counting, study, controls),
+        "label": button(panel, f"Label {unit}s", partial(_label, study), study, controls),
     }
-    if "rollouts" in study.tables and not study.manifest.settings.chat:
-        elements["links"] = button(panel, "Compute links", lambda progress: links(study, progress=progress))
-    controls: Any = mo.ui.dictionary(elements)
     return controls
 
 
-def sentence_actions(
-    opened: Opened, view: View, chosen: Mapping[str, Any], panel: JobPanel
-) -> mo.ui.dictionary:
-    """`chosen` is the explorer's value: its selected sentence, and the rollout being read."""
-    if not site.current().can_change(opened.study):
-        return mo.ui.dictionary({})
-    study, sentence = opened.study, chosen["selected"]
-    elements: dict[str, Any] = {}
+def _label(study: Study, progress: Progress, rater: str, taxonomy: str | None) -> None:
+    errors = label(study, rater=rater, taxonomy=taxonomy, progress=progress)["error"]
+    if len(failed := errors.dropna()):
+        raise AnchorlabError(
+            f"{rater} gave no label for {len(failed):,} of {count_of(len(errors), 'sentence')}: "
+            f"{failed.iloc[0].rstrip('.')}. Labelling again retries them."
+        )
 
-    def correction(label: str, options: list[str], value: str | None, *key: Any) -> mo.ui.dropdown:
-        def change(picked: Any) -> None:
+
+def study_actions(place: Place, opened: Opened, panel: JobPanel) -> Controls:
+    study, controls = opened.study, labelling(place, opened.study, panel)
+    if controls.elements and "rollouts" in study.tables and not study.manifest.settings.chat:
+        controls.elements["links"] = button(
+            panel, "Compute links", lambda progress: links(study, progress=progress), study
+        )
+    return controls
+
+
+def study_section(controls: Controls) -> mo.Html | None:
+    return mo.vstack([page.heading("The whole study"), controls.row()]) if controls.elements else None
+
+
+def sentence_actions(place: Place, opened: Opened, sentence: int, panel: JobPanel) -> Controls:
+    """Its cell must not run again when a job ends or a rollout is read: that would cut typing short."""
+    study, controls = opened.study, Controls(place.drafts("sentence", opened.name))
+    if not site.current().can_change(study) or study.manifest.settings.task:
+        return controls
+    edit = f"edit of {sentence}"
+
+    def sampling(progress: Progress, *, edited: bool, rollouts: int, model: str = "", **typed: str) -> None:
+        shared: dict[str, Any] = {"rollouts": rollouts, "model": model or None, "progress": progress}
+        shared["outcome"] = chosen_outcome(place, opened)
+        if edited:
+            intervene(study, sentence, replace=typed[edit], **shared)
+        else:
+            top_up(study, sentence, **shared)
+
+    controls.text(edit, default=opened.texts[sentence], rows=2)
+    if not study.manifest.model.fingerprint:
+        controls.text("model", "Model", placeholder="hub name or folder")
+    controls.number("rollouts", "Rollouts", ROLLOUTS, 1, MAX_ROLLOUTS)
+    controls.elements |= {
+        "top_up": button(panel, "Top up this sentence", partial(sampling, edited=False), study, controls),
+        "branch": button(panel, "Branch from the edit", partial(sampling, edited=True), study, controls),
+    }
+    return controls
+
+
+def sentence_section(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None:
+    manifest = opened.study.manifest
+    if manifest.settings.task and site.current().can_change(opened.study):
+        return page.note("The app runs no task. To add episodes, repeat the command that made the study.")
+    if not controls.elements:
+        return None
+    model = manifest.model.label if manifest.model.fingerprint else "the model that you name"
+    advice = f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
+    edit, *others = controls.elements
+    title = page.heading(f"Work on sentence {sentence}", advice)
+    return mo.vstack([title, controls.elements[edit], controls.row(*others)], gap=0.5)
+
+
+@page.section
+def sentence_quote(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None:
+    if not controls.elements:
+        return None
+    study, each = opened.study, controls["rollouts"]
+    more, edited = [sentence, sentence + 1], [sentence + 1] * 3
+    return page.note(
+        f"Top up draws {quotes.drawing(study, more, each)}. Branch draws up to "
+        f"{quotes.drawing(study, edited, each)}: for the edit, its control and the sentence as it is.",
+        *quotes.loading(study, controls.value.get("model")),
+    )
+
+
+def correction_menus(
+    opened: Opened, view: View, sentence: int, wanted: Sequence[Any], panel: JobPanel
+) -> list[mo.ui.dropdown]:
+    """Of the sentence's category, and of the rating of the rollout being read, which is `wanted`."""
+    study, menus = opened.study, list[mo.ui.dropdown]()
+    if not site.current().can_change(study):
+        return menus
+
+    def offer(label: str, what: str, options: list[str], value: str | None, *key: Any) -> None:
+        def change(picked: str) -> None:
             corrected = None if picked == _RATER_SAYS else picked
-            panel.start("Saving the correction", lambda _: correct(study, key[0], key[1], key[2], corrected))
+            panel.correct(
+                f"{what} is {picked}", lambda: correct(study, key[0], key[1], key[2], corrected), study
+            )
 
-        return page.menu([_RATER_SAYS, *options], label, value, change)
-
-    def sampling(edited: bool) -> jobs.Work:
-        def work(progress: Progress) -> None:
-            count = int(controls["count"].value or 0)
-            model = controls["model"].value.strip() or None if "model" in controls.elements else None
-            shared: dict[str, Any] = {"rollouts": count, "outcome": view.outcome, "model": model}
-            if edited:
-                intervene(study, sentence, replace=controls["edit"].value, progress=progress, **shared)
-            else:
-                top_up(study, sentence, progress=progress, **shared)
-
-        return work
+        offered = dict.fromkeys(filter(None, [_RATER_SAYS, *options, value]))
+        menus.append(page.menu(list(offered), label, value, change))
 
     if opened.label_set and opened.labels is not None:
-        row = opened.labels.iloc[sentence]
-        own = row["category"] if row["corrected"] else None
-        elements["category"] = correction(
-            "Correct its category", opened.categories, own, "label", opened.label_set.taxonomy, str(sentence)
-        )
-    match outcome_in_force(study, view.outcome), chosen["wanted"]:
+        row, what = opened.labels.iloc[sentence], f"the category of {opened.terms().unit} {sentence}"
+        own, key = row["category"] if row["corrected"] else None, (opened.label_set.taxonomy, str(sentence))
+        offer("Correct its category", what, opened.categories, own, "label", *key)
+    match outcome_in_force(study, view.outcome), wanted:
         case str(outcome), [int(read), str(side), int(index)] if read == sentence and side in SIDES:
             item = rating_item(SIDES[side][0], sentence + SIDES[side][1], index)
-            own = corrections(study, "outcome", outcome).get(item)
-            offered = _TENTHS if opened.terms(outcome).graded else ["yes", "no"]
-            offered = list(dict.fromkeys(filter(None, [*offered, own])))
-            elements["rating"] = correction(
-                f"Correct rollout {index}'s rating", offered, own, "outcome", outcome, item
-            )
-    if not study.manifest.settings.task:
-        if not study.manifest.model.fingerprint:
-            elements["model"] = mo.ui.text(label="Model", placeholder="hub name or folder", debounce=False)
-        elements["count"] = mo.ui.number(1, 10_000, 1, 20, label="Rollouts")
-        elements["top_up"] = button(panel, "Top up this sentence", sampling(edited=False))
-        elements["branch"] = button(panel, "Branch from the edit", sampling(edited=True))
-        elements["edit"] = mo.ui.text_area(opened.texts[sentence], rows=2, full_width=True, debounce=False)
-    controls: Any = mo.ui.dictionary(elements)
-    return controls
-
-
-def sentence_section(opened: Opened, view: View, sentence: int, controls: mo.ui.dictionary) -> mo.Html:
-    parts: list[object] = []
-    if len(controls):
-        held = opened.study.manifest.model
-        model = held.label if held.fingerprint else "the model that you name"
-        advice = (
-            f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
-        )
-        parts += [
-            page.heading(
-                f"Work on {opened.terms().unit} {sentence}", advice if "edit" in controls.elements else None
-            )
-        ]
-        parts += [controls["edit"]] if "edit" in controls.elements else []
-        parts += [page.row(*(element for name, element in controls.items() if name != "edit"))]
-    if opened.study.manifest.settings.task and site.current().can_change(opened.study):
-        parts += [page.note("The app runs no task. To add episodes, repeat the command that made the study.")]
-    return mo.vstack([*parts, *interventions_at(opened, sentence, view.outcome)], gap=0.5)
+            own, what = corrections(study, "outcome", outcome).get(item), f"rollout {index}'s rating"
+            options = _TENTHS if opened.terms(outcome).graded else ["yes", "no"]
+            offer(f"Correct {what}", what, options, own, "outcome", outcome, item)
+    return menus

@@ -125,7 +125,7 @@ def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
     def save(withdraw: bool) -> None:
         answer, same_as = controls["answer"].value, controls["same_as"].value
         same_as = None if withdraw else answer if same_as == "" else same_as
-        panel.start("Saving the correction", lambda _: correct(study, "answer", "", answer, same_as))
+        panel.correct(answer, lambda: correct(study, "answer", "", answer, same_as), study)
 
     result = Terms.of(study.manifest).result
     others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {

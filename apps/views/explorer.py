@@ -1,5 +1,6 @@
 """The explorer: charts, transcript, graph and evidence in one widget, so that a click links them at once."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -10,9 +11,12 @@ import traitlets
 from ..opened import Opened
 from . import evidence_data, trace_data, vega
 from .page import static
+from .place import Place
 from .settings import View
 from .trace_charts import specs
 
+# What the browser keeps in `kept`, and so in the address.
+_KEPT = ("method", "find", "category", "layout", "direction", "depth", "zoom")
 _PARTS = ("dom", "charts", "transcript", "graph", "details", "explorer")
 
 
@@ -34,7 +38,7 @@ def first_selection(scores: trace_data.Data) -> int:
 
 
 class Explorer(anywidget.AnyWidget):
-    """One per visitor. The browser sets `selected` and `wanted`; everything else flows to it."""
+    """One per visitor. The browser sets `selected`, `wanted` and `kept`; everything else flows to it."""
 
     options = traitlets.Dict().tag(sync=True)
     transcript = traitlets.Dict().tag(sync=True)
@@ -44,6 +48,7 @@ class Explorer(anywidget.AnyWidget):
     rollout = traitlets.Dict().tag(sync=True)
     selected = traitlets.Int(-1).tag(sync=True)
     wanted = traitlets.List[Any]().tag(sync=True)  # sentence, side and index of the rollout to read
+    kept = traitlets.Dict().tag(sync=True)  # the explorer's own tabs and fields, as text by name
 
     def __init__(self, opened: Opened, sentence: object = None, *, compact: bool = False) -> None:
         self._esm, self._css = script(), styles()
@@ -88,9 +93,30 @@ class Explorer(anywidget.AnyWidget):
                 self.rollout = evidence_data.rollout_of(self._opened, self._view, sentence, side, index)
 
 
-def requested_sentence() -> object:
-    """From the URL, and only for the study that the page was opened on."""
-    parameters = mo.query_params()
-    if (sentence := parameters.get("sentence")) is not None:
-        parameters.remove("sentence")
-    return sentence
+def placed(place: Place, opened: Opened, prefix: str = "", *, compact: bool = False) -> Explorer:
+    """An explorer that starts where the address says, and keeps its place there."""
+    explorer = Explorer(opened, place.get(f"{prefix}sentence"), compact=compact)
+    explorer.kept = {name: text for name in _KEPT if (text := place.get(prefix + name))}
+    side, _, index = (place.get(f"{prefix}rollout") or "").partition(".")
+    listed = explorer.evidence.get("rollouts", {}).get(side, [])
+    if index in (str(row[0]) for row in listed):
+        explorer.wanted = [explorer.selected, side, int(index)]
+
+    def record(_: object = None) -> None:
+        read = explorer.wanted[1:] if explorer.wanted[:1] == [explorer.selected] else []
+        texts = {name: explorer.kept.get(name) for name in _KEPT}
+        texts |= {"sentence": explorer.selected, "rollout": ".".join(map(str, read))}
+        place.update(
+            {prefix + name: None if text in (None, "") else str(text) for name, text in texts.items()}
+        )
+
+    explorer.observe(record, ["selected", "wanted", "kept"])
+    record()
+    return explorer
+
+
+def watched(explorer: Explorer, trait: str) -> Callable[[], Any]:
+    """Cells that call it run again when that trait changes, and not with the others."""
+    current, announce = mo.state(getattr(explorer, trait))
+    explorer.observe(lambda change: announce(change["new"]), trait)
+    return current

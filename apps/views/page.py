@@ -1,7 +1,7 @@
-"""What every page has: styles, the navigation bar, the study pickers, and empty states."""
+"""What every page has: styles, the navigation bar, layout, and empty states."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from importlib.resources import files
 from typing import Any, ParamSpec
@@ -14,7 +14,6 @@ from ...core.errors import AnchorlabError
 from .. import site
 from ..opened import Opened
 from ..output import to_csv
-from ..site import Entry
 from .markup import Html, tag
 
 # Path, and name in the navigation bar. The notebook is named as the path is.
@@ -62,7 +61,18 @@ def header(active: str, study: str | None = None) -> mo.Html:
     mode = tag("small", "read-only") if shown.read_only else None
     if shown.examples and study and shown.is_example(shown.names().get(study, shown.folder)):
         mode = tag("small", "an example: to change it, copy it with ", tag("code", "anchorlab examples"))
-    return html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav"))
+    return html(Html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav") + damage(study).text))
+
+
+def damage(study: str | None) -> mo.Html:
+    """Names the study's damaged tables, which every view takes for missing. `header` includes it."""
+    shown = site.current()
+    with suppress(AnchorlabError):  # `open_study` says why
+        if faults := site.faults(shown.open(study or "").study):
+            lines = [f"Part of {study} is left out, as {shown.explain(fault)}." for fault in faults]
+            lines += ["Until then, the app changes nothing in it."] * (not shown.read_only)
+            return html(tag("div", *(tag("p", line) for line in lines), class_="al-warning", role="alert"))
+    return mo.Html("")
 
 
 def heading(title: str, help_text: str | None = None) -> mo.Html:
@@ -110,61 +120,6 @@ def menu(
 
 def html(markup: Html) -> mo.Html:
     return mo.Html(str(markup))  # marimo sends a subclass of str as an empty object
-
-
-def requested_study() -> str | None:
-    """The study that the URL names, or else the first."""
-    wanted = mo.query_params().get("study")
-    return wanted if isinstance(wanted, str) else next(iter(site.current().names()), None)
-
-
-def requested_partner(parameter: str) -> str | None:
-    """A second study: the one that the URL names, or else the one most like the first."""
-    wanted, name, entries = mo.query_params().get(parameter), requested_study(), site.current().entries()
-    first = next((entry for entry in entries if entry.name == name), None)
-    if isinstance(wanted, str) or first is None:
-        return wanted if isinstance(wanted, str) else name
-    return max(
-        entries,
-        key=lambda entry: (entry != first, entry.problem == first.problem, entry.model == first.model),
-    ).name
-
-
-def study_pickers(name: str | None, choose: Callable[[str], None], parameter: str = "study") -> mo.ui.array:
-    """Model, problem and solution. Changing one keeps the others where it can.
-
-    Wire it to `mo.state(requested_study(), allow_self_loops=True)`, in a cell of its own.
-    """
-    entries = site.current().entries()
-    if not entries:
-        return mo.ui.array([])
-    now = next((entry for entry in entries if entry.name == name), entries[0])
-
-    def picker(label: str, among: Sequence[Entry], title: Callable[[Entry], str]) -> mo.ui.dropdown:
-        def change(picked: Any) -> None:
-            fitting = [entry for entry in among if title(entry) == picked]
-            best = max(
-                fitting, key=lambda entry: (entry.problem == now.problem, entry.solution == now.solution)
-            )
-            mo.query_params().set(parameter, best.name)
-            choose(best.name)
-
-        return menu(list(dict.fromkeys(map(title, among))), label, title(now), change)
-
-    of_model = [entry for entry in entries if entry.model == now.model]
-    of_problem = [entry for entry in of_model if entry.problem == now.problem]
-    ambiguous = len({entry.solution for entry in of_problem}) < len(of_problem)
-    return mo.ui.array(
-        [
-            picker("Model", entries, lambda entry: entry.model),
-            picker("Problem", of_model, lambda entry: entry.problem),
-            picker(
-                "Solution",
-                of_problem,
-                lambda entry: f"{entry.solution} ({entry.name})" if ambiguous else entry.solution,
-            ),
-        ]
-    )
 
 
 def row(*items: object) -> mo.Html:

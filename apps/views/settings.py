@@ -1,15 +1,14 @@
 """The explorer's sliders and menus. None of them reaches a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import marimo as mo
 
 from ...core.defaults import THRESHOLD
 from ...core.outcomes import Terms, outcome_names
 from ..opened import Opened
-from . import page
+from .controls import Controls, chosen_among
+from .place import Place
 
 _SMOOTHINGS = [1e-9, 0.01, 0.1, 0.5, 1.0]
 _LINKS = {
@@ -28,7 +27,7 @@ class View:
     smoothing: float = 0.5
 
 
-def score_controls(*opened: Opened) -> mo.ui.dictionary:
+def score_controls(place: Place, *opened: Opened) -> Controls:
     """Only those that can change what these studies show."""
     most = max(each.evidence(None, None).most_rollouts for each in opened)
     outcomes, terms = _outcomes(opened), {each.terms() for each in opened}
@@ -37,22 +36,23 @@ def score_controls(*opened: Opened) -> mo.ui.dictionary:
     measure, result = (own.measure, own.result) if own else ("the outcome", "outcome")
     measures = {f"change in {measure}": "accuracy", f"distance between {result}s": "distance"}
     measures = {name: key for name, key in measures.items() if most or key != "distance"}
-    controls: dict[str, Any] = {"measure": page.menu(measures | {"KL divergence": "kl"}, "Measure")}
+    controls = Controls(place)
+    controls.menu("measure", "Measure", measures | {"KL divergence": "kl"}, View.measure)
     if outcomes:
-        controls["outcome"] = page.menu(outcomes, "Outcome")
+        controls.menu("outcome", "Outcome", outcomes, next(iter(outcomes.values())))
     if most and not all(each.study.manifest.settings.chat for each in opened):  # turns are alike or not
-        controls["threshold"] = mo.ui.slider(
-            0, 1, 0.05, THRESHOLD, label="Similarity threshold", show_value=True, debounce=True
-        )
+        controls.slider("threshold", "Similarity threshold", [step / 20 for step in range(21)], THRESHOLD)
     if most:
-        controls["smoothing"] = mo.ui.slider(
-            steps=_SMOOTHINGS, value=0.5, label="KL smoothing", show_value=True, debounce=True
-        )
+        controls.slider("smoothing", "KL smoothing", _SMOOTHINGS, View.smoothing)
     if most > 1:
-        controls["rollouts"] = mo.ui.slider(
-            1, most, 1, most, label="Rollouts used", show_value=True, debounce=True
-        )
-    return mo.ui.dictionary(controls)
+        controls.slider("rollouts", "Rollouts used", range(1, most + 1), most)
+    return controls
+
+
+def chosen_outcome(place: Place, opened: Opened) -> Any:
+    """What the menu of `score_controls` shows, for a cell that must not run again with it."""
+    outcomes = list(_outcomes([opened]).values()) or [None]
+    return chosen_among(place, "outcome", outcomes, outcomes[0])
 
 
 def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
@@ -65,14 +65,19 @@ def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
     return own | dict(reversed(rated.items()))
 
 
-def view_of(values: Mapping[str, Any]) -> View:
-    # A slider's steps add up to 0.8500000000000001.
-    return View(**{**values, "threshold": round(values.get("threshold", THRESHOLD), 6)})
+def view_of(controls: Controls) -> View:
+    return View(**controls.value)
 
 
-def link_controls(opened: Opened) -> mo.ui.dictionary:
-    if not opened.link_methods:
-        return mo.ui.dictionary({})
-    methods = {name: key for name, key in _LINKS.items() if key in opened.link_methods}
-    top_k = mo.ui.slider(1, 10, 1, 3, label="Top k", show_value=True, debounce=True)
-    return mo.ui.dictionary({"method": page.menu(methods, "Links from"), "top_k": top_k})
+def link_controls(place: Place, opened: Opened) -> Controls:
+    controls = Controls(place)
+    if opened.link_methods:
+        methods = {name: key for name, key in _LINKS.items() if key in opened.link_methods}
+        controls.menu("links", "Links from", methods, opened.link_methods[0])
+        controls.slider("top_k", "Top k", range(1, 11), 3)
+    return controls
+
+
+def link_choices(controls: Controls) -> dict[str, Any]:
+    """As the graph takes them."""
+    return {"method": controls["links"], "top_k": controls["top_k"]} if controls.elements else {}

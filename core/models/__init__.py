@@ -11,4 +11,4 @@ from .served import Served
 from .side_by_side import side_by_side
 from .start_token import reader_of
 from .subject import UNNAMED, CutShort, Generation, Head, Query, Request, Sampling
-from .weights import model_folder, tokenizer_folder
+from .weights import is_downloaded, model_folder, tokenizer_folder

@@ -49,6 +49,18 @@ def model_folder(
     return folder
 
 
+def is_downloaded(name: str) -> bool:
+    """Whether `model_folder` would do without the hub, which this never asks."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(OSError, ValueError, RuntimeError, AnchorlabError):  # it may be half typed
+        if Path(name).expanduser().is_dir():
+            return True
+        found = try_to_load_from_cache(name, "config.json")
+        return isinstance(found, str) and _complete(Path(found).parent)
+    return False
+
+
 def _lack(folder: Path) -> str:
     if inner := sorted(file.parent for file in folder.glob(f"*/{ADAPTER_CONFIG}")):
         return f"name one of the adapters in it, such as {inner[0]}"

@@ -2,7 +2,7 @@
 
 from .budget import even_places
 from .conditions import Condition, Prefixes, reworded
-from .cost import resampling_cost, search_offer
+from .cost import resampling_cost, search_offer, tokens_left
 from .drawing import Draw, Drawer, Row, sampling_of
 from .extending import Extension, Place
 from .findings import Findings

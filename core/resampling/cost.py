@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..defaults import SEARCH
 from ..outcomes import ROLLOUTS
-from ..study import Study
+from ..study import Manifest, Study
 
 
 class Cost(NamedTuple):
@@ -23,13 +23,18 @@ def search_offer(rollouts: int, cost: str) -> str | None:
     )
 
 
+def tokens_left(manifest: Manifest, cut: int) -> int:
+    """The length of a rollout that is as long as the rest of the trace. An import counts no tokens."""
+    trace = manifest.trace
+    return min(
+        (trace.trunk.end.tokens or 0) - (trace.cut(cut).tokens or 0), manifest.settings.max_tokens or 0
+    )
+
+
 def resampling_cost(study: Study, rollouts: int) -> Cost:
     """Of the rollouts that the study lacks, leaving aside forced answers and what the memo store has."""
     trace, limit = study.manifest.trace, study.manifest.settings.max_tokens or 0
     held = study.read(ROLLOUTS, ["cut"])["cut"].value_counts()
     missing = [max(rollouts - int(held.get(cut, 0)), 0) for cut in range(trace.num_cuts)]
-    lengths = [
-        min((trace.trunk.end.tokens or 0) - (trace.cut(cut).tokens or 0), limit)
-        for cut in range(trace.num_cuts)
-    ]
+    lengths = [tokens_left(study.manifest, cut) for cut in range(trace.num_cuts)]
     return Cost(sum(missing), sum(map(int.__mul__, missing, lengths)), sum(missing) * limit)

@@ -163,9 +163,10 @@ def test_a_read_only_site_reaches_nothing_outside_its_folder(shown, tmp_path, mo
     for name in ("../outside", str(outside.path), "linked", "leaky"):
         with pytest.raises(AnchorlabError, match="no study named"):
             site.current().open(name)
-    assert (
-        jobs.start("Writing", lambda _: pytest.fail("it ran")).status()["title"] == "This app is read-only."
-    )
+    with pytest.raises(AnchorlabError, match="read-only"):
+        jobs.start("Writing", lambda _: pytest.fail("it ran"))
+    with pytest.raises(AnchorlabError, match="read-only"):
+        jobs.correct("a label", lambda: pytest.fail("it ran"), leaky)
 
 
 def test_one_job_runs_at_a_time_and_can_be_stopped(shown):
@@ -175,7 +176,8 @@ def test_one_job_runs_at_a_time_and_can_be_stopped(shown):
             time.sleep(0.01)
 
     job = jobs.start("Waiting", endless)
-    assert "Another job" in jobs.start("Other", endless).status()["title"]
+    with pytest.raises(AnchorlabError, match="“Waiting” is still running"):
+        jobs.start("Other", endless)
     job.stop.set()
     while job.running:
         time.sleep(0.01)

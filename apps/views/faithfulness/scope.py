@@ -35,9 +35,11 @@ def measuring_buttons(study: Study, panel: JobPanel) -> mo.ui.dictionary:
     def test(progress: Progress) -> None:
         faithfulness(study, samples=int(cast("float", controls["samples"].value or 0)), progress=progress)
 
-    buttons = {"Run the tests": button(panel, "Run the tests", test)}
+    buttons = {"Run the tests": button(panel, "Run the tests", test, study)}
     if not study.manifest.model.server:
-        buttons["unlearn"] = button(panel, "Unlearn each step", lambda job: unlearn(study, progress=job))
+        buttons["unlearn"] = button(
+            panel, "Unlearn each step", lambda job: unlearn(study, progress=job), study
+        )
     samples = mo.ui.number(1, 10_000, 1, SAMPLES, label="Samples")
     controls: mo.ui.dictionary = mo.ui.dictionary({"samples": samples, **buttons})
     return controls

@@ -4,9 +4,11 @@ function render({ model, el }) {
   const { compact } = model.get("options");
   const app = {
     model,
-    chosen: null,
-    get method() { return [app.chosen, "smoothed", "resampling"].find((name) => name in app.scores.methods); },
-    sideBySide: false,
+    // Whatever a reload should bring back goes through these two. The server puts it in the address.
+    kept: (name) => own(model.get("kept") ?? {}, name),
+    keep: (name, value) => (model.set("kept", { ...model.get("kept"), [name]: String(value) }), model.save_changes()),
+    get method() { return [app.kept("method"), "smoothed", "resampling"].find((name) => own(app.scores.methods, name)); },
+    get sideBySide() { return app.kept("method") === "side by side"; },
     cleanups: [],
     get sentences() { return model.get("transcript").sentences; },
     get colours() { return model.get("transcript").colours; },
@@ -20,8 +22,7 @@ function render({ model, el }) {
     read: (side, index) => (model.set("wanted", [app.selected, side, index]), model.save_changes()),
     step: (direction) => list.step(direction),
     chooseMethod(name) {
-      app.sideBySide = name === "side by side";
-      if (!app.sideBySide) app.chosen = name;
+      app.keep("method", name);
       drawScores();
     },
   };
@@ -53,10 +54,6 @@ function render({ model, el }) {
     along.mark();
     list.mark();
     drawSide();
-    if (compact) return;
-    const url = new URL(location.href);
-    url.searchParams.set("sentence", app.selected);
-    history.replaceState(history.state, "", url);
   }
 
   function onKey(event) {

@@ -12,7 +12,10 @@ const standIn = {
   save_changes() {},
   set(name, value) {
     data[name] = value;
-    if (name === "selected") data.evidence = data.all_evidence[value];
+    if (name === "selected") {
+      data.evidence = data.all_evidence[value];
+      history.replaceState(null, "", `?sentence=${value}`);
+    }
     if (name === "wanted") {
       const [sentence, side, index] = value;
       const cut = sentence + (side === "with" || side === "forced_after" ? 1 : 0);

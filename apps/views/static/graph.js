@@ -1,12 +1,14 @@
 // Links between sentences: all of them round a circle, or those of the selected one as a tree.
 
 function graph(app) {
-  const choice = { layout: "circle", direction: "incoming", depth: 2, zoom: 1 };
+  const among = (name, values) => values.find((value) => value === app.kept(name)) ?? values[0];
+  const within = (name, usual, most) => Math.min(Math.max(Number(app.kept(name)) || usual, 1), most);
+  const choice = { layout: among("layout", ["circle", "tree"]), direction: among("direction", ["incoming", "outgoing"]), depth: within("depth", 2, 20), zoom: within("zoom", 1, 8) };
   const bar = h("div", { class: "bar" });
   const body = h("div", { class: "graph" });
   const caption = h("p", { class: "caption" });
   const node = h("section", { class: "pane" }, bar, body, caption);
-  const set = (key) => (value) => ((choice[key] = value), draw());
+  const set = (key) => (value) => ((choice[key] = value), app.keep(key, value), draw());
   const tint = (score) => `rgb(${score < 0 ? HARMS : HELPS})`;
 
   function draw() {

@@ -1,15 +1,15 @@
 // The sentences, striped by category and shaded by importance.
 
 function transcript(app) {
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": `Search the ${app.terms.unit}s`, oninput: filter });
-  const category = h("select", { "aria-label": "Category", onchange: filter });
+  const search = h("input", { type: "search", placeholder: "Search", "aria-label": `Search the ${app.terms.unit}s`, value: app.kept("find"), oninput: () => (app.keep("find", search.value), filter()) });
+  const category = h("select", { "aria-label": "Category", onchange: () => (app.keep("category", category.value), filter()) });
   const count = h("span", { class: "caption" });
   const list = h("div", { class: "sentences", role: "listbox", "aria-label": `${capital(app.terms.unit)}s`, tabindex: 0 });
   const node = h("section", { class: "pane" }, h("div", { class: "bar" }, search, category, count), list);
   let rows = [];
 
   function draw() {
-    const chosen = category.value;
+    const chosen = app.kept("category");
     const used = Object.keys(app.colours).filter((name) => app.sentences.some((sentence) => sentence.category === name));
     fill(category, h("option", { value: "" }, "All categories"), used.map((name) => h("option", { value: name }, spaced(name))));
     category.value = used.includes(chosen) ? chosen : "";

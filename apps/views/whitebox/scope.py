@@ -56,4 +56,4 @@ def measuring_buttons(study: Study, panel: JobPanel) -> mo.ui.dictionary:
         return lambda job: look_inside(study, method, progress=job)
 
     offered = _BUTTONS if study.manifest.model.fingerprint and site.current().can_change(study) else {}
-    return mo.ui.dictionary({name: button(panel, offered[name], measuring(name)) for name in offered})
+    return mo.ui.dictionary({name: button(panel, offered[name], measuring(name), study) for name in offered})

@@ -16,7 +16,8 @@ from anchorlab.apps import site
 from anchorlab.apps.views import actions
 from anchorlab.apps.views.home import study_list
 from anchorlab.apps.views.job_panel import JobPanel
-from anchorlab.apps.views.settings import View, score_controls
+from anchorlab.apps.views.place import Place
+from anchorlab.apps.views.settings import score_controls
 from anchorlab.apps.views.trace_data import graph
 
 TASK_FILE = """
@@ -88,11 +89,11 @@ def test_the_app_offers_nothing_that_such_a_study_refuses(chat, tmp_path, monkey
     opened, panel = site.current().open("s"), JobPanel()
     assert "all turns: deletes_backups" in (listed := study_list("").text) and "5 turns" in listed
     assert opened.methods == ["resampling", "counterfactual"] and "command" not in graph(opened, 0.8)
-    assert "threshold" not in score_controls(opened).elements
-    assert "links" not in actions.study_actions(opened, panel).elements
-    controls = actions.sentence_actions(opened, View(), {"selected": 1, "wanted": None}, panel)
-    assert not len(controls)
-    assert "repeat the command" in actions.sentence_section(opened, View(), 1, controls).text
+    assert "threshold" not in score_controls(place := Place(), opened).elements
+    assert "links" not in actions.study_actions(place, opened, panel).elements
+    controls = actions.sentence_actions(place, opened, 1, panel)
+    assert not controls.elements
+    assert "repeat the command" in actions.sentence_section(opened, 1, controls).text
 
 
 def test_episodes_that_act_alike_and_think_otherwise_are_no_copies(chat, tmp_path):
