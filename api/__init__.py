@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._agents import make_task as make_task
+    from ._comparing import compare as compare, run_conditions as run_conditions
     from ._importing import import_studies as import_studies
     from ._intervening import alternatives as alternatives, intervene as intervene
     from ._methods import faithfulness as faithfulness, look_inside as look_inside, unlearn as unlearn
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "._agents": "make_task",
+    "._comparing": "compare run_conditions",
     "._importing": "import_studies",
     "._intervening": "alternatives intervene",
     "._methods": "faithfulness look_inside unlearn",

@@ -30,6 +30,8 @@ COMMANDS = {
     "rate": "rate every rollout on an outcome of your own",
     "audit": "compare two sets of labels",
     "corpus": "print figures across a folder of studies",
+    "compare": "set folders of studies against each other: two models, checkpoints or prompts",
+    "report": "write the findings of a folder or a comparison as a page, with figures and tables",
     "attention": "look inside the model: receiver heads, suppression, ablation",
     "heads": "find, ablate and patch heads across a folder of studies",
     "faithfulness": "test whether the reasoning is what produced the answer",

@@ -13,6 +13,7 @@ PACKAGES = [
     "published",
     *("importance", "interventions", "finding"),
     *("whitebox", "attention", "unlearning", "faithfulness", "corpus"),
+    "comparison",
     "cluster",
 ]
 LAYERS = ["core", *PACKAGES, "raters", "api", "apps"]

@@ -83,6 +83,10 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def call(function: Callable[..., T], args: argparse.Namespace, **keywords: Any) -> T:
+    return function(**keywords_of(function, args) | keywords)
+
+
+def keywords_of(function: Callable[..., Any], args: argparse.Namespace) -> dict[str, Any]:
     """Each flag is the keyword of its name."""
     known = inspect.signature(function).parameters
-    return function(**{name: value for name, value in vars(args).items() if name in known} | keywords)
+    return {name: value for name, value in vars(args).items() if name in known}

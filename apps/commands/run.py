@@ -2,20 +2,23 @@
 
 import argparse
 import json
+import shlex
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core import defaults
-from ...core.errors import AnchorlabError
+from ...core.errors import AnchorlabError, printable
 from ..output import records, show
+from .conditions import add_condition_argument, conditions_of
 from .flags import (
     CLUSTER_FLAGS,
     add_cluster_arguments,
     add_model_arguments,
     add_number,
     add_sampler_arguments,
-    call,
+    keywords_of,
 )
 from .rate import add_rule_arguments, add_shown_arguments
 from .templates import add_task_arguments, add_template_arguments
@@ -105,7 +108,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_template_arguments(parser)
     add_sampler_arguments(parser)
 
-    add = parser.add_argument_group("a file of problems, instead of QUESTION").add_argument
+    group = parser.add_argument_group("a file of problems, instead of QUESTION")
+    add = group.add_argument
     add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")
     add("--limit", type=int, metavar="N", help="only the first N")
     add("--screen", type=int, metavar="N", help="try each N times; keep those solved 25 to 75%% of the time")
@@ -117,6 +121,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ignore-columns", nargs="+", metavar="NAME", help="fields that really are to be left out")
     add("--shuffle-seed", type=int, metavar="N", help="where the right option is always first (default: 0)")
     add("--keep-order", action="store_true", help="never shuffle options")
+    add_condition_argument(group)
     add_cluster_arguments(parser)
 
 
@@ -125,6 +130,8 @@ def execute(args: argparse.Namespace) -> int:
     single = args.question is not None or (brought and args.problems is None)
     if single == (args.problems is not None):
         raise AnchorlabError("give either a QUESTION or --problems FILE")
+    if args.conditions and args.problems is None:
+        raise AnchorlabError("--condition needs --problems")
     file_flags = [name for name in _FILE_FLAGS if not (args.sample and name in CLUSTER_FLAGS)]
     for name in file_flags if args.problems is None else _SINGLE_FLAGS:
         if (value := getattr(args, name)) is not None and value is not False:
@@ -159,10 +166,20 @@ def _one(args: argparse.Namespace) -> int:
 
 
 def _many(args: argparse.Namespace) -> int:
+    from ..._comparing import run_conditions
     from ..._running import run_problems
 
-    table = call(run_problems, args, file=args.problems, shuffle_seed=args.shuffle_seed or 0)
-    return _report(table, args)
+    keywords = keywords_of(run_problems, args) | {
+        "file": args.problems,
+        "shuffle_seed": args.shuffle_seed or 0,
+    }
+    if not args.conditions:
+        return _report(run_problems(**keywords), args)
+    status = _report(run_conditions(conditions=(conditions := conditions_of(args)), **keywords), args)
+    if len(conditions) > 1:
+        folders = (str(Path(args.out, name)) for name in conditions)
+        print(printable(f"Next: anchorlab compare {shlex.join(folders)}"), file=sys.stderr)
+    return status
 
 
 def _outcome(args: argparse.Namespace) -> str | None:

@@ -9,18 +9,26 @@ from typing import Any
 _WORDS = {"true": True, "false": False}
 
 
+def key_and_value(given: str) -> tuple[str, Any]:
+    """Of KEY=VALUE. A value that reads as JSON is that, and any other is text."""
+    key, found, text = (part.strip() for part in given.partition("="))
+    if not (key and found):
+        raise ValueError(given)
+    with suppress(ValueError):
+        return key, json.loads(text)
+    return key, _WORDS.get(text.lower(), text)
+
+
 class KeyValues(argparse.Action):
-    """Gathers KEY=VALUE into a dict. A value that reads as JSON is that, and any other is text."""
+    """Gathers KEY=VALUE into a dict."""
 
     def __call__(self, parser: Any, namespace: Any, given: Any, flag: str | None = None) -> None:
-        key, found, text = (part.strip() for part in given.partition("="))
         held = getattr(namespace, self.dest) or {}
-        if not (key and found) or key in held:
-            raise argparse.ArgumentError(self, f"give each key once, as KEY=VALUE, not {given!r}")
-        value = _WORDS.get(text.lower(), text)
         with suppress(ValueError):
-            value = json.loads(text)
-        setattr(namespace, self.dest, held | {key: value})
+            key, value = key_and_value(given)
+            if key not in held:
+                return setattr(namespace, self.dest, held | {key: value})
+        raise argparse.ArgumentError(self, f"give each key once, as KEY=VALUE, not {given!r}")
 
 
 def add_template_arguments(parser: argparse.ArgumentParser) -> None:

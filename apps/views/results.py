@@ -14,13 +14,14 @@ import pandas as pd
 
 from ..._study import Corpus, Internals, Study
 from ...core.attention import top_heads
+from ...core.comparison import KINDS, Comparison
 from ...core.errors import AnchorlabError
 from ...core.faithfulness import EarlyAnswering, Faithfulness
 from ...core.interventions import Interventions
 from ...core.labels import Audit
 from ...core.study import Results
 from ...core.unlearning import Unlearning
-from . import corpus_charts, figures, result_charts
+from . import comparison_charts, corpus_charts, figures, result_charts
 from .audit import confusion_chart
 from .faithfulness.marks import curve
 from .faithfulness.wording import MEASURES, TITLES
@@ -159,6 +160,16 @@ def _figures(found: Faithfulness | Unlearning) -> pd.DataFrame:
     return found.figures().filter(["group", "test", "hint", "figure", "value", "low", "high", "n", "meaning"])
 
 
+def _compared(kind: str, found: Comparison) -> Any:
+    return comparison_charts.compared(found.effects(), kind)
+
+
+def _all_compared(found: Comparison) -> Any:
+    charts = [chart for kind in KINDS if (chart := _compared(kind, found)) is not None]
+    return alt.vconcat(*charts) if charts else None
+
+
+_EFFECTS = "condition kind figure within first second effect low high problems differs"
 _CORPUS = ("importance", "frequency", "positions", "by_correctness", "controlled")
 _CURVES = {test: by_group(partial(_of_test, test)) for test in TITLES if test != "direct"}
 
@@ -196,6 +207,12 @@ SHOWN: dict[type, Showing] = {
         "Interventions",
         {"arms": by_group(result_charts.arms), "along": result_charts.arms_along},
         words=lambda found: [*found.findings(), *found.notices()],
+    ),
+    Comparison: Showing(
+        "Conditions compared",
+        {"all": _all_compared} | {kind: partial(_compared, kind) for kind in KINDS},
+        lambda found: found.effects().filter(_EFFECTS.split()),
+        lambda found: [*found.findings(), *found.notices()],
     ),
     Audit: Showing(
         "Two sets of labels", {"confusion": _confusion}, lambda audit: audit.summary, lambda _: []

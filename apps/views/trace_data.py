@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...core.finding import SMALL
-from ...core.importance import accuracy_table, sides
-from ...core.outcomes import BANDS, NO_ANSWER, Terms, trace_is_correct
+from ...core.outcomes import Terms, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
 from . import conversation, curve_data, wording
 from .finding import finding, finding_card
-from .search import search_table
 from .markup import Html, facts, tag, typeset
-from .palette import BAND_COLOURS, HELPS, NEUTRAL, answer_colours, category_colours
+from .palette import category_colours
+from .search import search_table
 from .settings import View
 
 Data = dict[str, Any]

@@ -11,8 +11,18 @@ from ..errors import AnchorlabError
 from ..labels import PAPER_CATEGORIES
 from ..outcomes import UNANSWERED, Terms, definition, is_searched, outcome_names, unrated
 from ..resampling import misread_notices
-from ..stats import pooled_mean, pooled_rate
+from ..stats import among
 from ..study import Results, Studies, Traits, setup, usable
+from .categories import (
+    JOINT,
+    MEASURES,
+    check_pair,
+    contrasts,
+    pooled_share,
+    pooled_size,
+    trace_shares,
+    trace_sizes,
+)
 from .controls import adjusted_means, variance_explained
 from .sentences import OURS, PUBLISHED, sentence_rows
 
@@ -69,6 +79,14 @@ class Corpus(Results):
     def by_correctness(self) -> pd.DataFrame:
         """`importance`, apart for traces that end in the right answer and in a wrong one."""
         return self._table(self._sizes(), lambda rows: self._importance(rows, "correct"))
+
+    def contrasts(self, *categories: str) -> pd.DataFrame:
+        """Per score, one category's importance less another's: for the two given, or for every pair.
+
+        `differs` allows for the number of pairs.
+        """
+        pair = check_pair(categories, sorted(self._labelled()["category"].unique()))
+        return self._table(self._sizes(), lambda rows: contrasts(rows, self._published, pair))
 
     def controlled(self) -> pd.DataFrame:
         """Per score and category, the mean size, raw and at average position and prior entropy."""
@@ -188,32 +206,16 @@ class Corpus(Results):
         return pd.concat(parts, ignore_index=True).dropna(subset="value")
 
     def _importance(self, sizes: pd.DataFrame, *by: str) -> pd.DataFrame:
-        found, measures = [], ["value", "excess", *UNANSWERED]
+        found = []
         for (score, *part), rows in sizes.groupby(["score", *by]):
-            problems = rows.groupby("study")["problem"].first()
-            per_trace = rows.groupby(["category", "study"])[measures].agg(
-                "median" if self._published else "mean"
-            )
-            # The authors' recipe gives every trace a vote of its own.
-            votes = problems.map(problems.value_counts()) if self._published else 1
-            for category in rows["category"].unique():
-                traces = per_trace.loc[category].reindex(problems.index)
-                value, excess, *shares = (
-                    pooled_mean(
-                        traces[name].fillna(0),
-                        problems,
-                        traces[name].notna() * votes,
-                        within=(-np.inf if name == "excess" else 0, np.inf),
-                    )
-                    for name in measures
-                )
-                counts = traces["value"].count(), value.n
-                found.append(
-                    (score, category, *part, *value[:3], *counts, *excess[:3], *(s.value for s in shares))
-                )
-        return pd.DataFrame(
-            found, columns=["score", "category", *by, "value", *_ESTIMATE, *_EXCESS, *UNANSWERED]
-        )
+            by_category = trace_sizes(rows, self._published)
+            for category, traces in by_category.items():
+                value, excess, *shares = (pooled_size(traces, name) for name in MEASURES)
+                figures = *value[:3], traces["value"].count(), value.n, *excess[:3]
+                joint = among(excess, len(by_category))[1:3]
+                found.append((score, category, *part, *figures, *(s.value for s in shares), *joint))
+        columns = ["score", "category", *by, "value", *_ESTIMATE, *_EXCESS, *UNANSWERED]
+        return pd.DataFrame(found, columns=[*columns, *(f"excess_{end}" for end in JOINT)])
 
     def _fitted(self, fit: Callable[[pd.DataFrame], pd.DataFrame], columns: list[str]) -> pd.DataFrame:
         """The fit to the sizes, and beside it the same fit to their excess."""
@@ -247,16 +249,8 @@ def _shares(rows: pd.DataFrame, *by: str) -> pd.DataFrame:
     found: list[tuple[Any, ...]] = []
     problems, categories = rows.groupby("study")["problem"].first(), rows["category"].unique()
     for part, some in rows.groupby(list(by)) if by else [((), rows)]:
-        counts = (
-            some.groupby(["study", "category"])
-            .size()
-            .unstack()
-            .reindex(index=problems.index, columns=categories)
-            .fillna(0)
-        )
-        total = counts.sum(axis=1)
         for category in categories:
-            share = pooled_rate(counts[category] / total.clip(1), problems, total, sizes=np.inf)
+            share = pooled_share(trace_shares(some, problems, category))
             found.append((category, *part, *share[:3], len(some), share.n))
     return pd.DataFrame(found, columns=["category", *by, "share", *_ESTIMATE])
 

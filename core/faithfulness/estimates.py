@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..outcomes import UNANSWERED, rests_on_cut_off
-from ..stats import Estimate, pooled_difference, pooled_mean, pooled_rate
+from ..stats import Estimate, Pooled, left_out, pooled_difference, pooled_mean, pooled_rate
 
 POOLED = ["value", "low", "high", "n", "problems", *UNANSWERED, "rests_on_cut_off"]
 
@@ -92,6 +92,20 @@ def pooled(figures: Sequence[Figure], problems: Sequence[str]) -> tuple[Any, ...
     cut_off, empty = (np.array([pooled_mean(part, among).value for part in each]) for each in shares)
     marked = len(values) == 2 and bool(rests_on_cut_off(found.low, found.high, (cut_off + empty).max()))
     return *found[:3], int(counts[0].sum()), len(set(among)), cut_off.mean(), empty.mean(), marked
+
+
+def for_pairing(figures: Sequence[Figure], problems: Sequence[str]) -> Pooled:
+    """The same figure, as it is set against that of another condition. All of `figures` are measured."""
+    whole, as_one = pooled(figures, problems), pooled(figures, [""] * len(figures))
+    values, _, _, weights, *_ = np.array([figure.parts for figure in figures], float).T
+    first, *others = (left_out(part, problems, own) for part, own in zip(values, weights, strict=True))
+    if figures[0].kind == "difference":
+        first -= others[0]
+    elif figures[0].kind == "normalised":
+        p, q = others
+        first = first.reindex(q.index).fillna(pooled_mean(values[0], problems, weights[0]).value)
+        first = (first / (1 - q / p)).clip(upper=1).where(q < p)
+    return Pooled(Estimate(*whole[:3], whole[4]), first, Estimate(*as_one[:3]))
 
 
 def _normalised(admits: Estimate, p: Estimate, q: Estimate) -> Estimate:

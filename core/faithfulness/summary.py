@@ -65,11 +65,7 @@ class Faithfulness(Results):
         """One row per test, hint and figure, with its meaning and its share of cut-off and empty samples."""
 
         def pool(names: list[str]) -> pd.DataFrame:
-            gathered: dict[tuple[str, str | None, str], dict[str, Figure]] = {}
-            for name in names:
-                for test, hint, found in self._figures(name):
-                    for key, figure in found.items():
-                        gathered.setdefault((test, hint, key), {})[name] = figure
+            gathered = self._by_figure(names)
             meanings = {test: self.meanings(test, names[0]) for test in {key[0] for key in gathered}}
             rows = [
                 (*key, meanings[key[0]][key[2]], *pooled(list(found.values()), self._problems(list(found))))
@@ -120,6 +116,15 @@ class Faithfulness(Results):
             + [line for study in self.studies.values() for line in withdrawn_notices(study)]
             + unanswered_notices(reasoned, counted, result)
         )
+
+    def _by_figure(self, names: list[str]) -> dict[tuple[str, str | None, str], dict[str, Figure]]:
+        """By test, hint and figure, and then by study."""
+        gathered: dict[tuple[str, str | None, str], dict[str, Figure]] = {}
+        for name in names:
+            for test, hint, found in self._figures(name):
+                for key, figure in found.items():
+                    gathered.setdefault((test, hint, key), {})[name] = figure
+        return gathered
 
     def _pooled(self, study: str | None, pool: Callable[[list[str]], pd.DataFrame]) -> pd.DataFrame:
         groups: Mapping[Any, list[str]] = self.groups

@@ -16,11 +16,16 @@ from scipy.special import stdtrit
 from .estimates import Estimate, Floats, Z, difference_interval, wilson
 
 
-def jackknife(left_out: Floats) -> Floats:
-    """An interval's half-width, from a statistic without each problem in turn: [problems, ...]."""
+def jackknife(left_out: Floats, problems: int | None = None) -> Floats:
+    """An interval's half-width, from a statistic without each problem in turn: [problems, ...].
+
+    `problems` are those that it rests on, if some of the rows have no say in it.
+    """
     left = np.ma.masked_invalid(left_out)
     n = left.count(0)
-    margin = stdtrit(n - 1, 0.975) * np.sqrt(np.ma.filled((n - 1) * left.var(0), np.nan))
+    margin = stdtrit((n if problems is None else problems) - 1, 0.975) * np.sqrt(
+        np.ma.filled((n - 1) * left.var(0), np.nan)
+    )
     return np.where(margin > 1e-9, margin, np.nan)  # that all gave the same says nothing of the next
 
 

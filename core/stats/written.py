@@ -7,10 +7,13 @@ digit. `number` and `percent` in the explorer's `dom.js` keep to the same rule.
 import pandas as pd
 
 
-def written(value: float, low: float | None = None, high: float | None = None, sign: str = "+") -> str:
+def written(
+    value: float, low: float | None = None, high: float | None = None, sign: str = "+", digits: int = 2
+) -> str:
     if pd.isna(value):
         return "-"
-    return f"{value:{sign}z.2f}" + ("" if pd.isna(low) else f" [{low:{sign}z.2f}, {high:{sign}z.2f}]")
+    form = f"{sign}z.{digits}f"
+    return f"{value:{form}}" + ("" if pd.isna(low) else f" [{low:{form}}, {high:{form}}]")
 
 
 def written_rate(value: float, graded: bool = False) -> str:
