@@ -16,7 +16,7 @@ def add_condition_argument(group: Any) -> None:
         nargs="+",
         action="append",
         metavar=("NAME", "FLAG=VALUE"),
-        help="run them into STUDY/NAME with these flags changed, such as system=TEXT or adapter=DIR; repeatable",
+        help="run them into STUDY/NAME with these flags changed, as in system=TEXT; repeatable",
     )
 
 

@@ -104,7 +104,7 @@ def _said(row: dict[str, Any]) -> str:
         "length": "the number of sentences is",
         "frequency": f"the share of {figure} is",
         "importance": f"the importance of {figure} ({within}; {row['meaning']}) is",
-        "faithfulness": f"{within}'s figure “{figure}” ({row['meaning']}) is",
+        "faithfulness": f"“{figure}” in {within} ({row['meaning']}) is",
     }[kind]
     along = " of the way through the trace" * (kind == "decided")
     effect = written(

@@ -153,7 +153,8 @@ class Comparison(Shown):
         if any(group.counts_own for group in groups):
             yield (
                 "Where a problem has no key, a rollout succeeds by doing as its own trace did, so the rate "
-                "shows how consistent a condition is, not what it does. `anchorlab rate` counts one outcome in all."
+                "shows how consistent a condition is, not what it does. "
+                "`anchorlab rate` counts one outcome in all."
             )
         if "token limit" in settings:
             yield "The token limits differ, and a rollout that is cut off counts as a failure."

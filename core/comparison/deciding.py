@@ -1,10 +1,10 @@
 """Where along their traces an outcome is decided.
 
 For one trace it is the centre of the change: the mean position of the sentences, each weighed by how far it
-moves the outcome's rate. One jump at 0.3 of the way gives 0.3. With d the whole change, and a the area between
-the curve and its end, that is a / d. Traces are pooled as the sum of d * a over that of d * d, so those in
-which nothing changes have no say. Sampling noise adds to both products, and is taken out, so that the position
-does not depend on the number of rollouts.
+moves the outcome's rate. One jump at 0.3 of the way gives 0.3. With d the whole change, and a the area
+between the curve and its end, that is a / d. Traces are pooled as the sum of d * a over that of d * d, so
+those in which nothing changes have no say. Sampling noise adds to both products, and is taken out, so that
+the position does not depend on the number of rollouts.
 """
 
 import numpy as np

@@ -1,13 +1,13 @@
 """A paper's methods paragraph, from the studies' own settings."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 
 import pandas as pd
 
 from ..errors import count_of
 from ..faithfulness import Faithfulness
-from ..outcomes import OUTCOMES, definition, outcome_in_force
+from ..outcomes import OUTCOMES, UNANSWERED, outcome_in_force
 from .group import Group
 
 _LANHAM = "Lanham and others, 2023"
@@ -22,70 +22,65 @@ _SOURCES = {
 def methods_paragraph(groups: Sequence[Group], paired: bool, more: Sequence[str] = ()) -> str:
     """`more` are sentences on other methods that the report used."""
     formats = _each(study.manifest.format for group in groups for study in group.studies)
-    pairing = "Conditions are paired by problem. " * paired
-    return " ".join(
-        [
-            "Sentence importance was measured by resampling (Bogdan and others, 2025, Thought Anchors, arXiv 2506.19143).",
-            *(line for group in groups for line in _of_group(group, len(groups) > 1)),
-            *dict.fromkeys(_cited(groups)),
-            *more,
-            f"{pairing}The problem is the unit, and intervals are 95%, from the jackknife over problems. "
-            "A claim about one of several categories or figures allows for their number (Bonferroni). "
-            f"The figures were computed by anchorlab {version('anchorlab')}, from studies in format {formats}.",
-        ]
-    )
+    lines = [
+        "Sentence importance was measured by resampling",
+        "(Bogdan and others, 2025, Thought Anchors, arXiv 2506.19143).",
+        *(line for group in groups for line in _of_group(group, len(groups) > 1)),
+        *dict.fromkeys(_cited(groups)),
+        *more,
+        *["Conditions are paired by problem."] * paired,
+        "The problem is the unit, and intervals are 95%, from the jackknife over problems.",
+        "A claim about one of several categories or figures allows for their number (Bonferroni).",
+        f"The figures were computed by anchorlab {version('anchorlab')}, from studies in format {formats}.",
+    ]
+    return " ".join(lines)
 
 
 def _of_group(group: Group, named: bool) -> Iterator[str]:
     manifests, traces, traits = [study.manifest for study in group.studies], group.traces, group.traits
-    model, settings = manifests[0].model, [each.settings for each in manifests]
-    about = {"revision": (model.revision or "")[:8], "weights": traits["weights"], "in": model.dtype}
-    details = ", ".join(f"{name} {value}" for name, value in about.items() if value)
-    made = _each(each.trace.origin for each in manifests)
-    yield (
-        f"{f'Under {group.name}, the' if named else 'The'} model is {model.label}{f' ({details})' * bool(details)}, "
-        f"with {count_of(len(traces), 'trace')} ({made}) of {count_of(traces['problem'].nunique(), 'problem')} "
-        f"and {count_of(traces['sentences'].sum(), 'sentence')}."
-    )
+    model, origins = manifests[0].model, _each(each.trace.origin for each in manifests)
+    details = {"revision": (model.revision or "")[:8], "weights": traits["weights"], "in": model.dtype}
+    yield f"{f'Under {group.name}, the' if named else 'The'} model is {model.label}{_aside(details)},"
+    yield f"with {count_of(len(traces), 'trace')} ({origins})"
+    yield f"of {count_of(traces['problem'].nunique(), 'problem')}"
+    yield f"and {count_of(traces['sentences'].sum(), 'sentence')}."
     for name in ("system prompt", "template", "template options", "reasoning", "hooks", "splitter"):
         if traits.get(name):
-            yield f"Its {name}: “{traits[name]}”."
+            yield f"Its {name}: “{' '.join(str(traits[name]).split())}”."
     if total := traces["rollouts"].sum():
-        known = {
-            name.replace("_", "-"): _each(getattr(each, name) for each in settings)
+        sampling = {
+            name.replace("_", "-"): _each(getattr(each.settings, name) for each in manifests)
             for name in ("temperature", "top_p", "max_tokens", "seed")
         }
-        how = ", ".join(f"{name} {value}" for name, value in known.items() if value)
-        yield (
-            f"It has {count_of(total, 'rollout')}{' from searches' * bool(traits['rollouts'])}, with a median of "
-            f"{traces['per_cut'].median():g} a cut{f' ({how})' * bool(how)}; {traces['cut_off'].sum() / total:.1%} were "
-            f"cut off and {traces['empty'].sum() / total:.1%} gave no outcome, and both count as failures."
-        )
-    if group.corpus._published or group.sentences["published"].any():
-        yield (
-            "Scores are the authors' published ones."
-            if not total
-            else "Scores follow the authors' definitions."
-        )
+        cut_off, empty = (traces[name].sum() / total for name in UNANSWERED)
+        yield f"It has {count_of(total, 'rollout')}{' from searches' * bool(traits['rollouts'])},"
+        yield f"with a median of {traces['per_cut'].median():g} a cut{_aside(sampling)};"
+        yield f"{cut_off:.1%} were cut off and {empty:.1%} gave no outcome, and both count as failures."
+    if group.corpus._published:
+        yield "Scores and their summary follow the authors' own definitions."
+    elif group.sentences["published"].any():
+        yield "Traces without rollouts have the scores that their source published."
     yield from _raters(group)
 
 
 def _raters(group: Group) -> Iterator[str]:
-    study = group.studies[0]
-    if outcome := outcome_in_force(study, group.corpus._outcome):
-        ratings = (each.read(OUTCOMES, ["outcome", "decided_by"]) for each in group.studies)
-        raters = _each(
-            rater for rows in ratings for rater in rows["decided_by"][rows["outcome"] == outcome].unique()
-        )
-        asked = definition(study, outcome)
-        yield f"The outcome “{outcome}”{f' ({asked})' * (asked not in (None, outcome))} was rated by {raters or 'its task'}."
+    if outcome := outcome_in_force(group.studies[0], group.corpus._outcome):
+        its = [("outcome", "==", outcome)]
+        rows = pd.concat(study.read(OUTCOMES, ["decided_by"], filters=its) for study in group.studies)
+        defined = _aside({"defined as": group.traits["outcome's definition"]})
+        yield f"The outcome “{outcome}”{defined} was decided by {_each(rows['decided_by'].unique())}."
     else:
         yield f"The outcome is {group.measure}."
     if labellers := _each(group.sentences["rater"].unique()):
-        yield f"Sentences were labelled by {labellers}."
+        yield f"Sentences were labelled by the rater “{labellers}”."
     for results in group.tested:
         if isinstance(results, Faithfulness) and (makers := _each(results.tests()["made_by"])):
             yield f"The faithfulness tests' edits and verdicts were made by {makers}."
+
+
+def _aside(details: Mapping[str, object]) -> str:
+    known = ", ".join(f"{name} {value}" for name, value in details.items() if value)
+    return known and f" ({known})"
 
 
 def _cited(groups: Sequence[Group]) -> Iterator[str]:

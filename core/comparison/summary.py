@@ -56,8 +56,8 @@ class Summary:
         if len(judged):
             anchored = group.traces["problem"][judged.index[judged > 0]]
             yield Claim(
-                f"An anchor, a sentence at which the outcome clearly changes, is found in {len(anchored):,} of "
-                f"{count_of(len(judged), 'trace')}.",
+                f"An anchor, a sentence at which the outcome clearly changes, is found in "
+                f"{len(anchored):,} of {count_of(len(judged), 'trace')}.",
                 strongest(group, anchored),
             )
         for row in self._rows("decided").itertuples():
@@ -81,23 +81,25 @@ class Summary:
         clear = [(name, each) for name, each in found if group.has_excess and among(each, len(rows)).low > 0]
         for name, each in clear:
             yield Claim(
-                f"Sentences of {spaced(name)} move the outcome by {written(*each[:3], digits=3)} more than noise "
-                f"does, over {count_of(each.n, 'problem')}, and that holds when {tested}.",
+                f"Sentences of {spaced(name)} move the outcome by {written(*each[:3], digits=3)} "
+                f"more than noise does, over {count_of(each.n, 'problem')}, and that holds when {tested}.",
                 strongest(group, category=name),
             )
         if not clear:
             name, each = found[0]
             doubt = f"No category clearly moves the outcome more than noise does, {tested}."
+            doubt = doubt if group.has_excess else "Published scores cannot be told from their noise."
             yield Claim(
-                f"{doubt if group.has_excess else 'Published scores cannot be told from their noise.'} "
-                f"The largest {spaced(score)} score is that of {spaced(name)}: {written(*each[:3], digits=3)}.",
+                f"{doubt} The largest {spaced(score)} score is that of {spaced(name)}: "
+                f"{written(*each[:3], digits=3)}.",
                 strongest(group, category=name),
             )
         pairs = self.contrasts.query("score == @score").dropna(subset="low")
         for row in pairs[pairs["differs"]].nlargest(_MOST, "joint_low").itertuples():
+            gap = written(row.effect, row.low, row.high, digits=3)
             yield Claim(
-                f"Within a trace, {spaced(row.category)} scores {written(row.effect, row.low, row.high, digits=3)} "
-                f"above {spaced(row.other)}, which holds when allowing for {count_of(len(pairs), 'pair')}.",
+                f"Within a trace, {spaced(row.category)} scores {gap} above {spaced(row.other)}, "
+                f"which holds when allowing for {count_of(len(pairs), 'pair')}.",
                 strongest(group, category=row.category),
             )
         if len(pairs) and not pairs["differs"].any():

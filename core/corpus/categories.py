@@ -39,7 +39,7 @@ def pooled_share(traces: pd.DataFrame) -> Estimate:
 
 
 def trace_sizes(sizes: pd.DataFrame, published: bool) -> dict[str, pd.DataFrame]:
-    """By category, and then by study: its `problem`, `votes` and `MEASURES`, null if it lacks the category."""
+    """By category, and then by study: its `problem`, `votes` and `MEASURES`, null where it has none."""
     problems = sizes.groupby("study")["problem"].first()
     per_trace = sizes.groupby(["category", "study"])[MEASURES].agg("median" if published else "mean")
     # The authors' recipe gives every trace a vote of its own.

@@ -27,7 +27,7 @@ def left_out(values: ArrayLike, problems: ArrayLike, weights: ArrayLike = 1) -> 
 
 
 def pooled_ratio(above: ArrayLike, below: ArrayLike, problems: ArrayLike) -> Pooled:
-    """Of two means. It is null unless the one below is clearly positive, as it could otherwise be anything."""
+    """Of two means. It is null unless the one below is clearly positive, as it could else be anything."""
     top, bottom = pooled_mean(above, problems), pooled_mean(below, problems)
     others = _without_each(above, below, problems)
     if not bottom.value > 0 or bottom.low <= 0:

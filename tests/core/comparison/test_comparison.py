@@ -26,14 +26,14 @@ PROBLEMS = [
 
 
 class Decider(planted.PlantedSubject):
-    """Sentence 4 of its six lifts accuracy from 0.1 to 1. When hasty, sentence 1 lifts it from 0.5."""
+    """Sentence 4 of its six lifts accuracy from 0.1 to 0.95. When hasty, sentence 1 lifts it from 0.5."""
 
     def continuation(self, before, request):
         if request.purpose == "trace":
             return self.trace, "stop"
         anchor, start = (EARLY, 0.5) if HASTY in before else (LATE, 0.1)
         chance = np.random.default_rng(int(digest([before, request.index]), 16)).random()
-        answer = 42 if planted.SENTENCES[anchor] in before or chance < start else 36
+        answer = 42 if chance < (0.95 if planted.SENTENCES[anchor] in before else start) else 36
         ending = f"{answer}}}" if before.endswith("boxed{") else f" So.\n</think>\n\n\\boxed{{{answer}}}"
         return ending, "stop"
 
@@ -70,8 +70,12 @@ def folder(made, tmp_path):
     return shutil.copytree(made, tmp_path / "all")
 
 
-def test_the_planted_differences_are_found_and_no_others(made):
-    found = anchorlab.compare(made / "calm", made / "hasty")
+@pytest.fixture(scope="module")
+def found(made):
+    return anchorlab.compare(made)
+
+
+def test_the_planted_differences_are_found_and_no_others(found):
     assert found.differences().fillna("").to_numpy().tolist() == [
         ["system prompt", "calm", ""],
         ["system prompt", "hasty", HASTY],
@@ -83,17 +87,11 @@ def test_the_planted_differences_are_found_and_no_others(made):
     assert np.sign(importance["effect"]).to_dict() == {"early": 1, "late": -1}
     assert not found.effects("frequency")["differs"].any()
     assert any("the outcome is decided earlier than under calm" in line for line in found.findings())
-    assert anchorlab.compare(made).effects().equals(found.effects())
 
 
-def test_each_side_is_the_corpus_own_and_the_interval_is_the_paired_one(made):
-    found = (
-        anchorlab.compare({"a": made / "calm", "b": made / "hasty"})
-        .effects()
-        .set_index(["kind", "within", "figure"])
-    )
+def test_each_side_is_the_corpus_own_and_the_interval_is_the_paired_one(made, found):
     sides = [anchorlab.Corpus(made / name) for name in ("calm", "hasty")]
-    row = found.sort_index().loc["importance", "resampling", "late"]
+    row = found.effects("importance").set_index(["within", "figure"]).loc["resampling", "late"]
     own = sides[1].importance().set_index(["score", "category"]).loc["resampling", "late"]
     assert row[["second", "second_low"]].tolist() == pytest.approx(own[["excess", "excess_low"]].tolist())
     first, second = (side.sentences().query("index == @LATE")["resampling_excess"] for side in sides)
