@@ -1,11 +1,12 @@
-"""`top_up`."""
+"""`top_up`, and the other ways of adding to a study without the command that made it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import signature
 from typing import Any
 
 from ._rating import given_name
 from ._rerating import Rerating, judge_of
-from ._session import AnyModel, open_session, setup_of
+from ._session import AnyModel, Keywords, open_session, setup_of
 from ._study import Study
 from ._subjects import own_model
 from ._terminal import reporting
@@ -49,17 +50,25 @@ def top_up(
     """
     given, opened = dict(locals()), Study(study)
     check_without_task(opened)
-    function = outcome if callable(outcome) else None
     rated = None if outcome is None else given_name(outcome, None, "outcome")
     if sentence == "start":
         raise AnchorlabError("the start is the cut before sentence 0: top that sentence up")
     sentences = Choice.given(sentence, None, MAX_SENTENCES, "top up").of(opened, rated)
-    with Memo(cache) as memo, reporting(progress) as reporter:
-        rerating = Rerating.needed(opened, rated, function, rater, memo)
+    return extend(opened, lambda extension: extension.top_up_sentences(sentences, rollouts), given)
+
+
+def extend(opened: Study, work: Callable[[Extension], object], given: Keywords) -> Study:
+    """Does `work` with the study's model, and rates what is new. `given` are any of `top_up`'s keywords."""
+    given = {name: each.default for name, each in signature(top_up).parameters.items()} | dict(given)
+    outcome, rater = given["outcome"], given["rater"]
+    rated = None if outcome is None else given_name(outcome, None, "outcome")
+    check_without_task(opened)
+    with Memo(given["cache"]) as memo, reporting(given["progress"]) as reporter:
+        rerating = Rerating.needed(opened, rated, outcome if callable(outcome) else None, rater, memo)
         setup = setup_of(own_model(opened, given), given | {"rater": judge_of(opened, rater, memo)})
         reporter.start(f"Loading {opened.manifest.model.label}")
         with open_session(setup, reporter) as session, Writer.open(opened.path) as writer:
-            Extension(opened, writer, session, splitter).top_up_sentences(sentences, rollouts)
+            work(Extension(opened, writer, session, given["splitter"]))
             if not opened.manifest.model.fingerprint:
                 reporter.note(
                     f"The new rollouts are by {session.subject.record.label}, and mix with the import's. "
@@ -67,4 +76,4 @@ def top_up(
                 )
         if rerating:
             rerating(f"{ROLLOUTS.name}|{FORCED.name}", reporter)
-    return Study(study)
+    return Study(opened.path)

@@ -68,7 +68,7 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
         asset_url=shown.base_url,  # one address for all pages, so that the browser fetches them once
         quiet=True,
         token=token,
-        html_head=f"<style>{page.static('page.css')}</style>",
+        html_head=f"<style>{page.static('page.css')}{page.static('finding.css')}</style>",
     )
     for path in page.pages():
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"

@@ -9,7 +9,7 @@ app = marimo.App(width="full", app_title="Compare · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import explorer, page, settings, shell
+    from anchorlab.apps.views import compare, page, settings, shell
     from anchorlab.apps.views.place import PARTNER
 
 
@@ -32,28 +32,29 @@ def _(here):
 @app.cell
 def _(changes, names, place):
     changes()
-    pair = [page.open_study(name) for name in names]
-    with page.explained():
-        scoring = settings.score_controls(place, *pair).chosen
-    scoring().row()
-    return pair, scoring
+    pair = compare.opened_pair(names)
+    scoring = compare.score_controls(place, pair).chosen
+    switch = settings.more_switch(place).chosen
+    all_settings = scoring()
+    return all_settings, pair, scoring, switch
+
+
+@app.cell
+def _(all_settings, pair, place, switch):
+    mo.vstack([settings.settings_row(place, switch(), all_settings), compare.caveat(pair)])
+    return
 
 
 @app.cell
 def _(names, place):
-    with page.explained():
-        widgets = [
-            explorer.placed(place, page.open_study(name), prefix, compact=True)
-            for name, prefix in zip(names, ["", f"{PARTNER}_"], strict=True)
-        ]
-    page.columns(*map(mo.ui.anywidget, widgets))
+    widgets = compare.explorers(place, compare.opened_pair(names))
+    compare.side_by_side(widgets)
     return (widgets,)
 
 
 @app.cell
-def _(pair, scoring, widgets):
-    for _widget, _opened in zip(widgets, pair, strict=True):
-        _widget.show(_opened, settings.view_of(scoring()))
+def _(pair, scoring, switch, widgets):
+    compare.show(widgets, pair, settings.view_of(scoring()), switch()["more"])
     return
 
 

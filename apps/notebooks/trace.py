@@ -9,8 +9,7 @@ app = marimo.App(width="full", app_title="Trace · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import actions, explorer, page, settings, shell
-    from anchorlab.apps.views.interventions import interventions_at
+    from anchorlab.apps.views import actions, explorer, next_step, page, sentence_actions, settings, shell
 
 
 @app.cell
@@ -46,31 +45,51 @@ def _(opened, place):
     with page.explained():
         scoring = settings.score_controls(place, opened).chosen
         linking = settings.link_controls(place, opened).chosen
-    page.row(*scoring().elements.values(), *linking().elements.values())
-    return linking, scoring
+    switch = settings.more_switch(place).chosen
+    all_settings = scoring(), linking()
+    return all_settings, linking, scoring, switch
+
+
+@app.cell
+def _(linking, scoring):
+    view, links = settings.view_of(scoring()), settings.link_choices(linking())
+    return links, view
+
+
+@app.cell
+def _(opened, panel, place, view):
+    with page.explained():
+        stepping = next_step.step_controls(place, opened, view, panel).chosen
+    next_step.opening(opened, view, stepping())
+    return (stepping,)
+
+
+@app.cell
+def _(opened, stepping, view):
+    next_step.step_quote(opened, view, stepping())
+    return
+
+
+@app.cell
+def _(all_settings, opened, place, switch):
+    mo.vstack([next_step.question(opened), settings.settings_row(place, switch(), *all_settings)])
+    return
 
 
 @app.cell
 def _(arrived, place):
     with page.explained():
-        widget = explorer.placed(place, arrived)
+        widget = explorer.placed(place, arrived, within="trace")
     selected, wanted = explorer.watched(widget, "selected"), explorer.watched(widget, "wanted")
     mo.ui.anywidget(widget)
     return selected, wanted, widget
 
 
 @app.cell
-def _(opened, scoring, widget):
-    view = settings.view_of(scoring())
-    widget.show(opened, view)
-    return (view,)
-
-
-@app.cell
-def _(linking, opened, view, widget):
-    links = settings.link_choices(linking())
-    widget.show_links(opened, view, links)
-    return (links,)
+def _(links, opened, switch, view, widget):
+    with page.explained():
+        widget.show(opened, view, links=links, more=switch()["more"])
+    return
 
 
 @app.cell
@@ -83,20 +102,21 @@ def _(opened, panel, selected, view, wanted):
 @app.cell
 def _(arrived, panel, place, selected):
     sentence = selected()
-    working = actions.sentence_actions(place, arrived, sentence, panel).chosen
-    actions.sentence_section(arrived, sentence, working())
+    working = sentence_actions.controls_for(place, arrived, sentence, panel).chosen
+    sentence_actions.section(arrived, sentence, working())
     return sentence, working
 
 
 @app.cell
 def _(opened, sentence, working):
-    actions.sentence_quote(opened, sentence, working())
+    sentence_actions.quote(opened, sentence, working())
     return
 
 
 @app.cell
-def _(opened, selected, view):
-    mo.vstack(interventions_at(opened, selected(), view.outcome), gap=0.5)
+def _(changes, opened, sentence, view):
+    changes()
+    sentence_actions.meanings(opened, sentence, view.outcome)
     return
 
 

@@ -6,26 +6,22 @@ from typing import Any
 
 import marimo as mo
 
-from ..._intervening import intervene
 from ..._rating import label, label_calls
 from ..._scoring import links
-from ..._topping_up import top_up
-from ...core.defaults import ROLLOUTS
 from ...core.errors import AnchorlabError, count_of
 from ...core.importance import accuracy_table, score_table
-from ...core.limits import MAX_ROLLOUTS
 from ...core.outcomes import outcome_in_force, rating_item
 from ...core.progress import Progress
 from ...core.study import Study, correct, corrections
 from ...raters.taxonomy import TAXONOMIES
 from .. import site
 from ..opened import Opened
-from . import page, quotes
+from . import page
 from .controls import Controls
 from .evidence_data import SIDES
 from .job_panel import JobPanel, button
 from .place import Place
-from .settings import View, chosen_outcome
+from .settings import View
 
 _RATER_SAYS = "as the rater says"
 _TENTHS = [str(tenth / 10) for tenth in range(11)]
@@ -83,59 +79,8 @@ def study_actions(place: Place, opened: Opened, panel: JobPanel) -> Controls:
 
 
 def study_section(controls: Controls) -> mo.Html | None:
-    return mo.vstack([page.heading("The whole study"), controls.row()]) if controls.elements else None
-
-
-def sentence_actions(place: Place, opened: Opened, sentence: int, panel: JobPanel) -> Controls:
-    """Its cell must not run again when a job ends or a rollout is read: that would cut typing short."""
-    study, controls = opened.study, Controls(place.drafts("sentence", opened.name))
-    if not site.current().can_change(study) or study.manifest.settings.task:
-        return controls
-    edit = f"edit of {sentence}"
-
-    def sampling(progress: Progress, *, edited: bool, rollouts: int, model: str = "", **typed: str) -> None:
-        shared: dict[str, Any] = {"rollouts": rollouts, "model": model or None, "progress": progress}
-        shared["outcome"] = chosen_outcome(place, opened)
-        if edited:
-            intervene(study, sentence, replace=typed[edit], **shared)
-        else:
-            top_up(study, sentence, **shared)
-
-    controls.text(edit, default=opened.texts[sentence], rows=2)
-    if not study.manifest.model.fingerprint:
-        controls.text("model", "Model", placeholder="hub name or folder")
-    controls.number("rollouts", "Rollouts", ROLLOUTS, 1, MAX_ROLLOUTS)
-    controls.elements |= {
-        "top_up": button(panel, "Top up this sentence", partial(sampling, edited=False), study, controls),
-        "branch": button(panel, "Branch from the edit", partial(sampling, edited=True), study, controls),
-    }
-    return controls
-
-
-def sentence_section(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None:
-    manifest = opened.study.manifest
-    if manifest.settings.task and site.current().can_change(opened.study):
-        return page.note("The app runs no task. To add episodes, repeat the command that made the study.")
-    if not controls.elements:
-        return None
-    model = manifest.model.label if manifest.model.fingerprint else "the model that you name"
-    advice = f"Draw more rollouts on both sides of it, or edit it and sample from there. Both run {model}."
-    edit, *others = controls.elements
-    title = page.heading(f"Work on sentence {sentence}", advice)
-    return mo.vstack([title, controls.elements[edit], controls.row(*others)], gap=0.5)
-
-
-@page.section
-def sentence_quote(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None:
-    if not controls.elements:
-        return None
-    study, each = opened.study, controls["rollouts"]
-    more, edited = [sentence, sentence + 1], [sentence + 1] * 3
-    return page.note(
-        f"Top up draws {quotes.drawing(study, more, each)}. Branch draws up to "
-        f"{quotes.drawing(study, edited, each)}: for the edit, its control and the sentence as it is.",
-        *quotes.loading(study, controls.value.get("model")),
-    )
+    about = "Labels colour the transcript by what each part does. Links show among the other methods."
+    return mo.vstack([page.heading("The whole study", about), controls.row()]) if controls.elements else None
 
 
 def correction_menus(

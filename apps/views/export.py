@@ -6,7 +6,8 @@ from html import escape
 
 from ..opened import Opened
 from . import evidence_data, trace_data, vega
-from .explorer import first_selection, script, styles
+from .conversation import shortened
+from .explorer import MORE, first_selection, script, styles
 from .page import static
 from .settings import View
 from .trace_charts import specs
@@ -22,11 +23,16 @@ _PAGE = """<!doctype html>
  style-src 'unsafe-inline'; img-src data:">
 <link rel="icon" href="data:,"><title>{title}</title>
 <style>:root{{color-scheme:light dark}}
-body{{font:15px/1.45 system-ui,sans-serif;max-width:1500px;margin:16px auto;padding:0 20px}}
+body{{font:15px/1.45 system-ui,sans-serif;max-width:1500px;margin:16px auto;padding:0 min(20px,3vw)}}
 {styles}</style></head>
-<body><div id="explorer"></div><script type="application/json" id="data">{data}</script>
-<script type="module">{script}</script></body></html>
+<body>{body}</body></html>
 """
+_EXPLORER = """<div id="explorer"></div><script type="application/json" id="data">{data}</script>
+<script type="module">{script}</script>"""
+
+
+def page(title: str, body: str) -> str:
+    return _PAGE.format(title=escape(title), styles=styles(), body=body)
 
 
 def export_page(opened: Opened, view: View) -> str:
@@ -38,20 +44,25 @@ def export_page(opened: Opened, view: View) -> str:
     ]
     evidence = evidence_data.evidence_of_each(opened, view, range(len(opened.texts)))
     data = {
-        "options": {"specs": specs(opened.terms().unit), "samples": _SAMPLES},
+        "options": {
+            "specs": specs(opened.terms().unit),
+            "samples": _SAMPLES,
+            "opening": True,
+            "toggle": MORE,
+            "arrows": True,
+        },
         "transcript": trace_data.transcript(opened),
         "scores": scores,
         "graph": trace_data.graph(opened, view.threshold),
-        "selected": first_selection(scores),
+        "selected": first_selection(opened, view),
         "all_evidence": evidence,
         "all_rollouts": _samples(opened, view, evidence),
     }
-    return _PAGE.format(
-        title=escape(opened.name),
-        styles=styles(),
+    body = _EXPLORER.format(
         data=json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
         script=(script() + static("exported.js")).replace("</script", "<\\/script").replace("<!--", "<\\!--"),
     )
+    return page(opened.name, body)
 
 
 def _samples(opened: Opened, view: View, evidence: list[trace_data.Data]) -> dict[str, trace_data.Data]:
@@ -61,14 +72,7 @@ def _samples(opened: Opened, view: View, evidence: list[trace_data.Data]) -> dic
         for side, (table, offset) in evidence_data.SIDES.items():
             places[table] |= {(sentence + offset, index) for index, *_ in found["rollouts"][side][:_SAMPLES]}
     return {
-        f"{table}:{cut}:{index}": rollout | {"text": _shortened(rollout["text"])}
+        f"{table}:{cut}:{index}": rollout | {"text": shortened(rollout["text"], _MOST_CHARS)}
         for table, wanted in places.items()
         for (cut, index), rollout in evidence_data.rollouts_at(opened, view, table, wanted).items()
     }
-
-
-def _shortened(text: str) -> str:
-    if len(text) <= _MOST_CHARS:
-        return text
-    half = _MOST_CHARS // 2
-    return f"{text[:half]}\n\n[{len(text) - _MOST_CHARS:,} characters left out]\n\n{text[-half:]}"

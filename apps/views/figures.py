@@ -11,8 +11,8 @@ import vl_convert
 
 from ..._study import Study
 from ...core.defaults import THRESHOLD
-from ...core.importance import METHODS
 from ...core.errors import AnchorlabError
+from ...core.importance import METHODS
 from ...core.outcomes import Terms
 from ...core.study import replace_file
 from ..opened import PLUS, SMOOTHED, Opened

@@ -20,9 +20,7 @@ def _finding(opened: Opened, outcome: str | None, rollouts: int | None, threshol
 
 def finding_card(found: Finding, study: str | None = "STUDY") -> Html:
     """`study` stands for its folder in the next step's command. None leaves the step to a button."""
-    quote = found.sentence is not None and tag(
-        "blockquote", typeset(found.quote), data_sentence=found.sentence
-    )
+    quote = found.sentence is not None and tag("blockquote", typeset(found.quote), data_goto=found.sentence)
     return tag(
         "div",
         tag("p", tag("span", found.verdict, class_="verdict"), " ", found.change, class_="al-headline"),

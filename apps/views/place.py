@@ -15,7 +15,7 @@ from .page import static
 
 # What still makes sense of another study. The rest, such as the selected sentence, is left behind.
 _CARRIED = {"study", "measure", "outcome", "threshold", "smoothing", "method", "links", "top_k", "theme"}
-_CARRIED |= {"layout", "direction", "depth", "over", "gap", "k", "depth_control", "all"}
+_CARRIED |= {"layout", "direction", "depth", "more", "over", "gap", "k", "depth_control", "all"}
 PARTNER = "other"  # names a page's second study, and begins the names of what belongs to it
 
 # Only an app that can write has drafts, and it has one user. They are kept out of the address, and so out of

@@ -33,7 +33,7 @@ def search_table(study: Study, evidence: Evidence, terms: Terms) -> Html:
         result, said = measured.get((sentence, own["start"].iloc[0])), "not counted"
         if result:
             said = f"{written(*result.effect[:3])}: {'an anchor' if result.confirmed else 'not confirmed'}"
-        link = tag("button", f"{terms.unit} {sentence}", class_="al-link", data_sentence=sentence)
+        link = tag("button", f"{terms.unit} {sentence}", class_="al-link", data_goto=sentence)
         rows.append([number, drawn, tag("span", "measured ", link, " on fresh rollouts"), said])
     summary = (
         f"The search: {count_of(len(rows), 'round')}, {count_of(len(planned_places(planned) & held), 'rollout')}, "

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import marimo as mo
+
 from ...core.defaults import THRESHOLD
 from ...core.outcomes import Terms, outcome_names
 from ..opened import Opened
+from . import page
 from .controls import Controls, chosen_among
 from .place import Place
 
@@ -47,6 +50,23 @@ def score_controls(place: Place, *opened: Opened) -> Controls:
     if most > 1:
         controls.slider("rollouts", "Rollouts used", range(1, most + 1), most)
     return controls
+
+
+def more_switch(place: Place) -> Controls:
+    controls = Controls(place)
+    controls.checkbox("more", "Show the other methods and their settings")
+    return controls
+
+
+def settings_row(place: Place, switch: Controls, *others: Controls) -> mo.Html:
+    """The settings are behind the switch, but for the outcome and for any that is not at its default."""
+    shown = [
+        element
+        for controls in others
+        for name, element in controls.elements.items()
+        if switch["more"] or name == "outcome" or (name in View.__annotations__ and place.get(name))
+    ]
+    return page.row(*switch.elements.values(), *shown)
 
 
 def chosen_outcome(place: Place, opened: Opened) -> Any:

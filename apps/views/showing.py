@@ -18,6 +18,7 @@ from . import export, figures
 from .explorer import Explorer
 from .finding import finding, finding_card
 from .markup import Html, table, tag
+from .page import static
 from .results import SHOWN, Showing
 from .settings import View
 from .theme import EMBEDDING
@@ -82,7 +83,7 @@ def _shown(result: object) -> Explorer | str:
     """An error is part of the output, as a traceback would hide that the cell itself went well."""
     try:
         if isinstance(result, Study):
-            return Explorer(Opened(result.path.name, result), command=str(result.path))
+            return Explorer(Opened(result.path.name, result))
         return _styled(_report(result))
     except AnchorlabError as error:
         return str(tag("p", f"{type(result).__name__} cannot be shown: {error}."))
@@ -128,4 +129,4 @@ def _tabled(rows: pd.DataFrame) -> Iterator[Html]:
 
 
 def _styled(markup: Html) -> str:
-    return f"<style>{export.static('finding.css')}</style>{markup}"
+    return f"<style>{static('finding.css')}</style>{markup}"

@@ -36,17 +36,12 @@ def _y_axis(**options: Any) -> alt.Axis:
 
 
 def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
-    """One clickable column per sentence, framed when it is the selected one."""
+    """One unseen column per sentence, to click and to hover over."""
     return (
         alt.Chart(alt.NamedData("scores"))
         .transform_calculate(left="datum.index - 0.5", right="datum.index + 0.5")
-        .mark_rect(fill=HELPS, fillOpacity=0.1, stroke="currentColor", cursor="pointer", aria=False)
-        .encode(
-            _x("left"),
-            x2="right:Q",
-            tooltip=tooltip,
-            opacity=alt.when("datum.index === selected").then(alt.value(0.6)).otherwise(alt.value(0)),
-        )
+        .mark_rect(opacity=0, cursor="pointer", aria=False)
+        .encode(_x("left"), x2="right:Q", tooltip=tooltip)
     )
 
 
@@ -169,9 +164,7 @@ def _answers(unit: str) -> alt.LayerChart:
 
 def _finished(chart: alt.LayerChart, height: int) -> dict[str, Any]:
     return (
-        chart.add_params(
-            alt.param("selected", value=-1), alt.param("sentences", value=1), alt.param("graded", value=False)
-        )
+        chart.add_params(alt.param("sentences", value=1), alt.param("graded", value=False))
         .properties(
             width=600,
             height=height,

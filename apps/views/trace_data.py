@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...core.finding import SMALL
-from ...core.importance import accuracy_table, sides
-from ...core.outcomes import BANDS, NO_ANSWER, Terms, trace_is_correct
+from ...core.outcomes import Terms, trace_is_correct
 from ..opened import SMOOTHED, Opened
 from ..output import records
 from . import conversation, curve_data, wording
 from .finding import finding, finding_card
-from .search import search_table
 from .markup import Html, facts, tag, typeset
-from .palette import BAND_COLOURS, HELPS, NEUTRAL, answer_colours, category_colours
+from .palette import category_colours
+from .search import search_table
 from .settings import View
 
 Data = dict[str, Any]
@@ -62,25 +61,34 @@ def transcript(opened: Opened) -> Data:
     }
 
 
-def scores(opened: Opened, view: View, beside: Opened | None = None, command: str | None = "STUDY") -> Data:
-    """A study `beside` it gets the same colours and scale. `command` is as for the finding's card."""
+def scores(
+    opened: Opened, view: View, beside: Opened | None = None, folder: str | None = "STUDY", more: bool = True
+) -> Data:
+    """A study `beside` it gets the same colours and scale. `folder` is as for the finding's card.
+
+    Without `more`, it holds only what the explorer opens with.
+    """
     evidence, terms = opened.evidence(view.outcome, view.rollouts), opened.terms(view.outcome)
-    methods, together = method_tables(opened, view), [opened, *filter(None, [beside])]
+    together = [opened, *filter(None, [beside])]
+    methods, *others = (method_tables(each, view, more) for each in together)
     found, anchors = finding(opened, view), opened.anchors(view.outcome, view.rollouts)
+    curve = curve_data.curve(opened, view)
+    mixed = more or not curve["cuts"]
     return {
         "terms": asdict(terms) | {"measure": terms.measure},
         "methods": {method: records(table.reset_index()) for method, table in methods.items()},
-        "extent": _extent(
-            [*methods.values(), *(method_tables(beside, view).values() if beside else ())], view
-        ),
+        "extent": _extent([table for each in (methods, *others) for table in each.values()], view),
         "anchor_probability": [row["anchor_probability"] for row in records(anchors)],
         "measure": view.measure,
         "verdict": " ".join([found.headline, *found.details]),
-        "finding": str(finding_card(found, command)),
-        "notices": _captions(opened, view.outcome, view.rollouts),
+        "finding": str(finding_card(found, folder)),
+        "notices": [
+            line if folder else wording.without_commands(line)
+            for line in _captions(opened, view.outcome, view.rollouts)
+        ],
         "help": wording.help_texts(terms),
-        "curve": curve_data.curve(opened, view),
-        "answers": curve_data.mix(opened, view, together),
+        "curve": curve,
+        "answers": curve_data.mix(opened, view, together) if mixed else {"rows": [], "colours": []},
         "search": str(search_table(opened.study, evidence, terms)),
     }
 
@@ -90,7 +98,7 @@ def _captions(opened: Opened, outcome: str | None, rollouts: int | None) -> list
     return wording.captions(opened.study, opened.evidence(outcome, rollouts))
 
 
-def method_tables(opened: Opened, view: View) -> dict[str, pd.DataFrame]:
+def method_tables(opened: Opened, view: View, every: bool = True) -> dict[str, pd.DataFrame]:
     """At full precision, as a number is rounded only where it is written."""
     evidence, anchors = (
         opened.evidence(view.outcome, view.rollouts),
@@ -100,7 +108,9 @@ def method_tables(opened: Opened, view: View) -> dict[str, pd.DataFrame]:
     measured = [each.sentence for each in evidence.candidates or ()]
     tables = {}
     for method in opened.methods:
-        if method == SMOOTHED and view.measure != "accuracy":
+        if (method == SMOOTHED and view.measure != "accuracy") or not (
+            every or method in (SMOOTHED, "resampling")
+        ):
             continue
         table = opened.scores(method, view.measure, *settings)
         # Cut-off rollouts all end alike, so a distance between them is small and means nothing.

@@ -70,6 +70,11 @@ def help_texts(terms: Terms) -> dict[str, str]:
     }
 
 
+def without_commands(notice: str) -> str:
+    """For the app, where a button does it."""
+    return notice.replace("run `anchorlab links` again", "“Compute links” adds them")
+
+
 def _opening(words: str) -> str:
     return words[0].upper() + words[1:]
 

@@ -60,12 +60,14 @@ class Steps:
         return self._drawing("resample", advice, "top-up", None)
 
     def search(self) -> Step:
-        return Step("search", "Search on, with a larger --search. What is drawn is kept.")
+        return Step("search", "Search on, with more rollouts (--search). What is drawn is kept.")
 
     def raise_limit(self) -> Step:
         if self.manifest.settings.task:
             return Step("repeat", "Raise the task's limits or --max-tokens. More rollouts would not help.")
-        advice = "Continue the cut-off rollouts, with a higher --max-tokens. More of them would not help."
+        advice = (
+            "Raise the token limit (--max-tokens), to continue those cut off. More rollouts would not help."
+        )
         return Step("continue", advice)
 
     def rate(self) -> Step:

@@ -12,7 +12,7 @@ from .rejection import Rejection
 from .rereading import Subjects, misread, misread_notice, misread_notices, read_again, reread
 from .running import Spent, check_run_size, check_same, described_model, run_study, spend
 from .screening import attempt, problem_table
-from .search import searched_evidence
+from .search import searched_evidence, spend_searching
 from .session import CHECKING, Each, Session, check_sentences, check_subject, check_without_task
 from .similarity import RolloutSentences, similarities
 from .tracing import check_splitter, with_call_marker

@@ -1,4 +1,4 @@
-// The charts along the trace. Each is built once; after that only its data and signals change.
+// The charts along the trace. Each is built when it is first shown; after that only its data and signals change.
 
 function chartPanel(app, spec, name) {
   const canvas = h("div", { class: "chart" });
@@ -14,66 +14,89 @@ function chartPanel(app, spec, name) {
   resizing.observe(canvas);
   app.cleanups.push(() => (resizing.disconnect(), ready.then((view) => view.finalize())));
   const save = async () => download(`${name}.svg`, "image/svg+xml", await (await queue).toSVG());
+  // Not a mark of the chart: moving one would draw every other mark again.
+  const frame = h("div", { class: "frame" });
   const node = h(
     "div",
     { class: `panel ${name}` },
     h("div", { class: "bar" }, caption, h("button", { class: "quiet", onclick: save, title: "Download this chart" }, "SVG")),
-    canvas,
+    h("div", { class: "framed" }, canvas, frame),
   );
+  const mark = () => queue.then((view) => {
+    const [left, top] = view.origin();
+    const step = view.width() / app.sentences.length;
+    frame.style.cssText = `left:${left + step * app.selected}px;top:${top + view.padding().top}px;width:${step}px;height:${view.height()}px`;
+  });
   const show = (data, signals) =>
     change((view) => {
-      for (const [key, rows] of Object.entries(data)) view.data(key, rows);
-      for (const [key, value] of Object.entries(signals)) view.signal(key, value);
+      for (const [key, rows] of Object.entries(data)) view.data(key, rows.map((row) => ({ ...row })));
+      for (const [key, value] of Object.entries({ sentences: app.sentences.length, ...signals })) view.signal(key, value);
       return view.width(width());
-    }).then(() => (node.dataset.drawn = Number(node.dataset.drawn ?? 0) + 1));
-  return { node, caption, show, mark: () => change((view) => view.signal("selected", app.selected)) };
+    }).then(() => (mark(), (node.dataset.drawn = Number(node.dataset.drawn ?? 0) + 1)));
+  new ResizeObserver(mark).observe(canvas);
+  return { node, caption, show, mark };
 }
 
 function charts(app) {
   const { specs } = app.model.get("options");
   const panels = new Map();
-  const answers = chartPanel(app, specs.answers, "answers");
+  const panel = (name, spec = name) => panels.get(name) ?? panels.set(name, chartPanel(app, specs[spec], name)).get(name);
+  const top = h("div");
   const bar = h("div", { class: "bar" });
   const stack = h("div");
-  const node = h("section", { class: "charts" }, bar, stack, answers.node);
+  const search = h("div");
+  const node = h("section", { class: "charts" }, top, search, bar, stack);
+  const columns = (at) => app.sentences.map((_, index) => ({ index, before: at(index), after: at(index + 1) }));
 
   function draw() {
-    const { methods, help, measure } = app.scores;
-    const shared = { sentences: app.sentences.length, selected: app.selected };
-    const shown = app.sideBySide ? Object.keys(methods) : [app.method];
-    fill(
-      bar,
-      tabs([...Object.keys(methods), "side by side"], app.sideBySide ? "side by side" : app.method, app.chooseMethod, help),
-      legend(shown.flatMap((method) => methods[method]), help),
-    );
-    for (const method of shown) if (!panels.has(method)) panels.set(method, chartPanel(app, specs.importance, method));
-    const nodes = shown.map((method) => panels.get(method).node);
-    if (nodes.length !== stack.children.length || nodes[0] !== stack.firstChild) fill(stack, nodes);
-    // One scale for all methods, and never so narrow that noise looks large.
-    const ends = shown.flatMap((method) => methods[method]).flatMap((row) => [row.value, row.low, row.high, row.floor, app.signed ? -row.floor : 0]);
-    const extent = [Math.min(app.signed ? -0.5 : 0, ...ends), Math.max(0.5, ...ends)];
-    for (const method of shown) {
-      const panel = panels.get(method);
-      const unmeasured = methods[method].every((row) => row.value == null) && " Not measured in this study.";
-      fill(panel.caption, h("b", {}, `${spaced(method)} importance `), unmeasured || `${help[method]} ${help[measure]}`);
-      const rows = methods[method].map((row) => ({ ...row, label: estimate(row, app.signed) }));
-      panel.show({ scores: rows }, { ...shared, signed: app.signed, extent });
-    }
-    drawAnswers(shared);
+    const { methods, help, curve, answers } = app.scores;
+    const shown = !app.more ? [] : app.sideBySide ? Object.keys(methods) : [app.method];
+    const mixed = answers.rows.length > 0 && (app.more || !curve.cuts.length);
+    place(top, curve.cuts.length ? [drawCurve()] : []);
+    if (search.said !== app.scores.search) search.innerHTML = search.said = app.scores.search;
+    bar.hidden = !app.more;
+    redraw(bar, tabs([...Object.keys(methods), "side by side"], app.sideBySide ? "side by side" : app.method, (name) => app.keep("method", name), help),
+      legend(shown.flatMap((method) => methods[method]), help));
+    place(stack, [...shown.map(drawImportance), ...(mixed ? [drawAnswers()] : [])]);
   }
 
-  function drawAnswers(signals) {
+  function place(parent, nodes) {
+    if (nodes.length !== parent.children.length || nodes.some((each, at) => each !== parent.children[at])) fill(parent, nodes);
+  }
+
+  function drawCurve() {
+    const { cuts, steps, about } = app.scores.curve;
+    const own = panel("curve");
+    const signs = [[true, " ◆ anchor"], [false, " ◇ candidate, not confirmed"]].filter(([anchor]) => steps.some((step) => step.anchor === anchor));
+    fill(own.caption, h("b", {}, `${capital(app.terms.measure)} `), about, signs.map(([, sign]) => h("span", { class: "sign" }, sign)));
+    own.show({ cuts, steps, scores: columns((cut) => cuts[cut].label) }, { graded: app.terms.graded });
+    return own.node;
+  }
+
+  function drawImportance(method) {
+    const { methods, help, measure, extent } = app.scores;
+    const own = panel(method, "importance");
+    const missing = methods[method].filter((row) => row.value == null).length;
+    const none = missing === app.sentences.length;
+    const some = missing > 0 && ` ${missing} of ${app.sentences.length} ${app.terms.unit}s have no score.`;
+    fill(own.caption, h("b", {}, `${spaced(method)} importance `), none ? "Not measured in this study." : [`${help[method]} ${help[measure]}`, some]);
+    own.node.classList.toggle("unmeasured", none);
+    own.show({ scores: methods[method].map((row) => ({ ...row, label: estimate(row, app.signed) })) }, { signed: app.signed, extent });
+    return own.node;
+  }
+
+  function drawAnswers() {
     const { rows, colours } = app.scores.answers;
-    answers.node.hidden = !rows.length;
-    const byCut = Map.groupBy(rows.filter((row) => row.share > 0), (row) => row.x + 0.5);
-    const mix = (cut) => byCut.get(cut)?.map((row) => `${clip(row.answer, 20)}: ${percent(row.share)}`).join(", ") ?? "–";
+    const own = panel("answers");
+    const byCut = Map.groupBy(rows.filter((row) => row.share > 0), (row) => row.cut);
+    const mix = (cut) => [...new Set(byCut.get(cut)?.map((row) => `${clip(row.answer, 20)}: ${percent(row.share)}`))].join(", ") || "–";
     const title = { answer: "where rollouts end up", action: "the mix of actions", outcome: app.terms.name }[app.terms.result];
-    fill(answers.caption, h("b", {}, `${title} `), colours.map(([name, colour]) => chip(clip(name, 24), colour)));
-    const columns = app.sentences.map((_, index) => ({ index, before: mix(index), after: mix(index + 1) }));
-    answers.show({ answers: rows.map((row) => ({ ...row })), scores: columns }, signals);
+    fill(own.caption, h("b", {}, `${title} `), colours.map(([name, colour]) => [" ", chip(clip(name, 24), colour)]));
+    own.show({ answers: rows, scores: columns(mix) }, {});
+    return own.node;
   }
 
-  return { node, draw, mark: () => [...panels.values(), answers].forEach((panel) => panel.mark()) };
+  return { node, draw, mark: () => panels.forEach((each) => each.mark()) };
 }
 
 function legend(rows, help) {

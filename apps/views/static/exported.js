@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const watchers = [];
 const asked = Number(new URLSearchParams(location.search).get("sentence") ?? NaN);
 if (data.all_evidence[asked]) data.selected = asked;
-Object.assign(data, { evidence: data.all_evidence[data.selected], rollout: {} });
+Object.assign(data, { evidence: data.all_evidence[data.selected], rollout: {}, more: false });
 
 const standIn = {
   get: (name) => data[name],

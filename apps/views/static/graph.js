@@ -16,7 +16,7 @@ function graph(app) {
     const quiet = (text, label, onclick) => h("button", { class: "quiet", "aria-label": label, title: label, onclick }, text);
     const depth = h("input", { type: "number", min: 1, max: 20, value: choice.depth, "aria-label": "Depth", title: "Depth",
       onchange: (event) => set("depth")(Math.min(Math.max(Number(event.target.value) || 1, 1), 20)) });
-    fill(
+    redraw(
       bar,
       tabs(["circle", "tree"], choice.layout, set("layout")),
       choice.layout === "tree"
@@ -24,9 +24,16 @@ function graph(app) {
         : h("span", {}, quiet("−", "Zoom out", () => set("zoom")(Math.max(choice.zoom / 1.6, 1))), quiet("+", "Zoom in", () => set("zoom")(Math.min(choice.zoom * 1.6, 8)))),
     );
     const reading = choice.layout === "circle" ? " Dashed links lead to the selected sentence and solid ones from it; orange ones are negative." : "";
-    caption.textContent = links.help ? links.help + reading : "";
-    if (links.missing) fill(body, h("div", { class: "al-empty" }, h("p", {}, links.missing), links.command && h("code", {}, links.command)));
-    else fill(body, choice.layout === "circle" ? circle(links) : tree(links));
+    caption.textContent = links.help + reading;
+    redraw(body, choice.layout === "circle" ? circle(links) : tree(links));
+    if (choice.layout === "circle") requestAnimationFrame(follow);
+  }
+
+  // Zoomed in, most of the circle is out of sight.
+  function follow() {
+    const [dot, frame] = [body.querySelector(".selected"), body].map((each) => each?.getBoundingClientRect());
+    if (!dot || (dot.left > frame.left && dot.right < frame.right && dot.top > frame.top && dot.bottom < frame.bottom)) return;
+    body.scrollBy(dot.x + dot.width / 2 - frame.x - frame.width / 2, dot.y + dot.height / 2 - frame.y - frame.height / 2);
   }
 
   function circle(links) {
@@ -58,7 +65,7 @@ function graph(app) {
     const labelled = [app.selected, ...linked].filter((index, place, listed) => listed.findIndex((other) => Math.abs(other - index) <= count / 60) === place);
     return svg(
       "svg",
-      { viewBox: "-210 -210 420 420", style: `width:${100 * choice.zoom}%`, role: "img", "aria-label": "Links between sentences" },
+      { viewBox: "-210 -210 420 420", style: `width:calc(min(100%, 440px) * ${choice.zoom})`, role: "img", "aria-label": "Links between sentences" },
       svg("path", { d: [...all].join(""), class: "faint" }),
       edges(app.selected).map(arrow),
       app.rows.map(dot),
