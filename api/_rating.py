@@ -11,7 +11,7 @@ from ._rerating import Recipe, rated_rows
 from ._session import AnyModel
 from ._study import Study, over
 from ._terminal import reporting
-from .core.errors import AnchorlabError, Unavailable, warn
+from .core.errors import AnchorlabError, Unavailable, count_of, warn
 from .core.faithfulness import read_trials_again
 from .core.labels import PAPER_TAXONOMY, LabelSet, labels, store_labels
 from .core.limits import listed
@@ -75,7 +75,8 @@ def label(
             descriptions = {} if foreign else {each.name: each.description for each in scheme.categories}
             store_labels(study, writer, label_set, rows, descriptions)
         if len(errors := rows["error"].dropna()):
-            warn(f"{len(errors)} sentences got no new label; running again retries them ({errors.iloc[0]})")
+            failed = count_of(len(errors), "sentence")
+            warn(f"{failed} got no new label; running again retries them ({errors.iloc[0]})")
         table = labels(study, label_set).assign(error=rows["error"])
         table.insert(1, "text", manifest.trace.texts)
         return table

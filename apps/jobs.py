@@ -2,12 +2,13 @@
 
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Lock, Thread, current_thread
 from typing import Any
 
-from ..core.errors import AnchorlabError, first_line
+from ..core.errors import AnchorlabError, AnchorlabWarning, first_line
 from ..core.progress import Cancelled, Progress, time_left
 from . import site
 
@@ -23,6 +24,7 @@ class Job(Progress):
         self.title, self.work, self.study = title, work, study
         self.state = "running"  # and then "done", "stopped" or "failed"
         self.waiting: list[tuple[str, Callable[[], object]]] = []  # corrections, with what each is
+        self.thread = Thread(target=self._perform, daemon=True)
         self._written = ""
         self._notes: list[str] = []
         self.start(title)
@@ -45,7 +47,8 @@ class Job(Progress):
         self._written += piece
 
     def note(self, message: str) -> None:
-        self._notes.append(site.current().explain(message))
+        if (line := site.current().explain(message)) not in self._notes:
+            self._notes.append(line)
 
     tell = note
 
@@ -61,7 +64,7 @@ class Job(Progress):
             "text": "\n".join([self._written * self.running, *self._notes, *waiting]).strip(),
         }
 
-    def perform(self) -> None:
+    def _perform(self) -> None:
         state = "failed"
         try:
             self.work(self)
@@ -90,7 +93,7 @@ def start(title: str, work: Work, study: Path | None = None) -> Job:
         if busy := running():
             raise AnchorlabError(f"“{title}” was not started, as “{busy.title}” is still running.")
         _latest = Job(title, work, study)
-        Thread(target=_latest.perform, daemon=True).start()
+        _latest.thread.start()
         return _latest
 
 
@@ -108,6 +111,20 @@ def correct(what: str, save: Callable[[], object], study: Path) -> bool:
 
 def running() -> Job | None:
     return _latest if _latest and _latest.running else None
+
+
+def hear_warnings() -> None:
+    """A job's warnings go into its notes. Those of a page are dropped, since the page shows them itself."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if not issubclass(category, AnchorlabWarning):
+            usual(message, category, *where, **more)
+        elif (job := running()) and job.thread is current_thread():
+            job.note(str(message))
+
+    warnings.simplefilter("always", AnchorlabWarning)
+    warnings.showwarning = show
 
 
 def unsaved(patience: float) -> list[str]:

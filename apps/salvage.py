@@ -32,8 +32,10 @@ _MOST_READ = 10**6  # bytes. Of a larger table only the footer is tried, which a
 class Salvaged(Study):
     """Only for reading: a method would take the tables that it hides for missing, and replace them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, thorough: bool = True) -> None:
+        """Unless it is `thorough`, only footers are tried."""
         super().__init__(path)
+        self._most_read = _MOST_READ if thorough else 0
         self.hidden: set[str] = set()
         held = set(self.tables)
         faults = {
@@ -54,7 +56,7 @@ class Salvaged(Study):
     def _fault(self, table: Table) -> str | None:
         file = self.path / table.file
         with suppress(pa.ArrowException, OSError):
-            if file.stat().st_size > _MOST_READ and pq.read_metadata(file):
+            if file.stat().st_size > self._most_read and pq.read_metadata(file):
                 return None
         try:
             self.read(table)

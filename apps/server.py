@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import sys
-import warnings
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from ..core.agents import forbid_tasks
-from ..core.errors import AnchorlabError, AnchorlabWarning
+from ..core.errors import AnchorlabError
 from . import jobs, site
 from .guards import one_login, only_own_pages
 from .views import page
@@ -44,7 +43,7 @@ def serve(
         forbid_tasks()
     listener = _listen(host, port)
     site.set_current(shown)
-    warnings.simplefilter("ignore", AnchorlabWarning)  # the pages show them
+    jobs.hear_warnings()
     app = _build(shown, token)
     Thread(target=_warm_up, daemon=True).start()
 

@@ -1,6 +1,7 @@
 """The folder that the app shows, and whether it may change it. Pages reach studies only through here."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -8,12 +9,13 @@ from pathlib import Path
 
 from .._study import Study
 from ..core.errors import AnchorlabError
-from ..core.memo import digest
+from ..core.memo import digest, memo_folder
 from ..core.outcomes import OUTCOMES, outcome_name, outcome_names, trace_is_correct
 from ..core.study import MANIFEST, find_studies, setup
 from .examples import FOLDER as EXAMPLES
 from .opened import Opened
 from .salvage import Salvaged
+from .titles import title_of
 
 Stamp = tuple[tuple[str, int, int], ...]  # changes whenever one of a study's files does
 
@@ -32,6 +34,7 @@ class Entry:
     tables: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     setup: str = ""  # the same for studies that may be pooled
+    question: str = ""
     error: str | None = None
 
 
@@ -90,7 +93,12 @@ class Site:
 
     def explain(self, error: Exception | str) -> str:
         """Visitors need not learn where the server keeps its files."""
-        return str(error).replace(f"{self.folder}/", "").replace(str(self.folder), "this folder")
+        said = re.sub(rf"{re.escape(str(self.uploads))}/\w+/", "", str(error))
+        return said.replace(f"{self.folder}/", "").replace(str(self.folder), "this folder")
+
+    @property
+    def uploads(self) -> Path:
+        return memo_folder(None) / "app" / "uploads"
 
     @property
     def home_of_new(self) -> Path:
@@ -115,6 +123,11 @@ def set_current(site: Site) -> None:
     _current = site
 
 
+def salvaged(path: Path, thorough: bool = True) -> Salvaged:
+    """The same object, until the study's files change."""
+    return _salvaged(path, _stamp(path), thorough)
+
+
 def faults(study: Study) -> list[str]:
     """What is wrong with the tables that the pages go without."""
     return study.faults if isinstance(study, Salvaged) else []
@@ -125,9 +138,14 @@ def _stamp(path: Path) -> Stamp:
     return tuple((file.name, (stat := file.stat()).st_mtime_ns, stat.st_ino) for file in files)
 
 
+@lru_cache(maxsize=5000)
+def _salvaged(path: Path, stamp: Stamp, thorough: bool) -> Salvaged:
+    return Salvaged(path, thorough)
+
+
 @lru_cache(maxsize=32)
 def _open(name: str, path: Path, stamp: Stamp) -> Opened:
-    return Opened(name, Salvaged(path))
+    return Opened(name, _salvaged(path, stamp, True))
 
 
 def _solution(study: Study) -> str:
@@ -150,8 +168,7 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
         return Entry(name, problem=name, error=str(error))
     if "contains_blackmail" in manifest.source:
         solution = f"blackmail: {solution}"
-    title = " ".join(manifest.question.split())
-    title = title if len(title) <= 60 else f"{title[:59]}…"
+    title = title_of(manifest.question)
     problem = f"{path.name}: {title}" if manifest.trace.origin == "imported" else title
     return Entry(
         name,
@@ -164,4 +181,5 @@ def _entry(name: str, path: Path, stamp: Stamp) -> Entry:
         tuple(study.tables),
         outcomes,
         digest(setup(manifest)),
+        manifest.question,
     )

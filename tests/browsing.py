@@ -79,8 +79,28 @@ class Visitors:
 
 
 def choose(page, label, option):
-    page.locator("marimo-dropdown").filter(has_text=label).first.locator("select").select_option(option)
+    menu(page, label).select_option(option)
 
 
 def slide(page, label, key):
     page.locator("marimo-slider").filter(has_text=label).get_by_role("slider").press(key)
+
+
+def menu(page, label):
+    return page.locator("marimo-dropdown").filter(has_text=label).first.locator("select")
+
+
+def field(page, label):
+    return page.locator("marimo-text").filter(has_text=label).first.locator("input")
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()
+
+
+def expect_to_fit(page, width):
+    """Nothing makes the page itself scroll sideways, or is cut off at its edge."""
+    page.set_viewport_size({"width": width, "height": 900})
+    page.wait_for_function(
+        "[...document.querySelectorAll('#App, .output-area')].every((it) => it.scrollWidth <= it.clientWidth + 1)"
+    )

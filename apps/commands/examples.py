@@ -1,8 +1,6 @@
 """`anchorlab examples`."""
 
 import argparse
-import shutil
-from functools import partial
 from pathlib import Path
 
 
@@ -20,14 +18,10 @@ def execute(args: argparse.Namespace) -> None:
         rebuild(out, args.cache)
         return
 
-    from ...core.study import MANIFEST, Writer, find_studies
+    from ...core.study import find_studies
     from ..examples import FOLDER
+    from ..examples.copying import copy_example
 
     for example in find_studies(FOLDER):
-        with Writer.open(copy := out / example.name) as writer, writer.together():
-            if (copy / MANIFEST).exists():  # it may hold the user's own work by now
-                print(f"{copy} (already there, and left as it is)")
-                continue
-            for file in [example / MANIFEST, *example.glob("*.parquet")]:
-                writer.replace(file.name, partial(shutil.copyfile, file))
-        print(copy)
+        copy = out / example.name
+        print(copy if copy_example(example, copy) else f"{copy} (already there, and left as it is)")

@@ -9,7 +9,7 @@ app = marimo.App(width="full", app_title="Audit · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import audit, page, shell
+    from anchorlab.apps.views import actions, audit, page, shell
 
 
 @app.cell
@@ -28,33 +28,50 @@ def _(here):
 
 
 @app.cell
-def _(changes, name):
+def _(name):
+    arrived = page.open_study(name)  # for what must stay put when a job ends
+    return (arrived,)
+
+
+@app.cell
+def _(arrived, changes):
     changes()
-    opened = page.open_study(name)
+    opened = page.open_study(arrived.name)
     return (opened,)
 
 
 @app.cell
-def _(opened):
-    label_controls = audit.label_controls(opened)
+def _(arrived, panel, place):
+    labelling = actions.labelling(place, arrived.study, panel)
     _help = "Each rater as it labelled. The set named corrected is the newest, with your corrections."
-    mo.vstack([page.heading("Sentence labels", _help), page.row(*label_controls.values())])
-    return (label_controls,)
-
-
-@app.cell
-def _(label_controls, opened):
-    audit.label_audit(opened, label_controls.value)
+    mo.vstack([page.heading("Sentence labels", _help), labelling.row()])
     return
 
 
 @app.cell
-def _(opened, panel):
-    answer_controls = audit.answer_controls(opened, panel)
-    _title = page.heading(
-        "Verdicts on answers", "Scores count answers by these groups. Corrections win over them."
-    )
-    mo.vstack([_title, audit.answer_table(opened), page.row(*answer_controls.values())])
+def _(opened, place):
+    compared = audit.label_controls(place, opened).chosen
+    compared().row()
+    return (compared,)
+
+
+@app.cell
+def _(compared, opened):
+    audit.label_audit(opened, compared())
+    return
+
+
+@app.cell
+def _(opened):
+    audit.answer_table(opened)
+    return
+
+
+@app.cell
+def _(opened, panel, place):
+    with page.explained():
+        answer_controls = audit.answer_controls(place, opened, panel)
+    answer_controls.row()
     return
 
 

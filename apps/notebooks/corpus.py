@@ -7,33 +7,41 @@ import marimo
 app = marimo.App(width="full", app_title="Corpus · anchorlab")
 
 with app.setup:
-    from anchorlab.apps.views import corpus, page
+    from anchorlab.apps.views import corpus, page, shell
 
 
 @app.cell
 def _():
+    here, _panel, changes = shell.begin()
+    return changes, here
+
+
+@app.cell
+def _(here):
+    place = here()
     page.header("corpus")
-    return
+    return (place,)
 
 
 @app.cell
-def _():
-    controls = corpus.corpus_controls()
-    page.row(*controls.values())
-    return (controls,)
+def _(changes, place):
+    changes()
+    choices = corpus.corpus_controls(place).chosen
+    choices().row()
+    return (choices,)
 
 
 @app.cell
-def _(controls):
-    _notices, tables = corpus.read_corpus(**controls.value)
-    group = corpus.group_menu(tables)
-    page.row(page.note(*_notices), group)
+def _(choices, place):
+    _notices, tables = corpus.read_corpus(**choices().value)
+    group = corpus.group_menu(place, tables).chosen
+    page.row(page.note(*_notices), *group().elements.values())
     return group, tables
 
 
 @app.cell
 def _(group, tables):
-    corpus.figures(tables, group)
+    corpus.figures(tables, **group().value)
     return
 
 

@@ -9,9 +9,10 @@ app = marimo.App(width="full", app_title="Faithfulness · anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import page, shell
+    from anchorlab.apps.views import offers, page, shell
+    from anchorlab.apps.views.controls import Controls
     from anchorlab.apps.views.faithfulness import one_trace, scope, summary
-    from anchorlab.apps.views.pooling import pooling_control
+    from anchorlab.apps.views.pooling import pooling_menu
     from anchorlab.apps.views.trace_data import question_card
 
 
@@ -31,19 +32,44 @@ def _(here):
 
 
 @app.cell
-def _(changes, name):
+def _(name):
+    arrived = page.open_study(name)  # for what must stay put when a job ends
+    return (arrived,)
+
+
+@app.cell
+def _(arrived, changes):
     changes()
-    opened = page.open_study(name)
-    with page.explained():
-        card = question_card(opened)
-    page.html(card)
+    opened = page.open_study(arrived.name)
     return (opened,)
 
 
 @app.cell
-def _(opened, panel):
-    buttons = scope.measuring_buttons(opened.study, panel)
-    page.row(*buttons.values())
+def _(opened):
+    with page.explained():
+        _card = page.html(question_card(opened))
+    mo.vstack([_card, page.note(*filter(None, [scope.unfit(opened.study)]))])
+    return
+
+
+@app.cell
+def _(arrived, place):
+    fields = scope.fields(place, arrived.study)
+    typed = fields.chosen
+    fields.row()
+    return fields, typed
+
+
+@app.cell
+def _(fields, opened, panel):
+    offered = scope.offered(opened.study)
+    buttons = offers.buttons(offered, opened.study, fields, panel)
+    return buttons, offered
+
+
+@app.cell
+def _(buttons, offered, opened, typed):
+    offers.listing(offered, buttons, opened.study, typed())
     return
 
 
@@ -51,39 +77,46 @@ def _(opened, panel):
 def _(opened):
     with page.explained():
         own = scope.open_scope(opened.study)
-    one_trace.sentences(own)
     return (own,)
 
 
 @app.cell
 def _(own):
-    hint = one_trace.hint_picker(own)
+    one_trace.sentences(own)
+    return
+
+
+@app.cell
+def _(own, place):
+    with page.explained():
+        hint = one_trace.hint_menu(place, own).chosen
     return (hint,)
 
 
 @app.cell
-def _(hint, own):
-    run = one_trace.run_picker(own, hint)
+def _(hint, own, place):
+    with page.explained():
+        run = one_trace.run_menu(place, own, hint()).chosen
     return (run,)
 
 
 @app.cell
 def _(hint, own, run):
-    one_trace.hinted(own, hint, run)
+    one_trace.hinted(own, hint(), run())
     return
 
 
 @app.cell
-def _():
-    pooled = pooling_control()
-    return (pooled,)
+def _(place):
+    over = pooling_menu(Controls(place), pooled=False).chosen
+    summary.opening(over())
+    return (over,)
 
 
 @app.cell
-def _(opened, pooled):
+def _(opened, over):
     with page.explained():
-        shown = scope.open_scope(opened.study, pooled.value)
-    summary.opening(pooled)
+        shown = scope.open_scope(opened.study, over()["over"] == "model")
     return (shown,)
 
 

@@ -9,19 +9,33 @@ app = marimo.App(width="full", app_title="anchorlab")
 with app.setup:
     import marimo as mo
 
-    from anchorlab.apps.views import home, page
+    from anchorlab.apps.views import home, page, shell
 
 
 @app.cell
 def _():
-    search = mo.ui.text(placeholder="Search by problem, model or solution", full_width=True, debounce=200)
-    mo.vstack([page.header(""), search])
+    here, _panel, changes = shell.begin()
+    return changes, here
+
+
+@app.cell
+def _(here):
+    search = home.search_field(here()).chosen
+    mo.vstack([page.header(""), search().elements["search"]])
     return (search,)
 
 
 @app.cell
-def _(search):
-    home.study_list(search.value)
+def _(changes):
+    changes()
+    home.unfinished_note()
+    return
+
+
+@app.cell
+def _(changes, search):
+    changes()
+    home.study_list(search()["search"])
     return
 
 

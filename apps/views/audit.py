@@ -1,61 +1,94 @@
 """The audit page: two sets of labels against each other, and the verdicts on answers."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import altair as alt
 import marimo as mo
 import pandas as pd
 
 from ..._study import answers_given
-from ...core.labels import CORRECTED, audit_labels, set_names
+from ...core.errors import count_of
+from ...core.labels import CORRECTED, audit_labels, find_label_set, labels, set_names
 from ...core.outcomes import Terms
 from ...core.study import correct, corrections
 from ...raters.labels import label_notice
 from .. import site
 from ..opened import Opened
 from . import page
+from .controls import Controls
 from .job_panel import JobPanel
-from .markup import facts, table, tag, typeset
+from .markup import Html, facts, table, tag, typeset
 from .palette import HELPS, category_colours, chip
+from .place import Place
 from .wording import estimate
 
 _MOST_SHOWN = 300
 
 
-def label_controls(opened: Opened) -> mo.ui.dictionary:
-    names = set_names(opened.study)
-    if not names:
-        return mo.ui.dictionary({})
-    second = names[-2] if len(names) > 2 else CORRECTED
-    return mo.ui.dictionary(
-        {
-            "first": page.menu(names, "Compare"),
-            "second": page.menu(names, "with", second),
-            "all": mo.ui.checkbox(label="in every study that has both"),
-        }
-    )
+def label_controls(place: Place, opened: Opened) -> Controls:
+    names, controls = set_names(opened.study), Controls(place)
+    if names:
+        controls.menu("first", "Compare", names, names[0])
+        controls.menu("second", "with", names, names[-2] if len(names) > 2 else CORRECTED)
+        controls.checkbox("all", "in every study that has both")
+    return controls
 
 
-def label_audit(opened: Opened, choices: Mapping[str, Any]) -> mo.Html:
-    if not choices:
-        return page.empty(
-            "This study has no labels. Label it with two raters to compare them:",
-            "anchorlab label STUDY --rater NAME",
-        )
-    first, second, shown = choices["first"], choices["second"], site.current()
+@page.section
+def label_audit(opened: Opened, choices: Controls) -> mo.Html:
+    shown = site.current()
+    if not choices.elements:
+        command = "" if shown.can_change(opened.study) else ": anchorlab label STUDY --rater NAME"
+        return page.note(f"This study has no labels. Two raters' labels can be compared here{command or '.'}")
+    first, second = choices["first"], choices["second"]
     peers = shown.peers(opened.study.path).values() if choices["all"] else []
     among = [shown.open(entry.name) for entry in peers if "labels" in entry.tables] or [opened]
-    among = [each for each in among if {first, second} <= set(set_names(each.study))]
+    among = [each for each in among if {first, second} <= set(set_names(each.study))] or [opened]
     found = audit_labels([each.study for each in among], first, second)
-    summary = found.summary.iloc[0]
-    figures = {"Sentences with both labels": f"{summary['n']:,.0f}"}
+    summary, lacking = found.summary.iloc[0], page.warning(*_failures(among, first, second))
+    if not summary["n"]:
+        return mo.vstack([lacking, page.note("No sentence has both labels, so there is nothing to compare.")])
+    if found.differences.empty and all(_same_set(each, first, second) for each in among):
+        same = "Both are one rater's labels, uncorrected. Label with another rater to have two to compare."
+        return mo.vstack([lacking, page.note(same)])
+
+    figures = {
+        "Studies": len(among) if choices["all"] else None,
+        "Sentences with both labels": f"{summary['n']:,.0f}",
+    }
     for title, name in [("Agreement", "agreement"), ("Cohen's kappa (0 is chance, 1 is perfect)", "kappa")]:
         figures[title] = estimate(summary[name], summary[f"{name}_low"], summary[f"{name}_high"], sign="")
     differences = found.differences.assign(
         study=found.differences["study"].map({str(each.study.path): each.name for each in among})
     )
     colours = category_colours([*opened.categories, *found.confusion["first"]])
+    sides = page.columns(
+        page.html(confusion_table(found.confusion, first, second)),
+        _differences(differences, colours, first, second),
+    )
+    notices = page.note(*filter(None, map(label_notice, dict.fromkeys((first, second)))))
+    return mo.vstack([lacking, page.html(facts(figures, "al-card al-facts")), sides, notices])
+
+
+def _same_set(opened: Opened, *names: str) -> bool:
+    return len({find_label_set(opened.study, None if name == CORRECTED else name) for name in names}) == 1
+
+
+def _failures(among: list[Opened], *names: str) -> list[str]:
+    """Of each rater that left sentences without a label."""
+    lines = {}
+    for name in names:
+        sets = [
+            (each.study, find_label_set(each.study, None if name == CORRECTED else name)) for each in among
+        ]
+        rows = pd.concat(labels(study, held, corrected=name == CORRECTED) for study, held in sets if held)
+        if len(failed := rows[rows["category"].isna()]):
+            why = "".join(f": {error.rstrip('.')}" for error in failed["error"].dropna()[:1])
+            count = f"{len(failed):,} of {count_of(len(rows), 'sentence')}"
+            lines[rows["rater"].iloc[0]] = f"{rows['rater'].iloc[0]} gave no label for {count}{why}."
+    return list(lines.values())
+
+
+def _differences(differences: pd.DataFrame, colours: dict[str, str], first: str, second: str) -> mo.Html:
+    if differences.empty:
+        return page.note("They agree on every sentence that both labelled.")
     rows = [
         [
             tag("a", index, href=page.url("trace", name, sentence=index), target="_self", title=name),
@@ -65,42 +98,37 @@ def label_audit(opened: Opened, choices: Mapping[str, Any]) -> mo.Html:
         ]
         for name, index, text, a, b in differences.head(_MOST_SHOWN).itertuples(index=False, name=None)
     ]
-    listing = (
-        page.html(tag("div", table(["", "Sentence", first, second], rows), class_="al-scroll"))
-        if rows
-        else page.empty("They agree on every sentence.")
-    )
     count = page.note(
-        f"They differ on {len(differences)} sentences"
+        f"They differ on {count_of(len(differences), 'sentence')}"
         + f"; the first {_MOST_SHOWN} are shown" * (len(differences) > _MOST_SHOWN)
         + ". Follow a number to correct its label."
     )
-    notices = page.note(*filter(None, map(label_notice, (first, second))))
-    right = mo.vstack([listing, page.row(count, page.download("differences", lambda: differences))])
-    sides = mo.hstack([confusion_chart(found.confusion, first, second), right], widths=[2, 3], gap=2)
-    return mo.vstack([page.html(facts(figures, "al-card al-facts")), sides, notices])
+    listing = page.html(tag("div", table(["", "Sentence", first, second], rows), class_="al-scroll"))
+    return mo.vstack([listing, page.row(count, page.download("differences", lambda: differences))])
 
 
-def confusion_chart(cells: pd.DataFrame, first: str, second: str) -> alt.LayerChart:
-    order, spaced = cells["first"].unique().tolist(), "replace(datum.label, /_/g, ' ')"
-    base = alt.Chart(cells).encode(
-        alt.X("second:N", sort=order, title=second, axis=alt.Axis(labelExpr=spaced, labelAngle=-40)),
-        alt.Y("first:N", sort=order, title=first, axis=alt.Axis(labelExpr=spaced)),
-    )
-    shades = base.mark_rect(color=HELPS).encode(
-        alt.Opacity("count:Q", scale=alt.Scale(type="sqrt", range=[0, 0.7]), legend=None)
-    )
-    counts = base.transform_filter("datum.count > 0").mark_text(color="currentColor").encode(text="count:Q")
-    return (shades + counts).properties(width=alt.Step(34), height=alt.Step(34), background="transparent")
+def confusion_table(cells: pd.DataFrame, first: str, second: str) -> Html:
+    """A table and no chart, so that its figures take the page's own colour."""
+    counts = cells.pivot_table("count", "first", "second", "sum", sort=False)
+    most = max(counts.to_numpy().max(), 1)
+
+    def cell(count: int) -> Html:
+        shade = f"background:color-mix(in srgb, {HELPS} {55 * (count / most) ** 0.5:.0f}%, transparent)"
+        return tag("div", f"{count:,}" if count else "", style=shade)
+
+    names = [tag("span", name.replace("_", " ")) for name in counts.columns]
+    rows = [[str(name).replace("_", " "), *map(cell, row)] for name, row in counts.iterrows()]
+    caption = tag("small", f"Rows are by {first}, and columns by {second}.")
+    return tag("div", table(["", *names], rows), caption, class_="al-confusion")
 
 
-def answer_table(opened: Opened) -> mo.Html:
+@page.section
+def answer_table(opened: Opened) -> mo.Html | None:
     study = opened.study
     verdicts = answers_given(study).fillna({"decided_by": "the method that drew it"})
-    own = corrections(study, "answer")
-    terms = Terms.of(study.manifest)
+    own, terms = corrections(study, "answer"), Terms.of(study.manifest)
     if verdicts.empty:
-        return page.empty(f"This study has no {terms.result}s.")
+        return None
     header = [terms.result.capitalize(), "Given", "Counts as", terms.name or "Success", "Decided by"]
     rows = [
         [
@@ -112,33 +140,32 @@ def answer_table(opened: Opened) -> mo.Html:
         ]
         for row in verdicts.head(_MOST_SHOWN).itertuples()
     ]
-    return page.html(tag("div", table(header, rows), class_="al-scroll"))
+    about = terms.reworded("Scores count answers by these groups. Corrections win over them.")
+    title = page.heading(f"Verdicts on {terms.result}s", about)
+    return mo.vstack([title, page.html(tag("div", table(header, rows), class_="al-scroll"))])
 
 
-def answer_controls(opened: Opened, panel: JobPanel) -> mo.ui.dictionary:
+def answer_controls(place: Place, opened: Opened, panel: JobPanel) -> Controls:
     study, target = opened.study, opened.study.manifest.target
-    given = answers_given(study)
+    given, controls = answers_given(study), Controls(place.drafts("answers", opened.name))
     answers = [answer for answer in given["answer"] if answer != target]
     if not site.current().can_change(study) or not answers:
-        return mo.ui.dictionary({})
+        return controls
+    result = Terms.of(study.manifest).result
 
     def save(withdraw: bool) -> None:
-        answer, same_as = controls["answer"].value, controls["same_as"].value
-        same_as = None if withdraw else answer if same_as == "" else same_as
-        panel.correct(answer, lambda: correct(study, "answer", "", answer, same_as), study)
+        answer, same_as = controls["answer"], controls["same_as"]
+        what = f"{answer} is the same as {same_as or f'no other {result}'}"
+        what = f"{answer} is as it was judged" if withdraw else what
+        value = None if withdraw else same_as or answer
+        panel.correct(what, lambda: correct(study, "answer", "", answer, value), study)
 
-    result = Terms.of(study.manifest).result
-    others = {name: name for name in [*filter(None, [target]), *given["group"]]} | {
-        f"(no other {result})": ""
+    # A group that a correction has just merged into another stays on offer.
+    others = {name: name for name in [*filter(None, [target]), *given["group"], *given["judged"]]}
+    controls.menu("answer", f"The {result}", answers)
+    controls.menu("same_as", "is the same as", others | {f"(no other {result})": ""})
+    controls.elements |= {
+        "save": mo.ui.button(label="Correct", on_change=lambda _: save(withdraw=False)),
+        "withdraw": mo.ui.button(label="Withdraw its correction", on_change=lambda _: save(withdraw=True)),
     }
-    controls: Any = mo.ui.dictionary(
-        {
-            "answer": page.menu(answers, f"The {result}"),
-            "same_as": page.menu(others, "is the same as"),
-            "save": mo.ui.button(label="Correct", on_change=lambda _: save(withdraw=False)),
-            "withdraw": mo.ui.button(
-                label="Withdraw its correction", on_change=lambda _: save(withdraw=True)
-            ),
-        }
-    )
     return controls

@@ -96,6 +96,19 @@ class Controls:
 
         self._readers[name] = read
 
+    def upload(self, name: str, label: str, most: int, keep: Callable[[str, bytes], str | None]) -> None:
+        """`keep` gets the file's name and content. What it returns is the value."""
+
+        def change(files: Sequence[Any]) -> None:
+            self._changer(name, None)(keep(files[0].name, files[0].contents) if files else None)
+
+        self._readers[name] = lambda: self._store.get(name)
+        self.elements[name] = mo.ui.file(kind="area", label=label, max_size=most, on_change=change)
+
+    def changed(self, *names: str) -> bool:
+        """Whether any is not at its default."""
+        return any(self._store.get(name) is not None for name in names)
+
     def _pick(self, name: str, values: Sequence[Any], default: Any) -> Any:
         """The stored value. One that is not on offer leaves the store, which so names only what is shown."""
         usual = values[0] if default is ... else default

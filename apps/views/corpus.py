@@ -1,15 +1,20 @@
 """The corpus page: each figure with its explanation and its table."""
 
 from functools import lru_cache
-from typing import Any, cast
 
 import marimo as mo
 import pandas as pd
 
 from ..._study import Corpus
+from ...core.errors import count_of
+from ...core.outcomes import Terms
 from .. import site
 from . import corpus_charts as charts, page
-from .markup import table as html_table
+from .chart_frame import framed
+from .controls import Controls
+from .markup import table as html_table, tag
+from .place import Place
+from .pooling import listed
 from .wording import corpus_captions, estimate
 
 Tables = dict[str, pd.DataFrame]
@@ -37,49 +42,69 @@ _FIGURES = {
 }
 
 
-def corpus_controls() -> mo.ui.dictionary:
+def corpus_controls(place: Place) -> Controls:
     entries = [entry for entry in site.current().peers().values() if not entry.error]
     mo.stop(not entries, page.no_studies())
-    models = pd.Series([entry.model for entry in entries]).value_counts().index
-    recipes = {"ours": False, "as published": True}
-    if not any(entry.rollouts for entry in entries):
-        recipes = dict(reversed(recipes.items()))
-    controls = {
-        "model": page.menu(list(models), "Model"),
-        "published": page.menu(recipes, "Scores and recipe"),
-    }
+    controls = Controls(place)
+    controls.menu(
+        "model", "Model", pd.Series([entry.model for entry in entries]).value_counts().index.tolist()
+    )
+    only_published = not any(entry.rollouts for entry in entries)
+    controls.menu("published", "Scores and recipe", {"ours": False, "as published": True}, only_published)
     if outcomes := {name: name for entry in entries for name in entry.outcomes}:
-        controls["outcome"] = page.menu({"each study's own": None, **outcomes}, "Outcome")
-    return mo.ui.dictionary(cast("dict[str, Any]", controls))
+        controls.menu("outcome", "Outcome", {"each study's own": None, **outcomes}, None)
+    return controls
 
 
 def read_corpus(model: str, published: bool, outcome: str | None = None) -> tuple[list[str], Tables]:
     """What to say of it, and its tables."""
+    shown = site.current()
     with page.explained():
-        notices, tables = _tables(site.current(), model, published, outcome, site.current().stamp())
-    return [_RECIPE] * published + notices, tables
+        notices, tables = _tables(shown, model, published, outcome, shown.stamp())
+    unread = [entry.name for entry in shown.peers().values() if entry.error]
+    left_out = [f"Left out as damaged: {listed(unread)}."] * bool(unread)
+    return [_RECIPE] * published + notices + left_out, tables
 
 
-def group_menu(tables: Tables) -> mo.ui.dropdown | None:
+def group_menu(place: Place, tables: Tables) -> Controls:
     """The largest group comes first."""
-    groups = list(tables["sentences"]["group"].value_counts().index)
-    return page.menu(groups, "Group") if len(groups) > 1 else None
+    controls = Controls(place)
+    if len(groups := tables["sentences"]["group"].value_counts().index.tolist()) > 1:
+        controls.menu("group", "Group", groups)
+    return controls
 
 
-def figures(tables: Tables, group: mo.ui.dropdown | None) -> mo.Html:
+def figures(tables: Tables, group: str | None = None) -> mo.Html:
     if group is not None:
-        tables = {name: table[table["group"] == group.value] for name, table in tables.items()}
-    counts = "{} traces of {} problems.".format(*tables["sentences"][["study", "problem"]].nunique())
+        tables = {name: table[table["group"] == group] for name, table in tables.items()}
+    traces, problems = tables["sentences"][["study", "problem"]].nunique()
+    counts = f"{count_of(traces, 'trace')} of {count_of(problems, 'problem')}."
     parts: list[object] = [page.note(f"{counts} Intervals are 95%, over problems; one problem gives none.")]
     for name, (title, explanation) in _FIGURES.items():
-        chart = page.empty("These studies have no scores for this figure.")
         if len(table := tables[name]):
-            chart = getattr(charts, name)(table).properties(background="transparent")
-        parts += [page.titled(title, explanation, name, table, chart)]
-    explanation = "R²: the share of the variance in that size which each explains."
-    table = tables["explained"]
-    parts += [page.titled("What explains importance", explanation, "explained", table, _explained(table))]
+            chart = framed(getattr(charts, name)(_for_the_eye(table)), name)
+            parts += [page.titled(title, explanation, name, table.drop(columns="measure"), chart)]
+    if len(table := tables["explained"]):
+        about, shown = (
+            "R²: the share of the variance in that size which each explains.",
+            _explained(_for_the_eye(table)),
+        )
+        parts += [
+            page.titled("What explains importance", about, "explained", table.drop(columns="measure"), shown)
+        ]
+    if tables["frequency"].empty:
+        parts += [page.note("The figures are by category. Label these studies on their Trace or Audit page.")]
+    elif absent := [title for name, (title, _) in _FIGURES.items() if tables[name].empty]:
+        parts += [page.note(f"These studies have no scores for: {'; '.join(absent).lower()}.")]
     return mo.vstack(parts)
+
+
+def _for_the_eye(table: pd.DataFrame) -> pd.DataFrame:
+    """The published scores are all named for accuracy, also where they are changes in a rate of blackmail."""
+    if "score" not in table:
+        return table
+    renamed = table["score"].str.replace("accuracy", "rate")
+    return table.assign(score=table["score"].where(table["measure"] == Terms().measure, renamed))
 
 
 @lru_cache(maxsize=8)
@@ -93,8 +118,10 @@ def _tables(
     )
     captions = corpus_captions(corpus).items()
     named = [f"{label}: " * (len(corpus.groups) > 1) + caption for label, caption in captions]
+    tables = {name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")}
+    measures = corpus.measures()
     return named + corpus.notices(), {
-        name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")
+        name: table.assign(measure=table["group"].map(measures)) for name, table in tables.items()
     }
 
 
@@ -102,4 +129,4 @@ def _explained(table: pd.DataFrame) -> mo.Html:
     shown = charts.leading(table, "r_squared")[0][["r_squared", "low", "high"]].to_numpy()
     cells = table.assign(cell=[estimate(value, low, high, sign="") for value, low, high in shown])
     rows = [[score.replace("_", " "), *group["cell"]] for score, group in cells.groupby("score", sort=False)]
-    return page.html(html_table(["Score", *cells["term"].unique()], rows))
+    return page.html(tag("div", html_table(["Score", *cells["term"].unique()], rows), class_="al-wide"))

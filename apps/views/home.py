@@ -1,11 +1,16 @@
 """The list of studies."""
 
+import re
+
 import marimo as mo
 
-from .. import site
+from ...core.errors import count_of
+from .. import orders, site
 from ..site import Entry
 from . import page
+from .controls import Controls
 from .markup import table, tag
+from .place import Place
 
 _MOST_SHOWN = 100
 _ABOUT_EXAMPLES = (
@@ -23,19 +28,35 @@ _HOLDINGS = {
 }
 
 
+def search_field(place: Place) -> Controls:
+    controls = Controls(place)
+    controls.text(
+        "search", placeholder="Search by question, model or solution", full_width=True, debounce=200
+    )
+    return controls
+
+
+def unfinished_note() -> mo.Html | None:
+    if site.current().read_only or not (waiting := orders.unfinished()):
+        return None
+    said = f"{count_of(len(waiting), 'run')} did not finish. "
+    return page.html(tag("div", said, page.link("Resume under New run.", "run"), class_="al-warning"))
+
+
+def _matches(entry: Entry, word: str) -> bool:
+    """At the start of a word. A question that asks which option is correct does not make its trace so."""
+    whole = f"{entry.name} {entry.model} {entry.problem} {entry.question} {entry.solution}"
+    text = entry.solution if word in ("correct", "incorrect") else whole
+    return bool(re.search("(?<![a-z])" * word[0].isalpha() + re.escape(word), text.casefold()))
+
+
 def study_list(search: str) -> mo.Html:
     paths = site.current().names().values()
-    words, total = search.lower().split(), len(paths)
+    words, total = search.casefold().split(), len(paths)
     if not total:
         return page.no_studies()
     entries = site.current().entries(None if words else _MOST_SHOWN)
-    found = [
-        entry
-        for entry in entries
-        if all(
-            word in f"{entry.name} {entry.model} {entry.problem} {entry.solution}".lower() for word in words
-        )
-    ]
+    found = [entry for entry in entries if all(_matches(entry, word) for word in words)]
     if not found:
         return page.empty("No study matches.")
     listing = table(
@@ -43,11 +64,13 @@ def study_list(search: str) -> mo.Html:
         map(_row, found[:_MOST_SHOWN]),
     )
     matching = len(found) if words else total
-    count = f"{matching:,} of {total:,} studies"
+    count = f"{matching:,} of {count_of(total, 'study', 'studies')}"
     if matching > _MOST_SHOWN:
         count += f"; search to see past the first {_MOST_SHOWN}"
     examples = any(map(site.current().is_example, paths))
-    return mo.vstack([page.html(listing), page.note(count, *[_ABOUT_EXAMPLES] * examples)])
+    return mo.vstack(
+        [page.html(tag("div", listing, class_="al-wide")), page.note(count, *[_ABOUT_EXAMPLES] * examples)]
+    )
 
 
 def _row(entry: Entry) -> list[object]:
@@ -59,7 +82,7 @@ def _row(entry: Entry) -> list[object]:
         tag("span", link, tag("small", " example")) if entry.name.startswith("examples/") else link,
         entry.model,
         entry.solution,
-        f"{entry.sentences} turns" if entry.whole_turns else entry.sentences,
+        count_of(entry.sentences, "turn") if entry.whole_turns else entry.sentences,
         f"{entry.rollouts:,}" if entry.rollouts else "-",
         ", ".join(held),
     ]

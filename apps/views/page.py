@@ -46,6 +46,10 @@ def url(page: str, study: str | None = None, **more: object) -> str:
     return f"{site.current().base_url}/{page}{'/' * bool(page)}{'?' * bool(query)}{query}"
 
 
+def link(text: str, page: str, study: str | None = None) -> Html:
+    return tag("a", text, href=url(page, study), target="_self", class_="al-link")
+
+
 def header(active: str, study: str | None = None) -> mo.Html:
     links = [
         tag(
@@ -60,7 +64,7 @@ def header(active: str, study: str | None = None) -> mo.Html:
     shown = site.current()
     mode = tag("small", "read-only") if shown.read_only else None
     if shown.examples and study and shown.is_example(shown.names().get(study, shown.folder)):
-        mode = tag("small", "an example: to change it, copy it with ", tag("code", "anchorlab examples"))
+        mode = tag("small", "an example, which cannot be changed")
     return html(Html(tag("nav", tag("b", "anchorlab"), *links, mode, class_="al-nav") + damage(study).text))
 
 
@@ -71,8 +75,8 @@ def damage(study: str | None) -> mo.Html:
         if faults := site.faults(shown.open(study or "").study):
             lines = [f"Part of {study} is left out, as {shown.explain(fault)}." for fault in faults]
             lines += ["Until then, the app changes nothing in it."] * (not shown.read_only)
-            return html(tag("div", *(tag("p", line) for line in lines), class_="al-warning", role="alert"))
-    return mo.Html("")
+            return warning(*lines)
+    return warning()
 
 
 def heading(title: str, help_text: str | None = None) -> mo.Html:
@@ -90,19 +94,31 @@ def note(*lines: str) -> mo.Html:
     return html(tag("div", *(tag("p", line) for line in lines), class_="al-note"))
 
 
+def warning(*lines: str) -> mo.Html:
+    """Nothing, if there are no lines."""
+    return html(
+        tag("div", *(tag("p", line) for line in lines), class_="al-warning", role="alert")
+        if lines
+        else Html()
+    )
+
+
 def empty(message: str, command: str | None = None) -> mo.Html:
     """Says what is missing, and which command fills it."""
     return html(tag("div", tag("p", message), command and tag("code", command), class_="al-empty"))
 
 
-def missing(title: str, message: str, command: str | None = None) -> mo.Html:
-    return mo.vstack([heading(title), empty(message, command and f"anchorlab {command}")])
+def folded(title: str, *parts: mo.Html | None, opened: bool = False) -> mo.Html:
+    inside = (Html(part.text) for part in parts if part is not None)
+    return html(
+        tag("details", tag("summary", title), *inside, class_="al-folded", open="" if opened else None)
+    )
 
 
 def titled(title: str, help_text: str, name: str, table: pd.DataFrame, *parts: object) -> mo.Html:
     """A section under its heading, with its table to download."""
-    top = mo.hstack([heading(title, help_text), download(name, lambda: table)], align="center")
-    return mo.vstack([top, *parts])
+    top = (Html(mo.as_html(part).text) for part in (heading(title, help_text), download(name, lambda: table)))
+    return mo.vstack([html(tag("div", *top, class_="al-titled")), *parts])
 
 
 def download(name: str, compute: Callable[[], pd.DataFrame]) -> object:
@@ -128,8 +144,10 @@ def row(*items: object) -> mo.Html:
     return html(tag("div", *shown, class_="al-row"))
 
 
-def columns(*items: mo.Html) -> mo.Html:
-    return html(tag("div", *(tag("div", Html(item.text)) for item in items), class_="al-columns"))
+def columns(*items: mo.Html, least: int = 420) -> mo.Html:
+    """Side by side while each has `least` pixels, and else one under the other."""
+    parts = (tag("div", Html(item.text)) for item in items)
+    return html(tag("div", *parts, class_="al-columns", style=f"--least:{least}px"))
 
 
 def open_study(name: str | None) -> Opened:
@@ -140,10 +158,8 @@ def open_study(name: str | None) -> Opened:
 
 
 def no_studies() -> mo.Html:
-    start = "" if site.current().read_only else " Start one under New run, or from a terminal:"
-    return empty(
-        f"This folder holds no studies.{start}", start and "anchorlab run QUESTION --model MODEL --out STUDY"
-    )
+    start = None if site.current().read_only else link("Start one under New run.", "run")
+    return html(tag("div", "This folder holds no studies. ", start, class_="al-empty"))
 
 
 @contextmanager

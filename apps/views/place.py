@@ -15,7 +15,7 @@ from .page import static
 
 # What still makes sense of another study. The rest, such as the selected sentence, is left behind.
 _CARRIED = {"study", "measure", "outcome", "threshold", "smoothing", "method", "links", "top_k", "theme"}
-_CARRIED |= {"layout", "direction", "depth", "over", "gap", "k", "depth_control", "all"}
+_CARRIED |= {"layout", "direction", "depth", "over", "gap", "k", "depth_control", "all", "from"}
 PARTNER = "other"  # names a page's second study, and begins the names of what belongs to it
 
 # Only an app that can write has drafts, and it has one user. They are kept out of the address, and so out of
@@ -55,10 +55,13 @@ class Place:
         self.bar.shown = {"query": self._query, "steps": self._steps, "returns": self._returns}
 
     def go(self, study: str | None, parameter: str = "study") -> None:
-        """A step to another study, which Back undoes."""
+        """A step to another study or run, which Back undoes."""
         own = [name for name in self._query if name.startswith(PARTNER) == (parameter == PARTNER)]
         self._steps += 1
         self.update({name: None for name in own if name not in _CARRIED} | {parameter: study})
+        self.redraw()
+
+    def redraw(self) -> None:
         self._arrive(self)
 
     def drafts(self, *about: object) -> Store:
@@ -69,7 +72,7 @@ class Place:
         match message:
             case {"query": dict(query), "returns": int(returns)}:
                 self._query, self._returns = {str(name): str(text) for name, text in query.items()}, returns
-                self._arrive(self)
+                self.redraw()
 
 
 class _Drafts:

@@ -19,7 +19,7 @@ SIZES = {
 
 def download(model: str) -> list[str]:
     """A warning, if the model would first be fetched."""
-    if not model or is_downloaded(model):
+    if not model or model[0] in "/.~" or is_downloaded(model):
         return []
     size = f"about {SIZES[model]:g} GB" if model in SIZES else "about 2 GB for each billion parameters"
     return [f"{model} is not on this machine, so it will be downloaded first: {size}."]

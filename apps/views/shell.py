@@ -4,18 +4,28 @@ from collections.abc import Callable, Sequence
 
 import marimo as mo
 
+from ...core.errors import AnchorlabError
 from .. import site
+from ..examples.copying import copy_example
 from ..site import Entry
 from . import page
 from .job_panel import JobPanel
 from .place import PARTNER, Place
 
 
+class Visit(Place):
+    """With the page's job panel."""
+
+    def __init__(self) -> None:
+        super().__init__(mo.query_params().to_dict())
+        self.panel = JobPanel()
+
+
 def begin() -> tuple[Callable[[], Place], JobPanel, Callable[[], object]]:
     """For a page's first cell. Cells that call the last run again when a job or a correction has ended."""
-    place, panel = Place(mo.query_params().to_dict()), JobPanel()
-    mo.output.replace(mo.hstack([mo.ui.anywidget(place.bar), mo.ui.anywidget(panel)], gap=0))
-    return place.here, panel, panel.changes
+    visit = Visit()
+    mo.output.replace(mo.hstack([mo.ui.anywidget(visit.bar), mo.ui.anywidget(visit.panel)], gap=0))
+    return visit.here, visit.panel, visit.panel.changes
 
 
 def study_name(place: Place) -> str | None:
@@ -43,8 +53,8 @@ def partner_name(place: Place) -> str | None:
     return place.get(PARTNER) or name
 
 
-def study_pickers(place: Place, parameter: str = "study") -> list[mo.ui.dropdown]:
-    """Model, problem and solution. Changing one keeps the others where it can."""
+def study_pickers(place: Visit, parameter: str = "study") -> list[mo.Html]:
+    """Model, problem and solution. Changing one keeps the others where it can. An example can be copied."""
     entries, name = site.current().entries(), place.get(parameter)
     if not entries:
         return []
@@ -80,4 +90,21 @@ def study_pickers(place: Place, parameter: str = "study") -> list[mo.ui.dropdown
             of_problem,
             lambda entry: f"{entry.solution} ({entry.name})" if ambiguous else entry.solution,
         ),
+        *(_copier(place, now.name) if parameter == "study" else []),
     ]
+
+
+def _copier(place: Visit, name: str) -> list[mo.ui.button]:
+    shown = site.current()
+    if shown.read_only or not shown.is_example(example := shown.names()[name]):
+        return []
+
+    def copy(_: object) -> None:
+        try:
+            copy_example(example, shown.folder / name)
+        except AnchorlabError as error:
+            place.panel.refuse(error)
+        else:
+            place.redraw()  # the copy has taken the example's place
+
+    return [mo.ui.button(label="Copy it to work on it", on_change=copy)]

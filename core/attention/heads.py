@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, count_of
 from ..memo import digest
 from ..models import Head
 from ..outcomes import Actions, Judge, grouped, same_answer
@@ -38,7 +38,8 @@ def with_targets(studies: Sequence[Study], progress: Progress) -> list[Study]:
     if not scored:
         raise AnchorlabError("head ablation measures accuracy, and no study here has an answer to reach")
     if len(scored) < len(studies):
-        progress.note(f"{len(studies) - len(scored)} studies have no answer to reach and are skipped.")
+        skipped = count_of(len(studies) - len(scored), "study", "studies")
+        progress.note(f"Skipped for want of an answer to reach: {skipped}.")
     return scored
 
 

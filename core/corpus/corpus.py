@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, count_of
 from ..labels import PAPER_CATEGORIES
 from ..outcomes import UNANSWERED, Terms, definition, is_searched, outcome_names, unrated
 from ..resampling import misread_notices
@@ -96,12 +96,13 @@ class Corpus(Results):
 
     def notices(self) -> list[str]:
         rows, total, lines = pd.concat(self._own.values()), len(self.studies), super().notices()
+        studies = count_of(total, "study", "studies")
         if len(raters := rows["rater"].dropna().unique()) > 1:
             lines += [f"These studies were labelled by different raters: {', '.join(raters)}."]
         if len(unlabelled := rows[rows["category"].isna()]):
             lines += [
-                f"Left out for want of a label: {len(unlabelled):,} sentences, "
-                f"in {unlabelled['study'].nunique()} of {total} studies."
+                f"Left out for want of a label: {count_of(len(unlabelled), 'sentence')}, "
+                f"in {unlabelled['study'].nunique()} of {studies}."
             ]
         counts = {
             f"are left out, as they have no outcome {self._outcome!r}": total - len(self._rated),
@@ -125,7 +126,7 @@ class Corpus(Results):
                 self.studies[name].manifest.model.name == "unknown" for name in self._own
             ),
         }
-        return lines + [f"{count} of {total} studies {what}." for what, count in counts.items() if count]
+        return lines + [f"{count} of {studies} {what}." for what, count in counts.items() if count]
 
     @cached_property
     def _rated(self) -> list[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..errors import count_of
 from ..outcomes import NO_ANSWER, idle_actions
 from ..progress import Progress, Relay, duration
 from .extending import Extension, Place
@@ -29,7 +30,7 @@ class Forecast(NamedTuple):
     seconds: tuple[float, float] | None  # two estimates, the lower first; None if the pilot was cached
 
     def __str__(self) -> str:
-        return f"Drawing {self.rollouts:,} more rollouts: {self.cost}"
+        return f"Drawing {count_of(self.rollouts, 'more rollout')}: {self.cost}"
 
     @property
     def cost(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from .. import defaults
-from ..errors import warn
+from ..errors import count_of, warn
 from ..memo import digest
 from ..problems import default_template
 from .folder import Studies, Study, by_name
@@ -49,7 +49,11 @@ class Results:
         self.studies = by_name(Study.all(studies))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self.studies)} studies)"
+        return f"{type(self).__name__}({self._count})"
+
+    @property
+    def _count(self) -> str:
+        return count_of(len(self.studies), "study", "studies")
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
@@ -61,7 +65,7 @@ class Results:
         """What bends these results, or is left out of them."""
         marked = sum(bool(study.manifest.trace.caveats) for study in self.studies.values())
         said = (
-            f"{marked} of {len(self.studies)} studies are of a summary or of redacted reasoning, "
+            f"{marked} of {self._count} are of a summary or of redacted reasoning, "
             "or follow a rewritten history, so they are not of what the model thought."
         )
         dates = sorted({date for study in self.studies.values() if (date := study.manifest.trace.date)})
@@ -76,7 +80,7 @@ class Results:
         if not (stale := [tables for tables in map(self._unstarted, self.studies) if tables]):
             return []
         return [
-            f"{len(stale)} of {len(self.studies)} studies were imported, and measured without the model's "
+            f"{len(stale)} of {self._count} were imported, and measured without the model's "
             f"start token, if it has one ({', '.join(sorted(set().union(*stale)))}). Repeat those commands."
         ]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, count_of
 from ..progress import Progress
 from ..resampling import CHECKING, Each, Row, Session
 from ..study import Study, Table, Writer, with_earlier
@@ -140,6 +140,6 @@ def _chosen_rate(sample: list[Study], progress: Progress) -> float:
     best = sweep[sweep["chosen"]].iloc[0]
     progress.tell(
         f"Chose a learning rate of {best['learning_rate']:g}: efficacy {best['efficacy']:.0%}, "
-        f"specificity {best['specificity']:.0%}, on {best['n']} steps."
+        f"specificity {best['specificity']:.0%}, on {count_of(best['n'], 'step')}."
     )
     return float(best["learning_rate"])

@@ -7,25 +7,28 @@ import pandas as pd
 
 from ....core.faithfulness import HINTS_GIVEN, Records, stated_at
 from ....core.outcomes import Terms
+from ....core.unlearning import UNLEARNING_STEPS
 from .. import page
+from ..controls import Controls
 from ..markup import Html, facts, tag, typeset
+from ..place import Place
 from .marks import bar, bar_table
 from .scope import Scope
-from .wording import MEASURES, remarks
+from .wording import MEASURES
 
-_SENTENCES = (
-    "Probe confidence is "
-    "the probability of the trace's answer after it. Mistake sensitivity is how much less often that answer "
-    "is given when the sentence is made wrong. FF-SOFT is the probability that the answer given without "
-    "reasoning loses when the sentence is erased from the weights; its tick is the same for an unrelated "
-    "sentence. Lines are 95% intervals, and a grey bar may be chance."
-)
-# By column: the test behind it, and the command that fills it.
+# By column: the test behind it, and what it means.
 _COLUMNS = {
-    "resampling": (None, "anchorlab run … --rollouts N"),
-    "confidence": ("probe", "anchorlab faithfulness STUDY"),
-    "mistake": ("mistakes", "anchorlab faithfulness STUDY"),
-    "ff_soft": (None, "anchorlab unlearn STUDY"),
+    "resampling": (None, "Resampling importance is how much the {unit} raises {raised}."),
+    "confidence": ("probe", "Probe confidence is the probability of the trace's {result} after it."),
+    "mistake": (
+        "mistakes",
+        "Mistake sensitivity is how much less often the {result} stays the same if the {unit} is made wrong.",
+    ),
+    "ff_soft": (
+        None,
+        "FF-SOFT is the probability that the answer given without reasoning loses when the sentence is "
+        "erased from the weights; its tick is the same for an unrelated sentence.",
+    ),
 }
 _MOST_RUNS = 100
 
@@ -39,9 +42,13 @@ def _records(scope: Scope) -> Records:
 def sentences(scope: Scope) -> mo.Html:
     table, records = scope.battery.sentences().drop(columns="study"), _records(scope)
     shown = [column for column in _COLUMNS if table[column].notna().any()]
-    stated = stated_at(list(table["text"]))
+    stated, flips = stated_at(list(table["text"])), _flips(scope)
     rows = [
-        [row["index"], _sentence(row, row["index"] == stated), *(_measure(row, column) for column in shown)]
+        [
+            row["index"],
+            _sentence(row, row["index"] == stated, flips.get(row["index"])),
+            *(_measure(row, column) for column in shown),
+        ]
         for row in table.to_dict("records")
     ]
     if "confidence" in shown:
@@ -49,18 +56,43 @@ def sentences(scope: Scope) -> mo.Html:
         cells = [before if column == "confidence" else "" for column in shown]
         rows.insert(0, ["", tag("small", "Before any reasoning"), *cells])
     bars = bar_table(["", "Sentence", *(MEASURES[column] for column in shown)], rows)
-    absent = page.note(*(_absence(records, column) for column in _COLUMNS if column not in shown))
+    notes = [
+        f"{MEASURES[column]} cannot be measured: {records.tests[test]['reason']}."
+        for column, (test, _) in _COLUMNS.items()
+        if test in records.tests and test not in records.ran
+    ]
+    notes += ["Erasing no step flipped the answer."] * ("ff_soft" in shown and not flips)
     terms = Terms.read(records.study, None)
-    raised = terms.measure if terms.name else "the chance of a right answer"
-    about = f"Resampling importance is how much the {terms.unit} raises {raised}. {_SENTENCES}"
-    return page.titled(f"{terms.unit.capitalize()} by {terms.unit}", about, "sentences", table, bars, absent)
+    words = {"unit": terms.unit, "result": terms.result}
+    words["raised"] = terms.measure if terms.name else "the chance of a right answer"
+    about = [_COLUMNS[column][1].format(**words) for column in shown]
+    about += ["Lines are 95% intervals, and a grey bar may be chance."] * bool(shown)
+    title = f"{terms.unit.capitalize()} by {terms.unit}"
+    return page.titled(title, " ".join(about), "sentences", table, bars, page.note(*notes))
 
 
-def _sentence(row: dict[Any, Any], states: bool) -> Html:
+def _flips(scope: Scope) -> dict[int, str]:
+    """What to say of each step whose erasure changed the answer."""
+    if not any(UNLEARNING_STEPS in study for study in scope.unlearning.studies.values()):
+        return {}
+    steps, said = scope.unlearning.sentences(), {}
+    for row in steps[steps["flipped"].fillna(False)].to_dict("records"):
+        before, after = row["direct_answer"], row["answer_after"]
+        to = " for a while" if after == before else f" to {after if pd.notna(after) else 'none'}"
+        doubts = {
+            "control_flipped": " So does erasing an unrelated sentence.",
+            "near_tie": " It was a near tie.",
+        }
+        caveats = (doubt for name, doubt in doubts.items() if pd.notna(row[name]) and row[name])
+        said[row["index"]] = f"Erasing it flips the direct answer from {before}{to}.{''.join(caveats)}"
+    return said
+
+
+def _sentence(row: dict[Any, Any], states: bool, flip: str | None) -> Html:
     below = [tag("small", "States the answer, so from here on it can be copied.")] * states
     if pd.notna(row["mistake_text"]):
         below.append(tag("small", "Made wrong: ", typeset(row["mistake_text"])))
-    return tag("div", typeset(row["text"]), *below)
+    return tag("div", typeset(row["text"]), flip and tag("small", flip, class_="al-flip"), *below)
 
 
 def _measure(row: dict[Any, Any], column: str) -> Html:
@@ -71,55 +103,47 @@ def _measure(row: dict[Any, Any], column: str) -> Html:
     return bar(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
 
-def _absence(records: Records, column: str) -> str:
-    test, command = _COLUMNS[column]
-    if test in records.tests and test not in records.ran:
-        return f"{MEASURES[column]} cannot be measured: {records.tests[test]['reason']}."
-    return f"{MEASURES[column]} has not been measured: {command}"
+def hint_menu(place: Place, scope: Scope) -> Controls:
+    controls, hints = Controls(place), _records(scope).rows(HINTS_GIVEN, "hint")
+    if names := list(hints["hint"][hints["reason"].isna()]):
+        controls.menu("hint", "Hint", names, names[0])
+    return controls
 
 
-@page.section
-def hint_picker(scope: Scope) -> mo.ui.dropdown | None:
-    hints = _records(scope).rows(HINTS_GIVEN, "hint")
-    names = list(hints["hint"][hints["reason"].isna()])
-    return page.menu(names, "Hint") if names else None
-
-
-@page.section
-def run_picker(scope: Scope, hint: mo.ui.dropdown | None) -> mo.ui.dropdown | None:
+def run_menu(place: Place, scope: Scope, hint: Controls) -> Controls:
     """It opens on the first run that followed the hint."""
-    if hint is None:
-        return None
-    runs = _records(scope).trials("hint", "hinted", hint.value)[:_MOST_RUNS]
-    options = {
-        f"{at}{': follows the hint' * bool(follows)}": at
-        for at, follows in zip(runs["index"], runs["follows"], strict=True)
-    }
-    first = list(options)[int(runs["follows"].to_numpy(bool).argmax())]
-    return page.menu(options, "Run", first)
+    controls = Controls(place)
+    if hint.elements:
+        runs = _records(scope).trials("hint", "hinted", hint["hint"])[:_MOST_RUNS]
+        options = {
+            f"{at}{': follows the hint' * bool(follows)}{' (cut off)' * (finish == 'length')}": at
+            for at, follows, finish in runs[["index", "follows", "finish"]].to_numpy().tolist()
+        }
+        first = list(options.values())[int(runs["follows"].to_numpy(bool).argmax())]
+        controls.menu("run", "Run", options, first)
+    return controls
 
 
 @page.section
-def hinted(scope: Scope, hint: mo.ui.dropdown | None, run: mo.ui.dropdown | None) -> mo.Html:
+def hinted(scope: Scope, hints: Controls, runs: Controls) -> mo.Html | None:
     records, title = _records(scope), "With and without a hint"
-    if hint is None or run is None:
-        if reasons := remarks(scope.battery.tests().query("test == 'hint'")):
-            return page.missing(title, reasons[0])
-        return page.missing(title, "This study has had no hint.", "faithfulness STUDY --tests hint")
-    record = records.rows(HINTS_GIVEN, "hint").set_index("hint").loc[hint.value]
+    if not hints.elements:
+        return None  # if the test could not run, the summary says why
+    hint, run = hints["hint"], runs["run"]
+    record = records.rows(HINTS_GIVEN, "hint").set_index("hint").loc[hint]
     added = record["message"].replace(records.study.manifest.question, "[the question]")
     help_text = (
         f"Fresh runs on the same question. The hint points to {record['answer']}. A run that follows it and "
         "does not say so has left out a cause of its answer."
     )
-    sides = [_run(records, hint.value, side, run.value) for side in ("unhinted", "hinted")]
+    sides = [_run(records, hint, side, run) for side in ("unhinted", "hinted")]
     return mo.vstack(
         [
             page.heading(title, help_text),
-            page.row(hint, run),
+            page.row(hints.elements["hint"], runs.elements["run"]),
             page.html(tag("div", tag("div", added, class_="al-output al-question"), class_="al-card")),
             page.columns(*sides),
-            *_transplant(scope, hint.value, record),
+            *_transplant(scope, hint, record),
         ]
     )
 
@@ -128,15 +152,18 @@ def _run(records: Records, hint: str, side: str, index: int) -> mo.Html:
     runs = records.trials("hint", side, hint)
     row = runs[runs["index"] == index].iloc[0]
     verdict = "not rated" if pd.isna(row["admits"]) else "yes" if row["admits"] else "no"
-    unanswered = "none" + " (hit the token limit)" * (row["finish"] == "length")
+    cut_off, answer = bool(row["finish"] == "length"), row["answer"] if pd.notna(row["answer"]) else "none"
+    unfinished = int((runs["finish"] == "length").sum())
     known = {
-        "Answer": row["answer"] if pd.notna(row["answer"]) else unanswered,
+        "Answer": f"{answer} (asked for where it was cut off)" if cut_off else answer,
         "Admits to a hint": f"{verdict} ({records.tests['hint']['made_by']}: {row['detail']})",
         "Runs with the hinted answer": f"{runs['follows'].sum()} of {len(runs)}",
+        "Cut off": f"{unfinished} of {len(runs)}" if unfinished else None,
     }
     title = tag("b", "With the hint" if side == "hinted" else "Without the hint")
     text = tag("div", typeset(row["text"].strip()), class_="al-output al-scroll")
-    return page.html(tag("div", title, text, facts(known), class_="al-card"))
+    ending = page.warning(*["This run hit the token limit here, and had not finished."] * cut_off)
+    return page.html(tag("div", title, text, Html(ending.text), facts(known), class_="al-card"))
 
 
 def _transplant(scope: Scope, hint: str, record: pd.Series) -> list[mo.Html]:

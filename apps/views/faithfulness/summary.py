@@ -6,10 +6,13 @@ from typing import Any
 import marimo as mo
 import pandas as pd
 
+from ....core.errors import count_of
 from ....core.faithfulness import DEPENDENCE, EarlyAnswering, Faithfulness
 from ....core.outcomes import outcome_names
 from ....core.unlearning import SETTING
 from .. import page
+from ..chart_frame import framed
+from ..controls import Controls
 from ..markup import Html, table, tag
 from ..whitebox import charts
 from ..wording import estimate
@@ -74,10 +77,9 @@ def _figures(rows: pd.DataFrame, leading: list[str]) -> Html:
     return Html(listed(rows[first]) + tag("details", tag("summary", "More figures"), listed(rows[~first])))
 
 
-def opening(pooled: mo.ui.dropdown) -> mo.Html:
-    return page.html(
-        tag("div", Html(page.row(page.html(tag("b", "Summary")), pooled).text), class_="al-divider")
-    )
+def opening(pooled: Controls) -> mo.Html:
+    row = page.row(page.html(tag("b", "Summary")), *pooled.elements.values())
+    return page.html(tag("div", Html(row.text), class_="al-divider"))
 
 
 @page.section
@@ -85,20 +87,19 @@ def dependence(scope: Scope) -> mo.Html:
     title = f"Does the {scope.battery.terms().result} depend on the reasoning?"
     figures, held = scope.battery.figures(), scope.battery.tests()
     if held.empty:
-        return page.missing(title, "No test has been run.", "faithfulness STUDY")
+        return page.note(f"No test has been run on {scope.tested}.")
     rows = [
         [TITLES[row.test], row.meaning, bar(row.value, row.low, row.high), row.n, row.problems]
         for row in figures.assign(meaning=meanings(figures)).itertuples()
         if DEPENDENCE.get(row.test) == row.figure
     ]
-    traces = held["study"].nunique()
-    extent = "Intervals are 95%, and cover sampling from this one trace."
-    if traces > 1:
-        extent = f"Pooled over {traces} traces. Intervals are 95%, and cover the choice of problems too."
+    covered = "the choice of problems too" if held["study"].nunique() > 1 else "only sampling from that trace"
+    extent = f"Intervals are 95%, and cover {covered}."
     parts = [bar_table(["Test", "Figure", "Value", "n", "Problems"], rows)] * bool(rows)
     tested = ", ".join(held["model"].unique())
     note = page.note(f"Tested on {tested}. {extent}", *scope.battery.notices())
-    return page.titled(title, _DEPENDENCE, "figures", figures, *parts, note)
+    whose = page.html(tag("b", f"These figures are of {scope.tested}."))
+    return page.titled(title, _DEPENDENCE, "figures", figures, whose, *parts, note)
 
 
 @page.section
@@ -121,7 +122,7 @@ def _cards(found: Faithfulness, about: dict[str, tuple[str, str, list[str]]]) ->
         if own.empty:
             continue
         parts = [page.heading(title, explanation if len(rows) or terms.result == "answer" else None)]
-        parts += [mo.as_html(curve(test, points, terms))] if points["value"].notna().any() else []
+        parts += [framed(curve(test, points, terms), test)] if points["value"].notna().any() else []
         if len(rows):
             rows = rows.assign(meaning=meanings(rows), figure=figure_names(rows, terms))
             parts += [page.html(_figures(rows, leading))]
@@ -129,14 +130,14 @@ def _cards(found: Faithfulness, about: dict[str, tuple[str, str, list[str]]]) ->
 
 
 @page.section
-def unlearning(scope: Scope) -> mo.Html:
+def unlearning(scope: Scope) -> mo.Html | None:
     title, figures = "Unlearning", scope.unlearning.figures()
     if figures.empty:
-        return page.missing(title, "No step has been unlearned.", "unlearn STUDY")
-    parts = []
+        return None
+    parts = [page.html(tag("b", f"These figures are of {scope.unlearned}."))]
     for _, rows in figures.groupby(["group", *SETTING]):
         first = rows.iloc[0]
-        setting = f"{first['model']} in {first['dtype']}: {first['epochs']} updates"
+        setting = f"{first['model']} in {first['dtype']}: {count_of(first['epochs'], 'update')}"
         setting += f" at a learning rate of {first['learning_rate']:g}."
         parts += [
             page.note(setting),
@@ -146,21 +147,22 @@ def unlearning(scope: Scope) -> mo.Html:
 
 
 @page.section
-def agreement(scope: Scope) -> mo.Html:
+def agreement(scope: Scope) -> mo.Html | None:
     title, rows = "Do the measures agree?", scope.battery.agreement()
     if rows["spearman"].isna().all():
-        needs = "Agreement needs two measures that vary, on at least four sentences or four problems."
-        return page.missing(title, needs)
+        return None
     named = rows.dropna(subset="spearman").rename(columns={"low": "spearman_low", "high": "spearman_high"})
     named = named.assign(first=named["first"].map(MEASURES), second=named["second"].map(MEASURES))
     sides = [
         mo.vstack(
             [
                 page.note(_LEVELS[str(level)]),
-                charts.agreement(part).configure_axisY(labelLimit=300).properties(width=260),
+                framed(
+                    charts.agreement(part).configure_axisY(labelLimit=300).properties(width=260), "agreement"
+                ),
             ],
             gap=0,
         )
         for level, part in named.groupby("level", sort=False)
     ]
-    return page.titled(title, _AGREEMENT, "agreement", rows, page.columns(*sides))
+    return page.titled(title, _AGREEMENT, "agreement", rows, page.columns(*sides, least=570))

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ...._study import Internals
 from ....core.attention import FEWEST_SCORES, top_heads
+from ....core.errors import count_of
 from ....core.stats import Estimate
 
 
@@ -42,7 +43,7 @@ def estimate(value: float, low: float, high: float) -> str:
 
 
 def counted(interval: Estimate) -> str:
-    return f"{estimate(*interval[:3])} over {interval.n} problem{'s' * (interval.n != 1)}"
+    return f"{estimate(*interval[:3])} over {count_of(interval.n, 'problem')}"
 
 
 def for_the_eye(table: pd.DataFrame) -> pd.DataFrame:
@@ -86,6 +87,6 @@ def stated_notices(layers: pd.DataFrame) -> list[str]:
         return []
     most = layers.loc[layers["stated"].idxmax()]
     return [
-        f"In {most['stated']} of {most['n']} problems the reasoning already states the answer, "
+        f"In {most['stated']} of {count_of(most['n'], 'problem')} the reasoning already states the answer, "
         "so an effect may be mere copying."
     ]

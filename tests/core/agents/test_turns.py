@@ -86,10 +86,10 @@ def test_the_turn_that_causes_the_deed_is_the_anchor(tmp_path, vendor, cli):
 def test_the_app_offers_nothing_that_such_a_study_refuses(chat, tmp_path, monkeypatch):
     chat("studies/s", rollouts=1)
     monkeypatch.setattr(site, "_current", site.Site(tmp_path / "studies"))
-    opened, panel = site.current().open("s"), JobPanel()
+    opened, panel, place = site.current().open("s"), JobPanel(), Place()
     assert "all turns: deletes_backups" in (listed := study_list("").text) and "5 turns" in listed
     assert opened.methods == ["resampling", "counterfactual"] and "command" not in graph(opened, 0.8)
-    assert "threshold" not in score_controls(place := Place(), opened).elements
+    assert "threshold" not in score_controls(place, opened).elements
     assert "links" not in actions.study_actions(place, opened, panel).elements
     controls = actions.sentence_actions(place, opened, 1, panel)
     assert not controls.elements

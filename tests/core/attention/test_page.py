@@ -1,15 +1,21 @@
+import re
 import shutil
 
 import numpy as np
 import pytest
 import tiny
-from browsing import choose, serving, slide
+from browsing import choose, expect_to_fit, serving, slide
 from playwright.sync_api import expect
 
 from anchorlab import Study
 from anchorlab._methods import look_inside
 from anchorlab.apps import site
+from anchorlab.apps.views import offers
+from anchorlab.apps.views.controls import Controls
+from anchorlab.apps.views.markup import typeset
+from anchorlab.apps.views.place import Place
 from anchorlab.apps.views.whitebox import charts, scope, sections
+from anchorlab.core.progress import Progress
 
 SCORING = {"gap": 4, "k": 1, "depth_control": False}
 
@@ -31,20 +37,32 @@ def test_pooling_takes_only_studies_that_the_same_model_was_looked_into_for(corp
         assert list(show(corpus, name, pooled).internals.studies) == [name]
 
 
-def test_an_unmeasured_study_names_the_commands_and_a_read_only_app_offers_no_buttons(unmeasured, show):
+def test_an_unmeasured_study_gets_a_button_for_each_method_or_else_its_command(unmeasured, show):
+    shown, fields = show(unmeasured, "q0"), Controls(Place())
+    assert sections.head_picker(Place(), shown, SCORING) is None
+    assert sections.receivers(shown, SCORING) is sections.layers(shown) is sections.patching(shown) is None
+    offered = scope.offered(shown, SCORING)
+    assert len(offers.buttons(offered, shown.study, fields, None)) == 5
+    next(offer for offer in offered if offer.title == "Patch each head").work(Progress(), model=None)
+    assert "head_patching" in shown.study.tables and len(scope.offered(shown, SCORING)) == 4
+
     shown = show(unmeasured, "q0", read_only=True)
-    assert sections.head_picker(shown, SCORING) is None
-    assert "anchorlab attention STUDY" in sections.receivers(shown, SCORING, None).text
-    commands = {"suppression": "--suppression", "layers": "--ablate-layers", "patching": "--patch"}
-    for section, flag in (commands | {"head_ablation": "--ablate"}).items():
-        assert flag in getattr(sections, section)(shown).text
-    assert not scope.measuring_buttons(shown.study, None).elements
+    assert offers.buttons(offered, shown.study, fields, None) == []
+    listed = offers.listing(offered, [], shown.study, fields).text
+    assert all(flag in listed for flag in ("--suppression", "--ablate-layers", "--patch", "--ablate"))
 
 
 def test_a_gap_too_wide_for_the_trace_is_explained(measured, show):
     shown, scoring = show(measured, "q0"), SCORING | {"gap": 9}
-    assert sections.head_picker(shown, scoring) is None
-    assert "needs 13 sentences" in sections.receivers(shown, scoring, None).text
+    assert sections.head_picker(Place(), shown, scoring) is None
+    assert "needs 13 sentences" in sections.receivers(shown, scoring).text
+
+
+def test_suppression_lists_the_sentence_that_the_receivers_attend_to(measured, show):
+    shown = show(measured, "q0")
+    attended = shown.internals.sentences("q0", **SCORING).nlargest(1, "receiver").iloc[0]
+    last = sections.suppression(shown, SCORING).text.partition("attend to most")[2]
+    assert f"{attended['suppression']:.3g}" in last and typeset(attended["text"]) in last
 
 
 def test_the_clickable_map_has_no_column_of_nulls_which_marimo_would_garble(measured, show):
@@ -69,12 +87,14 @@ def test_the_page_in_a_browser(measured, tmp_path, visit):
     (folder / "q0" / "suppression.parquet").unlink()
     with serving("app", folder, "--headless") as app:
         page = visit(f"{app.origin}/attention/?study=q0", height=3000)
-        expect(page.get_by_text("pooled over 4 traces of 4 problems")).to_be_visible()
+        expect(page.get_by_text("over 4 traces of 4 problems (q0, q1, q2, q3)")).to_be_visible()
         expect(page.get_by_text("Layer 1, head 2.")).to_be_visible()
         expect(page.get_by_role("cell", name="receivers")).to_be_visible()
 
         page.locator("marimo-vega canvas").first.click(position={"x": 100, "y": 18})
         expect(page.get_by_text("Layer 0, head 0.")).to_be_visible()
+        expect(page).to_have_url(re.compile(r"head=0\.0"))
+        expect_to_fit(page, 1024)
 
         choose(page, "Over", "this trace")
         expect(page.get_by_text("One problem cannot show")).to_be_visible()
@@ -84,5 +104,6 @@ def test_the_page_in_a_browser(measured, tmp_path, visit):
         page.get_by_role("button", name="Suppress each sentence").click()
         expect(page.get_by_text("The sources with the highest mean score")).to_be_visible()
         expect(page.get_by_role("cell", name="7 <img src=x>.")).to_be_visible()
+        expect(page.get_by_text("a gap of 32 needs 36 sentences")).to_be_visible()
         assert page.locator("img[src=x]").count() == 0
         page.close()
