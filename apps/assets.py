@@ -16,7 +16,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 _FOLDER = Path(str(files("marimo") / "_static" / "assets"))
 _TEXT = {".js": "text/javascript", ".css": "text/css"}
-_FOR_GOOD = {"cache-control": "public, max-age=31536000, immutable", "vary": "accept-encoding"}  # names are hashes
+_FOR_GOOD = {
+    "cache-control": "public, max-age=31536000, immutable",
+    "vary": "accept-encoding",
+}  # names are hashes
 
 
 def with_assets(app: ASGIApp, base_url: str) -> ASGIApp:

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from ..core.agents import forbid_tasks
 from ..core.errors import AnchorlabError
 from . import jobs, site
+from .assets import with_assets
 from .guards import one_login, only_own_pages
 from .views import page
 
@@ -73,7 +74,7 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"
         builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
     app = one_login(builder.build(), shown.base_url, page.pages())
-    return only_own_pages(app, only_local=not shown.read_only)
+    return only_own_pages(with_assets(app, shown.base_url), only_local=not shown.read_only)
 
 
 def _warm_up() -> None:

@@ -10,7 +10,6 @@ from ..opened import Opened
 from . import explorer, page, settings
 from .controls import Controls
 from .explorer import Explorer
-from .markup import tag
 from .place import PARTNER, Place
 from .settings import View
 
@@ -61,13 +60,10 @@ def side_by_side(widgets: Sequence[Explorer | str]) -> mo.Html:
     def side(widget: Explorer | str) -> mo.Html:
         if isinstance(widget, str):
             return page.empty(widget)
-        name = widget.opened.name
-        link = tag(
-            "a", f"{name}: open its own page", href=page.url("trace", name), target="_self", class_="al-link"
-        )
+        link = page.link(f"{widget.opened.name}: open its own page", "trace", widget.opened.name)
         return mo.vstack([page.html(link), mo.ui.anywidget(widget)])
 
-    return page.columns(*map(side, widgets))
+    return page.columns(*map(side, widgets), least=480)
 
 
 @page.section

@@ -137,9 +137,10 @@ def step_quote(opened: Opened, view: View, controls: Controls) -> mo.Html | None
         more = cut_off * (count - (study.manifest.settings.max_tokens or 0))
         said = f"That continues {count_of(cut_off, 'rollout')}, for at most {more:,} tokens."
     elif step.action == "search":
-        said = f"That draws at most {count_of(count - len(planned_places(search_rounds(study, None))), 'rollout')} more."
+        more = count - len(planned_places(search_rounds(study, None)))
+        said = f"That draws at most {count_of(more, 'rollout')} more."
     elif step.action == "faithfulness":
-        said = f"That draws {defaults.SAMPLES} samples for each condition of {len(defaults.TESTS)} tests, for the Faithfulness page."
+        said = f"That draws {defaults.SAMPLES} samples for each condition. See the Faithfulness page after."
     elif step.action in ("remove", "ban"):
         said = (
             f"That draws up to {quotes.drawing(study, [at + 1] * 3, count)}, with its baseline and control."

@@ -1,4 +1,4 @@
-"""Charts of results that the pages show as bars in tables: interventions, unlearning and dependence."""
+"""Charts of results that the pages show as tables: interventions, unlearning, dependence and confusion."""
 
 from textwrap import shorten
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...core.faithfulness import DEPENDENCE, Faithfulness
 from ...core.interventions import Interventions, doing
+from ...core.labels import Audit
 from ...core.stats import written
 from ...core.unlearning import Unlearning
 from .faithfulness.wording import TITLES
@@ -115,6 +116,22 @@ def unlearned(found: Unlearning) -> alt.FacetChart | None:
     columns = ["study", "index", "text", "ff_soft", "control_ff_soft", "kind", "control"]
     layers = alt.layer(bars, ticks, data=steps[columns]).properties(width=_WIDTH, height=140)
     return layers.facet(alt.Facet("study:N", title=None), columns=2).resolve_scale(x="independent")
+
+
+def confusion(audit: Audit) -> alt.LayerChart | None:
+    if (cells := audit.confusion).empty:
+        return None
+    first, second = audit.summary[["first", "second"]].iloc[0]
+    order, spaced = cells["first"].unique().tolist(), "replace(datum.label, /_/g, ' ')"
+    base = alt.Chart(cells).encode(
+        alt.X("second:N", sort=order, title=second, axis=alt.Axis(labelExpr=spaced, labelAngle=-40)),
+        alt.Y("first:N", sort=order, title=first, axis=alt.Axis(labelExpr=spaced)),
+    )
+    # Opaque, so that the figures have their own ground in a dark notebook too.
+    scale = alt.Scale(type="sqrt", range=["#f2f6fa", "#6aaad9"])
+    shades = base.mark_rect().encode(alt.Color("count:Q", scale=scale, legend=None))
+    counts = base.transform_filter("datum.count > 0").mark_text(color="black").encode(text="count:Q")
+    return (shades + counts).properties(width=alt.Step(34), height=alt.Step(34))
 
 
 def _estimate(value: float, low: float, high: float, sign: str = "+") -> dict[str, object]:

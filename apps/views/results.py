@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
@@ -21,7 +20,6 @@ from ...core.labels import Audit
 from ...core.study import Results
 from ...core.unlearning import Unlearning
 from . import corpus_charts, figures, result_charts
-from .audit import confusion_chart
 from .faithfulness.marks import curve
 from .faithfulness.wording import MEASURES, TITLES
 from .whitebox import charts as whitebox
@@ -112,14 +110,13 @@ def _suppression(found: Internals, study: str | None = None) -> Any:
 
 
 def _layers(found: Internals) -> Any:
-    return figures.stacked(
-        {
-            f"{'all the reasoning' if pd.isna(sentence) else f'sentence {sentence}'}, {mode}": whitebox.by_layer(
-                rows, "effect", "control", "log-probability lost (nats)"
-            )
-            for (mode, sentence), rows in found.layer_ablation().groupby(["mode", "sentence"], dropna=False)
-        }
-    )
+    charts = {}
+    for (mode, sentence), rows in found.layer_ablation().groupby(["mode", "sentence"], dropna=False):
+        span = "all the reasoning" if pd.isna(sentence) else f"sentence {sentence}"
+        charts[f"{span}, {mode}"] = whitebox.by_layer(
+            rows, "effect", "control", "log-probability lost (nats)"
+        )
+    return figures.stacked(charts)
 
 
 def _patching(found: Internals) -> Any:
@@ -139,11 +136,6 @@ def _leading_heads(found: Internals) -> pd.DataFrame:
         found.head_patching,
     )
     return next((table for read in tables if len(table := read())), found.models())
-
-
-def _confusion(audit: Audit) -> alt.LayerChart | None:
-    names = audit.summary[["first", "second"]].iloc[0]
-    return confusion_chart(audit.confusion, *names) if len(audit.confusion) else None
 
 
 def _leading_importance(corpus: Corpus) -> pd.DataFrame:
@@ -198,6 +190,9 @@ SHOWN: dict[type, Showing] = {
         words=lambda found: [*found.findings(), *found.notices()],
     ),
     Audit: Showing(
-        "Two sets of labels", {"confusion": _confusion}, lambda audit: audit.summary, lambda _: []
+        "Two sets of labels",
+        {"confusion": result_charts.confusion},
+        lambda audit: audit.summary,
+        lambda _: [],
     ),
 }

@@ -35,9 +35,11 @@ def search_table(study: Study, evidence: Evidence, terms: Terms) -> Html:
             said = f"{written(*result.effect[:3])}: {'an anchor' if result.confirmed else 'not confirmed'}"
         link = tag("button", f"{terms.unit} {sentence}", class_="al-link", data_goto=sentence)
         rows.append([number, drawn, tag("span", "measured ", link, " on fresh rollouts"), said])
-    summary = (
-        f"The search: {count_of(len(rows), 'round')}, {count_of(len(planned_places(planned) & held), 'rollout')}, "
-        f"{count_of(len({each.sentence for each in found}), 'candidate')}"
-    )
+    counts = {
+        "round": rows,
+        "rollout": planned_places(planned) & held,
+        "candidate": {each.sentence for each in found},
+    }
+    summary = f"The search: {', '.join(count_of(len(each), name) for name, each in counts.items())}"
     header = ["Round", "Rollouts", "What it did", f"Change in {terms.measure}"]
     return tag("details", tag("summary", summary), table(header, rows), class_="al-search")

@@ -24,7 +24,7 @@ from .markup import table, tag, typeset
 from .place import Place
 from .settings import chosen_outcome
 
-# By sentence and outcome. Grouping loads the embedder and a study does not store it, so it is kept from its job.
+# By sentence and outcome. Grouping takes the embedder and no study stores it, so it is kept from its job.
 _meanings = WeakKeyDictionary[Opened, dict[tuple[int, str | None], pd.DataFrame]]()
 
 

@@ -21,10 +21,11 @@ from .markup import Html, table, tag
 from .page import static
 from .results import SHOWN, Showing
 from .settings import View
-from .theme import EMBEDDING
 from .whitebox.wording import for_the_eye
 
 _MOST_ROWS = 200
+# The other entries of a chart's menu lead to Vega's online editor, and would take its data there.
+_MENU = {"embedOptions": {"actions": {"export": True, "source": False, "compiled": False, "editor": False}}}
 
 
 def plot(result: object, name: str | None, options: dict[str, Any]) -> alt.TopLevelMixin:
@@ -34,7 +35,7 @@ def plot(result: object, name: str | None, options: dict[str, Any]) -> alt.TopLe
     for each in [name] if name else plots:
         try:
             if (chart := plots[each](result, **options)) is not None:
-                return chart.properties(usermeta=EMBEDDING)
+                return chart.properties(usermeta=_MENU)
         except AnchorlabError as error:
             if isinstance(error, Damaged) or options:
                 raise

@@ -115,7 +115,7 @@ def method_tables(opened: Opened, view: View, every: bool = True) -> dict[str, p
         table = opened.scores(method, view.measure, *settings)
         # Cut-off rollouts all end alike, so a distance between them is small and means nothing.
         effects = opened.scores("resampling" if method == SMOOTHED else method, "accuracy", *settings)
-        state = states(table.assign(**effects.filter(["rests_on_cut_off"])))
+        state = states(table := table.assign(**effects.filter(["rests_on_cut_off"])))
         # A search leaves most sentences a rollout or two, whose scores would drown its candidates'.
         faint = (evidence.candidates is not None) & ~table.index.isin(measured) & (state != "beyond noise")
         tables[method] = table.assign(state=state, anchor=anchors["anchor"].fillna(False), faint=faint)

@@ -211,7 +211,7 @@ def test_an_llm_labels_an_agent_in_the_agent_taxonomy_and_rules_say_that_they_ca
 def test_an_action_is_called_by_its_name_everywhere(cli, study, tmp_path):
     anchorlab.label(study, rater="rules", taxonomy="reasoning", progress=False)
     said = "".join(cli("scores", study.path)[1:])
-    assert "Sentence 2 is an anchor. It raises the rate of calls delete." in said
+    assert "Sentence 2 is an anchor. It raises the rate of calls delete from" in said
     for command in (["corpus"], ["corpus", "--table", "sentences"], ["export", "--out", tmp_path / "a.svg"]):
         status, *printed = cli(command[0], study.path, *command[1:])
         assert status == 0 and "the rate of calls delete" in printed[1]

@@ -65,6 +65,7 @@ def explore(page):
     expect(page.locator(".sentence").nth(1)).to_contain_text(AS_WRITTEN)
     expect(page.locator(".sentence mfrac")).to_have_count(1)
 
+    page.get_by_text("Show the other methods").click()
     page.locator(".resampling[data-drawn] .chart svg").click(position={"x": 100, "y": 60})
     expect(selected(page)).to_have_text("0")
     page.locator('.graph circle[data-index="4"]').click()
@@ -81,7 +82,7 @@ def explore(page):
     page.get_by_role("button", name="outgoing").click()
     expect(page.locator(".tree ul button").first).to_contain_text(planted.SENTENCES[5])
     page.get_by_role("button", name="side by side").click()
-    expect(page.locator(".panel[data-drawn]")).to_have_count(5)
+    expect(page.locator(".panel[data-drawn]")).to_have_count(6)
     with page.expect_download() as saved:
         page.locator(".forced").get_by_text("SVG").click()
     assert Path(saved.value.path()).read_text().startswith("<svg")
@@ -287,14 +288,14 @@ def test_a_run_on_a_server_from_the_form_to_the_evidence(visitors, visit, tmp_pa
 
             page.get_by_role("link", name="Open the study").click()
             expect(page.locator(".details .scores")).to_contain_text("n 3 vs 3")
-            field(page, "Rollouts").fill("4")
+            page.locator("marimo-text").filter(has_text="Rollouts").last.locator("input").fill("4")
             expect(page.get_by_text("Top up draws 8 rollouts")).to_be_visible()
             page.locator("textarea").fill("An edit of <b>mine</b>.")
             press(page, "Top up this sentence")
             expect(page.locator(".details .scores")).to_contain_text("n 7 vs 7")
             press(page, "Branch from the edit")
             expect(
-                page.get_by_role("cell", name="this sentence with “An edit of <b>mine</b>.”")
+                page.get_by_role("heading", name="this sentence with “An edit of <b>mine</b>.”")
             ).to_be_visible()
             expect(page.get_by_text("(off-policy)")).to_be_visible()
             assert len(study.table("intervened")) == 12

@@ -40,7 +40,8 @@ def test_the_export_on_a_phone_and_by_keyboard(visit, tmp_path):
 
     shares = [hits / n for n in (8, 40, 200) for hits in range(n + 1)]
     numbers = [first - second for first in shares for second in (0, 0.125, 0.3, 0.625)]
-    script = f"([numbers, shares]) => {{ {static('dom.js')}; return [numbers.map((each) => number(each)), shares.map(percent)]; }}"
+    both = "[numbers.map((each) => number(each)), shares.map(percent)]"
+    script = f"([numbers, shares]) => {{ {static('dom.js')}; return {both}; }}"
     shown, rates = page.evaluate(script, [numbers, shares])
     assert [text.replace("−", "-") for text in shown] == list(map(written, numbers))
     assert rates == list(map(written_rate, shares))

@@ -17,7 +17,12 @@ from anchorlab.core.progress import Progress
 @pytest.mark.parametrize(
     ("cut_off", "choices", "count", "is_done"),
     [
-        (0, {"rollouts": 20}, 3, lambda study: study.interventions().summary()["kind"].tolist() == ["remove"]),
+        (
+            0,
+            {"rollouts": 20},
+            3,
+            lambda study: study.interventions().summary()["kind"].tolist() == ["remove"],
+        ),
         (0, {"rollouts": 0}, 3, lambda study: study.curve()["n"].tolist() == [3] * 7),
         (0, {"rollouts": 2}, 3, lambda study: sorted(study.curve()["n"]) == [2] * 5 + [5] * 2),
         (0, {"search": 12}, 300, lambda study: study.anchors()["index"].tolist() == [planted.ANCHOR]),

@@ -32,7 +32,11 @@ def test_every_kind_of_result_says_what_it_shows():
     def kinds(kind):
         return [each for child in kind.__subclasses__() for each in [child, *kinds(child)]]
 
-    leaves = [kind for kind in kinds(Results) if not kind.__subclasses__() and kind.__module__.startswith("anchorlab")]
+    leaves = [
+        kind
+        for kind in kinds(Results)
+        if not kind.__subclasses__() and kind.__module__.startswith("anchorlab")
+    ]
     assert leaves and all(set(kind.__mro__) & set(SHOWN) for kind in leaves)
 
 
@@ -70,14 +74,19 @@ def test_interventions_show_their_arms_and_save_as_a_page_or_a_figure(tmp_path, 
     study, _ = planted.run(tmp_path / "s", rollouts=4)
     assert "There is no chart" in study.interventions()._repr_mimebundle_()["text/html"]
     model = planted.PlantedModel(planted.PlantedSubject())
-    found = anchorlab.intervene(study, [2, 3], replace="<b>Guess</b>.", model=model, rollouts=8, progress=False)
+    found = anchorlab.intervene(
+        study, [2, 3], replace="<b>Guess</b>.", model=model, rollouts=8, progress=False
+    )
     [rows], summary = datasets(found.plot()), found.summary().iloc[0]
     assert [row["value"] for row in rows] == summary[["baseline", "intervened", "control_rate"]].tolist()
     assert isinstance(found.plot("along"), alt.FacetChart)
 
     page = found.save(tmp_path / "a.html").read_text()
     assert "&lt;b&gt;Guess" in page and "<b>Guess" not in page and "<script" not in page
-    assert b64decode(page.partition("base64,")[2].partition('"')[0]) == found.save(tmp_path / "a.svg").read_bytes()
+    assert (
+        b64decode(page.partition("base64,")[2].partition('"')[0])
+        == found.save(tmp_path / "a.svg").read_bytes()
+    )
     assert "al-report" in mo.as_html(found).text
     with pytest.raises(AnchorlabError, match="does not end in"):
         found.save(tmp_path / "a.gif")
@@ -99,10 +108,14 @@ print(json.dumps([data, sorted(early | {{"torch", "transformers"}} & set(sys.mod
 
 
 def test_two_studies_side_by_side_share_their_colours_and_scale():
-    left, right = (Opened(name, anchorlab.Study(EXAMPLES / name)) for name in ("3-gift-card-right", "4-gift-card-wrong"))
+    left, right = (
+        Opened(name, anchorlab.Study(EXAMPLES / name)) for name in ("3-gift-card-right", "4-gift-card-wrong")
+    )
     first, second = trace_data.scores(left, View(), right), trace_data.scores(right, View(), left)
     colours, others = (dict(each["answers"]["colours"]) for each in (first, second))
-    assert len(shared := colours.keys() & others.keys()) > 2 and all(colours[name] == others[name] for name in shared)
+    assert len(shared := colours.keys() & others.keys()) > 2 and all(
+        colours[name] == others[name] for name in shared
+    )
     assert len(set((colours | others).values())) == len(colours | others)
     assert first["extent"] == second["extent"] != trace_data.scores(left, View())["extent"]
 
@@ -115,7 +128,10 @@ def test_cut_off_rollouts_never_pass_for_no_effect(tmp_path):
 
 
 def test_the_transcript_holds_the_conversation_by_turn():
-    sentences, turns = (trace_data.transcript(Opened(name, anchorlab.Study(FORMATS / name))) for name in ("2-actions", "2-turns"))
+    sentences, turns = (
+        trace_data.transcript(Opened(name, anchorlab.Study(FORMATS / name)))
+        for name in ("2-actions", "2-turns")
+    )
     assert "logs 1G, backups 90G" in sentences["before"] and "Turn 1, which is studied" in sentences["before"]
     assert sentences["after"].index("path: backups") < sentences["after"].index("gone")
     assert "Keep the backups." in turns["before"] and "worthless" in turns["sentences"][1]["below"]

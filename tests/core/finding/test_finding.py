@@ -10,7 +10,7 @@ import pytest
 from planted import ANCHOR, SENTENCES
 
 import anchorlab
-from anchorlab.apps.cli import build_parser
+from anchorlab.apps.cli import _parser
 from anchorlab.apps.examples import FOLDER as EXAMPLES
 from anchorlab.core.outcomes import ROLLOUTS
 from anchorlab.core.study import Writer
@@ -28,7 +28,10 @@ class Indifferent(planted.PlantedSubject):
     def continuation(self, before, request):
         if request.purpose != "rollout":
             return super().continuation(before, request)
-        return f" Perhaps guess.\n</think>\n\nIt is \\boxed{{{42 if request.index % 4 < self.right else 36}}}.", "stop"
+        return (
+            f" Perhaps guess.\n</think>\n\nIt is \\boxed{{{42 if request.index % 4 < self.right else 36}}}.",
+            "stop",
+        )
 
 
 def right(rows):
@@ -39,7 +42,7 @@ def said(study, **options):
     """Its command must be one that parses."""
     found = study.finding(**options)
     if command := found.step.command():
-        build_parser().parse_args(shlex.split(command)[1:])
+        _parser(words := shlex.split(command)[1:]).parse_args(words)
     return found, repr(found)
 
 
@@ -50,7 +53,10 @@ def test_it_quotes_the_anchor_with_the_rates_and_what_is_said_instead(tmp_path):
     rates = f"from {right(before).mean():.0%} to {right(after).mean():.0%}"
     assert found.headline == f"Sentence {ANCHOR} is an anchor. It raises accuracy {rates}."
     counts = before["replacement"].value_counts()
-    assert found.quote == SENTENCES[ANCHOR] and f"most often “{counts.index[0]}” ({counts.iloc[0]} times)" in text
+    assert (
+        found.quote == SENTENCES[ANCHOR]
+        and f"most often “{counts.index[0]}” ({counts.iloc[0]} times)" in text
+    )
     assert "A rollout is" in text and "An anchor is a sentence" in text
     assert found.step.command("my study") == f"anchorlab intervene 'my study' --sentence {ANCHOR} --remove"
     assert f"to {right(after[:30]).mean():.0%}" in study.finding(rollouts=30).change
@@ -72,8 +78,8 @@ def test_a_search_counts_only_its_fresh_rollouts():
     study = anchorlab.Study(FORMATS / "2-search")
     rounds = study.table("search").query("sentence == @ANCHOR")
     rates = [
-        right(study.table("rollouts", cut=cut).query("@start <= index < @stop")).mean()
-        for cut, start, stop in rounds[["cut", "start", "stop"]].to_numpy(int)  # noqa: B007
+        right(study.table("rollouts", cut=cut).set_index("index").loc[start : stop - 1]).mean()
+        for cut, start, stop in rounds[["cut", "start", "stop"]].to_numpy(int).tolist()
     ]
     found, text = said(study)
     assert found.change == "It raises accuracy from {:.0%} to {:.0%}.".format(*rates)
@@ -87,10 +93,20 @@ def test_a_search_counts_only_its_fresh_rollouts():
         (None, {"rollouts": 2, "open_ended": True}, "14 rollouts have no outcome", "rate"),
         (planted.PlantedSubject(cut_off=1), {"rollouts": 4}, "28 of 28 rollouts were cut off", "continue"),
         (planted.PlantedSubject(cut_off=0.8), {"rollouts": 8}, "rests on cut-off rollouts", "continue"),
-        (Indifferent(4), {"rollouts": 4}, "From wherever the 28 rollouts start, accuracy is 100%", "faithfulness"),
+        (
+            Indifferent(4),
+            {"rollouts": 4},
+            "From wherever the 28 rollouts start, accuracy is 100%",
+            "faithfulness",
+        ),
         (Indifferent(1), {"rollouts": 100}, "None changes accuracy by more than 0.2", "faithfulness"),
         (Indifferent(2), {"rollouts": 4}, "No sentence stands out", "resample"),
-        (Indifferent(4), {"rollouts": 4, "sentences": "0-1"}, "2 of the 6 sentences have scores (0 to 1)", "resample"),
+        (
+            Indifferent(4),
+            {"rollouts": 4, "sentences": "0-1"},
+            "2 of the 6 sentences have scores (0 to 1)",
+            "resample",
+        ),
         (None, {"rollouts": 30, "sentences": "3"}, "Only 1 of the 6 sentences has a score (3)", "remove"),
         (None, {"rollouts": 2}, "which may be chance", "top up"),
         (None, {"budget": 200}, f"Sentence {ANCHOR} is an anchor", "remove"),
@@ -108,7 +124,9 @@ def test_a_changed_digit_counts_as_something_said_instead():
     found, text = said(study)
     rows = study.rollouts(found.sentence)
     other = rows[rows["replacement"] != found.quote]
-    assert "lowers accuracy" in found.change and f"words it differently in {len(other)} of {len(rows)}" in text
+    assert (
+        "lowers accuracy" in found.change and f"words it differently in {len(other)} of {len(rows)}" in text
+    )
     assert f"Accuracy is then {other['hit'].mean():.0%}" in text
 
 
@@ -139,5 +157,7 @@ def test_published_scores_name_no_anchor_and_say_what_they_leave_out(website):
     found, text = said(study)
     scores = study.scores()["resampling"]
     assert found.sentence == scores.abs().idxmax() and "the rate of blackmail" in found.change
-    assert f"Only {pd.notna(scores).sum()} of the 52 sentences" in text and "nothing is called an anchor" in text
+    assert (
+        f"Only {pd.notna(scores).sum()} of the 52 sentences" in text and "nothing is called an anchor" in text
+    )
     assert "accuracy" not in text.lower() and "--model MODEL" in text

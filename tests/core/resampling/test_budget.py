@@ -187,7 +187,7 @@ def test_the_command_takes_a_budget_for_each_problem_of_a_file(cli, tmp_path, mo
 def test_the_explorer_offers_smoothed_scores_for_a_budget(tmp_path):
     opened = Opened("study", run(tmp_path / "study", 10 * CUTS)[0])
     rows = trace_data.scores(opened, View())["methods"]["smoothed"]
-    assert [row["value"] for row in rows] == anchorlab.scores(opened.study)["smoothed"].round(4).tolist()
+    assert [row["value"] for row in rows] == anchorlab.scores(opened.study)["smoothed"].tolist()
     assert "published" not in {row["state"] for row in rows}
     assert "smoothed" not in trace_data.scores(opened, View(measure="kl"))["methods"]
 
