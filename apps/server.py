@@ -18,6 +18,7 @@ from ..core.agents import forbid_tasks
 from ..core.errors import AnchorlabError
 from . import jobs, site
 from .assets import with_assets
+from .first_look import warm_up, with_first_look
 from .guards import one_login, only_own_pages
 from .views import page
 
@@ -46,7 +47,7 @@ def serve(
     site.set_current(shown)
     jobs.hear_warnings()
     app = _build(shown, token)
-    Thread(target=_warm_up, daemon=True).start()
+    Thread(target=warm_up, daemon=True).start()
 
     path = page.url(first_page, first_study, **({"access_token": token} if token and show_token else {}))
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{path}"
@@ -74,14 +75,9 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"
         builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
     app = one_login(builder.build(), shown.base_url, page.pages())
-    return only_own_pages(with_assets(app, shown.base_url), only_local=not shown.read_only)
-
-
-def _warm_up() -> None:
-    """What the first visitor to a trace would otherwise wait for."""
-    from .views.trace_charts import specs
-
-    specs()
+    return only_own_pages(
+        with_assets(with_first_look(app, shown.base_url), shown.base_url), only_local=not shown.read_only
+    )
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

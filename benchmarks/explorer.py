@@ -100,8 +100,10 @@ def serving(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
         server.kill()
 
 
-def first_view(page: Page, address: str, sought: str = ".answers[data-drawn]") -> float:
-    page.goto(address, wait_until="commit")
+def first_view(page: Page, address: str | None, sought: str = ".curve[data-drawn]") -> float:
+    """Seconds since the page was asked for. Without an address, it waits on in the page that is loading."""
+    if address:
+        page.goto(address, wait_until="commit")
     drawn = page.locator(sought)
     while not drawn.count():  # a locator's own waiting backs off to half a second
         time.sleep(0.03)
@@ -124,7 +126,8 @@ def report(name: str, seconds: list[float], target: float) -> None:
 
 def measure(browser: Browser, address: str) -> None:
     page = browser.new_page(viewport={"width": 1280, "height": 1000})
-    report("first view, nothing cached", [first_view(page, address)], 3)
+    report("the finding, nothing cached", [first_view(page, address, ".al-finding")], 3)
+    report("first view, nothing cached", [first_view(page, None)], 3)
     report("first view, later visits", [first_view(page, address) for _ in range(3)], 3)
     clicks = []
     for index in (5, 50, 120, 200, 290):
@@ -133,7 +136,9 @@ def measure(browser: Browser, address: str) -> None:
         clicks.append(
             response_time(page, f"root.querySelector('.details').dataset.sentence === '{index}'", row.click)
         )
-    report("click, until the evidence shows", clicks, 0.5)
+    report("click, until the evidence shows", clicks, 0.2)
+    page.get_by_text("Show the other methods").click()
+    page.locator(".answers[data-drawn]").wait_for()
     for label in ("Similarity threshold", "Rollouts used"):
         slider = page.locator("marimo-slider").filter(has_text=label).get_by_role("slider")
         report(

@@ -103,7 +103,8 @@ class Explorer(anywidget.AnyWidget):
         with self.hold_sync():
             if opened is not self.opened:
                 self.transcript = trace_data.transcript(opened)
-            changed = asked != (self.opened, self._view, self._beside, self._links)
+            held = self.opened, self._view, self._beside, self._links
+            changed = asked[:3] != held[:3] or (self.more and asked != held)
             self.opened, self._view, self._beside, self._links = asked
             if more is not None and more != self.more:
                 self.more = more  # which sends them

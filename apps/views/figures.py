@@ -50,10 +50,12 @@ def save(chart: alt.TopLevelMixin, file: Path) -> None:
 def stacked(charts: Mapping[str, Any]) -> alt.VConcatChart | None:
     """Each under its title, without those that are None."""
     parts = [
-        chart.properties(title=alt.Title(title, anchor="start"), background=alt.Undefined)
+        chart.properties(title=alt.Title(title, anchor="start"))
         for title, chart in charts.items()
         if chart is not None
     ]
+    for part in parts:
+        part.background = alt.Undefined  # only the whole may have one
     return alt.vconcat(*parts).resolve_scale(color="independent") if parts else None
 
 

@@ -86,7 +86,8 @@ def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
 
 
 def view_of(controls: Controls) -> View:
-    return View(**controls.value)
+    """All the rollouts are None however they are asked for, so that what was computed of them is found."""
+    return View(**controls.value | ({} if controls.changed("rollouts") else {"rollouts": None}))
 
 
 def link_controls(place: Place, opened: Opened) -> Controls:

@@ -26,7 +26,10 @@ def _specs(unit: str) -> dict[str, Any]:
 
 def _x(field: str, title: str | None = None) -> alt.X:
     scale = alt.Scale(domain=alt.ExprRef("[-0.5, sentences - 0.5]"), nice=False)
-    return alt.X(f"{field}:Q", scale=scale, title=title, axis=alt.Axis(tickMinStep=1, format="d", grid=False))
+    whole = "datum.value % 1 ? '' : datum.value"  # a trace of two turns gets ticks between them
+    return alt.X(
+        f"{field}:Q", scale=scale, title=title, axis=alt.Axis(tickMinStep=1, labelExpr=whole, grid=False)
+    )
 
 
 def _y_axis(**options: Any) -> alt.Axis:

@@ -52,4 +52,6 @@ def coverage(measured: "pd.Series[bool]", terms: Terms) -> list[str]:
     places, count = np.flatnonzero(measured), int(measured.sum())
     which = f" ({places[0]} to {places[-1]})" if count > 1 else f" ({places[0]})"
     have = ("has a score" if count == 1 else "have scores") + which * bool(np.ptp(places) + 1 == count)
-    return [f"Only {count:,} of the {len(measured):,} {terms.unit}s {have}, so nothing is known of the rest."]
+    return [
+        f"Only {count:,} of the {len(measured):,} {terms.unit}s {have}, and this says nothing of the rest."
+    ]

@@ -56,7 +56,10 @@ class Measured:
             stored = Interventions(self.study, self.evidence.outcome).by_summary()
             own = [(row, rows) for row, rows in stored if rows["sentence"].tolist() == [at]]
             tried = {row["kind"] for row, _ in own}
-            details += [" ".join(intervention_finding(*each, self.terms)[:2]) for each in own[-2:]]
+            details += [
+                " ".join(intervention_finding(row, rows, self.terms)[: 1 + pd.notna(row["control"])])
+                for row, rows in own[-2:]
+            ]
         named = [
             f"{unit.capitalize()} {each} {self._changes(each)}." for each in sorted(others[:_OTHERS_NAMED])
         ]

@@ -79,7 +79,7 @@ def _published(study: Study, evidence: Evidence, terms: Terms, steps: Steps) -> 
     at = int(effects.abs().idxmax())
     before, after = accuracy_table(study, evidence)["accuracy"][[at, at + 1]]
     return Finding(
-        f"By the source's published scores, {terms.unit} {at} matters most.",
+        f"Of the {terms.unit}s that the source scored, {terms.unit} {at} matters most.",
         steps.top_up(at),
         f"It {changes(before, after, terms)}.",
         at,

@@ -41,7 +41,10 @@ class Steps:
             return Step("turn", advice, (), sentence)
         for kind, advice in [
             ("remove", f"Remove sentence {sentence}, to test on fresh rollouts whether it is the cause"),
-            ("ban", f"Ban the thought of sentence {sentence} from there on, as the model may come back to it"),
+            (
+                "ban",
+                f"Ban the thought of sentence {sentence} from there on, as the model may come back to it",
+            ),
         ]:
             if kind not in tried:
                 return self._drawing(kind, f"{advice}.", "intervene", sentence, f"--{kind}")

@@ -24,7 +24,7 @@ from anchorlab.core.progress import Progress
             lambda study: study.interventions().summary()["kind"].tolist() == ["remove"],
         ),
         (0, {"rollouts": 0}, 3, lambda study: study.curve()["n"].tolist() == [3] * 7),
-        (0, {"rollouts": 2}, 3, lambda study: sorted(study.curve()["n"]) == [2] * 5 + [5] * 2),
+        (0, {"rollouts": 1}, 3, lambda study: sorted(study.curve()["n"]) == [1] * 5 + [4] * 2),
         (0, {"search": 12}, 300, lambda study: study.anchors()["index"].tolist() == [planted.ANCHOR]),
         (1, {"rollouts": 2}, 5000, lambda study: study.manifest.settings.max_tokens == 5000),
     ],

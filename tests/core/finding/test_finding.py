@@ -108,7 +108,7 @@ def test_a_search_counts_only_its_fresh_rollouts():
             "resample",
         ),
         (None, {"rollouts": 30, "sentences": "3"}, "Only 1 of the 6 sentences has a score (3)", "remove"),
-        (None, {"rollouts": 2}, "which may be chance", "top up"),
+        (None, {"rollouts": 1}, "which may be chance", "top up"),
         (None, {"budget": 200}, f"Sentence {ANCHOR} is an anchor", "remove"),
         (Indifferent(2), {"search": 20}, "The search confirmed no anchor", "search"),
     ],
