@@ -13,7 +13,7 @@ import forking
 import psutil
 from playwright.sync_api import expect
 
-PATIENCE = 90  # seconds: a busy machine is no failure
+PATIENCE = 40  # seconds: a busy machine is no failure
 expect.set_options(timeout=PATIENCE * 1000)
 
 
@@ -101,6 +101,5 @@ def press(page, label):
 def expect_to_fit(page, width):
     """Nothing makes the page itself scroll sideways, or is cut off at its edge."""
     page.set_viewport_size({"width": width, "height": 900})
-    page.wait_for_function(
-        "[...document.querySelectorAll('#App, .output-area')].every((it) => it.scrollWidth <= it.clientWidth + 1)"
-    )
+    frames = "[...document.querySelectorAll('#App, .output-area')]"
+    page.wait_for_function(f"{frames}.every((it) => it.scrollWidth <= it.clientWidth + 1)")

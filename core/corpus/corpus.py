@@ -126,7 +126,7 @@ class Corpus(Results):
                 self.studies[name].manifest.model.name == "unknown" for name in self._own
             ),
         }
-        return lines + [f"{count} of {studies} {what}." for what, count in counts.items() if count]
+        return lines + [f"{count} of {total} studies {what}." for what, count in counts.items() if count]
 
     @cached_property
     def _rated(self) -> list[str]:

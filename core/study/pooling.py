@@ -65,8 +65,8 @@ class Results:
         """What bends these results, or is left out of them."""
         marked = sum(bool(study.manifest.trace.caveats) for study in self.studies.values())
         said = (
-            f"{marked} of {self._count} are of a summary or of redacted reasoning, "
-            "or follow a rewritten history, so they are not of what the model thought."
+            f"In {marked} of {self._count} the trace is a summary, is redacted or follows a rewritten "
+            "history, so it is not what the model thought."
         )
         dates = sorted({date for study in self.studies.values() if (date := study.manifest.trace.date)})
         dated = (
@@ -80,7 +80,7 @@ class Results:
         if not (stale := [tables for tables in map(self._unstarted, self.studies) if tables]):
             return []
         return [
-            f"{len(stale)} of {self._count} were imported, and measured without the model's "
+            f"In {len(stale)} of {self._count} an imported trace was measured without the model's "
             f"start token, if it has one ({', '.join(sorted(set().union(*stale)))}). Repeat those commands."
         ]
 

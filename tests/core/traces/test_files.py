@@ -130,4 +130,4 @@ def test_a_summary_is_recorded_and_said_at_the_start_and_with_the_scores(bring, 
         anchorlab.run(None, tmp_path / "no model", out=tmp_path / "other", trace=chat, progress=False)
     assert bring(chat).trace.caveats == ("summary",)
     assert "provider's summary" in cli("scores", tmp_path / "study")[2]
-    assert "1 of 1 studies are of a summary" in Results(tmp_path / "study").notices()[0]
+    assert "In 1 of 1 study the trace is a summary" in Results(tmp_path / "study").notices()[0]
