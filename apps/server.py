@@ -22,6 +22,8 @@ from .views import page
 
 LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 2718
+# marimo copies a sheet of this title into each control.
+_CONTROLS = f"<style title='marimo-custom'>{page.static('controls.css')}</style>"
 
 
 def serve(
@@ -67,7 +69,7 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
         asset_url=shown.base_url,  # one address for all pages, so that the browser fetches them once
         quiet=True,
         token=token,
-        html_head=f"<style>{page.static('page.css')}</style>",
+        html_head=f"<style>{page.static('page.css')}</style>" + _CONTROLS,
     )
     for path in page.pages():
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"

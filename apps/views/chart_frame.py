@@ -23,7 +23,7 @@ def framed(chart: Any, name: str, shown: mo.Html | None = None) -> mo.Html:
         ).encode()
 
     drawn, save = (
-        shown or mo.as_html(bare(chart)),
+        mo.as_html(bare(chart)) if shown is None else shown,
         mo.download(svg, f"{name}.svg", "image/svg+xml", label="SVG"),
     )
     return page.html(tag("div", tag("div", Html(drawn.text)), tag("div", Html(save.text)), class_="al-chart"))

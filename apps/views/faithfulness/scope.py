@@ -7,7 +7,7 @@ from ...._methods import faithfulness, unlearn
 from ...._study import Study
 from ....core.defaults import EPOCHS, HINTS, POSITIONS, SAMPLES
 from ....core.errors import count_of
-from ....core.faithfulness import FAITHFULNESS_TABLES, TEST_RECORDS, Faithfulness
+from ....core.faithfulness import FAITHFULNESS_TABLES, Faithfulness
 from ....core.limits import MAX_ROLLOUTS
 from ....core.progress import Progress
 from ....core.unlearning import UNLEARNING_STEPS, UNLEARNING_TABLES, Unlearning
@@ -70,7 +70,7 @@ def offered(study: Study) -> list[Offer]:
         "faithfulness STUDY",
         test,
         testing_cost,
-        done=TEST_RECORDS in study,
+        done="faithfulness_tests" in study.tables,
         inside=False,
     )
     erasing = Offer(

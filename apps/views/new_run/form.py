@@ -66,7 +66,8 @@ def layout(form: Controls, source: str) -> mo.Html:
         for title, (names, more) in folded.items()
     ]
     main = form.row("model", "other_model", "answer", "max_tokens")
-    return mo.vstack([*filter(None, [form.elements.get(source)]), main, *groups], gap=0.5)
+    question = [form.elements[source]] if source in _QUESTIONS else []
+    return mo.vstack([*question, main, *groups], gap=0.5)
 
 
 def order_of(source: Source, file: Path | None, form: Controls, *parts: Controls) -> Order:
