@@ -99,7 +99,7 @@ def _print_table(table: "pd.DataFrame", wide: Collection[str]) -> None:
     def cell(value: Any) -> str:
         if isinstance(value, list):
             return " ".join(map(str, value))
-        return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+        return "-" if value is None else f"{value:z.3f}" if isinstance(value, float) else str(value)
 
     rows = [list(table.columns)]
     rows += [[" ".join(printable(cell(value)).split()) for value in row.values()] for row in records(table)]

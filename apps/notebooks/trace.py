@@ -79,7 +79,8 @@ def _(all_settings, opened, place, switch):
 @app.cell
 def _(arrived, place):
     with page.explained():
-        widget = explorer.placed(place, arrived, within="trace")
+        _outcome = settings.chosen_outcome(place, arrived)
+        widget = explorer.placed(place, arrived, within="trace", outcome=_outcome)
     selected, wanted = explorer.watched(widget, "selected"), explorer.watched(widget, "wanted")
     mo.ui.anywidget(widget)
     return selected, wanted, widget

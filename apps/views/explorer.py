@@ -30,7 +30,8 @@ def script() -> str:
 
 
 def styles() -> str:
-    return static("page.css") + static("finding.css") + static("explorer.css")
+    """Jupyter puts a widget's styles on the whole page, so those with everyday names are kept within it."""
+    return f"{static('page.css')}{static('finding.css')}.al-explorer {{\n{static('explorer.css')}}}"
 
 
 def first_selection(opened: Opened, view: View) -> int:
@@ -62,10 +63,16 @@ class Explorer(anywidget.AnyWidget):
         within: Literal["notebook", "trace", "compare"] = "notebook",
         beside: Opened | None = None,
         more: bool = False,
+        outcome: str | None = None,
     ) -> None:
         """On the app's pages the switch for `more` is the page's, and on Trace so is the finding."""
         self._esm, self._css = script(), styles()
-        self.opened, self._view, self._beside, self._within = opened, (view := View()), beside, within
+        self.opened, self._view, self._beside, self._within = (
+            opened,
+            (view := View(outcome=outcome)),
+            beside,
+            within,
+        )
         self._links: dict[str, Any] = {}
         known = (
             str(sentence).isdecimal() and len(str(sentence)) < 9 and int(str(sentence)) < len(opened.texts)

@@ -128,13 +128,8 @@ def _scores_agree(found: Internals, **scoring: Any) -> Any:
 
 
 def _leading_heads(found: Internals) -> pd.DataFrame:
-    """Or else the first table that it has."""
-    tables = (
-        lambda: found.heads().query("receiver"),
-        found.layer_ablation,
-        found.head_ablation,
-        found.head_patching,
-    )
+    """The receivers, or else an ablation of heads, which has no chart, or else what has been measured."""
+    tables = (lambda: found.heads().query("receiver"), found.head_ablation)
     return next((table for read in tables if len(table := read())), found.models())
 
 

@@ -29,13 +29,17 @@ _MENU = {"embedOptions": {"actions": {"export": True, "source": False, "compiled
 
 
 def plot(result: object, name: str | None, options: dict[str, Any]) -> alt.TopLevelMixin:
+    return _named_plot(result, name, options)[1]
+
+
+def _named_plot(result: object, name: str | None, options: dict[str, Any]) -> tuple[str, alt.TopLevelMixin]:
     plots, refusals = _showing(result).plots, []
     if name is not None and name not in plots:
         raise AnchorlabError(f"there is no chart {name!r:.40}: choose from {', '.join(plots)}")
     for each in [name] if name else plots:
         try:
             if (chart := plots[each](result, **options)) is not None:
-                return chart.properties(usermeta=_MENU)
+                return each, chart.properties(usermeta=_MENU)
         except AnchorlabError as error:
             if isinstance(error, Damaged) or options:
                 raise
@@ -52,9 +56,8 @@ def save(result: object, file: Path, name: str | None, options: dict[str, Any]) 
     if file.suffix.lower() not in (".html", ".htm"):
         raise AnchorlabError(f"{file} does not end in .html, .pdf, .svg or .png")
     if not isinstance(result, Study):
-        page = export.page(
-            _showing(result).title, _report(result, plot(result, name, options) if name or options else None)
-        )
+        chosen = _named_plot(result, name, options) if name or options else None
+        page = export.page(_showing(result).title, _report(result, chosen))
     elif name is None:
         page = export.export_page(Opened(result.path.name, result), figures.view_of(**options))
     else:
@@ -97,37 +100,43 @@ def _showing(result: object) -> Showing:
     raise AnchorlabError(f"{type(result).__name__} has no charts")
 
 
-def _report(result: object, chart: alt.TopLevelMixin | None = None) -> Html:
-    """The chart is a picture, so that it needs no script and no network."""
+def _report(result: object, chosen: tuple[str, alt.TopLevelMixin] | None = None) -> Html:
     showing = _showing(result)
     with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):  # they are among its words
         parts = [tag("p", line) for line in showing.words(result)]
-        parts += _pictured(result, chart)
+        parts += _pictured(result, chosen)
         parts += _tabled(showing.table(result)) if showing.table else []
-    others = f"plot(NAME) draws: {', '.join(showing.plots)}." if len(showing.plots) > 1 else None
-    return tag("div", tag("h3", showing.title), *parts, others and tag("small", others), class_="al-report")
+    return tag("div", tag("h3", showing.title), *parts, class_="al-report")
 
 
-def _pictured(result: object, chart: alt.TopLevelMixin | None) -> Iterator[Html]:
+def _pictured(result: object, chosen: tuple[str, alt.TopLevelMixin] | None) -> Iterator[Html]:
+    """As a picture, which needs no script and no network."""
     try:
-        picture = figures.drawn(chart or plot(result, None, {}), ".svg")
+        name, chart = chosen or _named_plot(result, None, {})
     except Damaged:
         raise
     except AnchorlabError as error:
         yield tag("p", f"There is no chart: {error}.")
-    else:
-        source = f"data:image/svg+xml;base64,{b64encode(picture).decode()}"
-        yield Html(f'<img alt="The chart that plot() gives" src="{source}">')
+        return
+    source = f"data:image/svg+xml;base64,{b64encode(figures.drawn(chart, '.svg')).decode()}"
+    yield Html(f'<img alt="The chart {name}" src="{source}">')
+    others = ", ".join(each for each in _showing(result).plots if each != name)
+    yield tag("p", tag("small", f"This is plot({name!r})." + f" The others: {others}." * bool(others)))
 
 
 def _tabled(rows: pd.DataFrame) -> Iterator[Html]:
     if len(rows):
         named = rows.rename(columns={"low": "value_low", "high": "value_high"} if "value" in rows else {})
-        shown = for_the_eye(named.dropna(axis=1, how="all").head(_MOST_ROWS)).astype(object).fillna("")
+        shown = (
+            for_the_eye(named.dropna(axis=1, how="all").head(_MOST_ROWS).round(12)).astype(object).fillna("")
+        )
         header = [name.replace("_", " ") for name in shown.columns]
         yield tag("div", table(header, shown.to_numpy().tolist()), class_="al-scroll")
         yield from [tag("p", f"The first {_MOST_ROWS} of {len(rows):,} rows.")] * (len(rows) > _MOST_ROWS)
 
 
 def _styled(markup: Html) -> str:
-    return f"<style>{static('finding.css')}</style>{markup}"
+    """Jupyter would typeset whatever lies between two prices."""
+    return (
+        f"<style>{static('finding.css')}</style>{tag('div', markup, class_='tex2jax_ignore mathjax_ignore')}"
+    )

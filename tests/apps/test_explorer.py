@@ -71,6 +71,10 @@ def test_compare_shares_its_method_and_leads_to_the_evidence(app, visit):
 
 def test_the_trace_page_opens_with_the_finding_and_its_button(app, visit):
     page = visit(f"{app.origin}/trace/?study=3-gift-card-right&threshold=0.7")
+    # The page itself brings the finding, unless the address has settings that could change it.
+    for more, is_brought in [("", True), ("&rollouts=5", False)]:
+        sent = page.request.get(f"{app.origin}/trace/?study=3-gift-card-right{more}").text()
+        assert ("from 50% to 100%" in sent) == is_brought
     expect(page.locator(".al-finding blockquote")).to_contain_text("The total cost of the notebooks")
     expect(page.locator(".curve[data-drawn]")).to_be_visible()
     expect(page.locator("marimo-slider")).to_have_count(1)  # the one that is not at its default

@@ -47,7 +47,7 @@ def test_every_kind_of_result_says_what_it_shows():
         (lambda: anchorlab.Study(BUS).early_answering(), set()),
         (lambda: anchorlab.Corpus(BUS), set()),
         (lambda: anchorlab.faithfulness(BUS, []), set()),
-        (lambda: anchorlab.Internals(BUS), set()),
+        (lambda: anchorlab.Internals(EXAMPLES / "3-gift-card-right"), set()),
         (lambda: Unlearning(BUS), set()),
         (lambda: anchorlab.audit(BUS, "corrected", "corrected"), set()),
     ],

@@ -86,7 +86,7 @@ function render({ model, el }) {
 
   const root = h("div", { class: "explorer", tabindex: -1, onclick: onClick },
     finding, card, toggle && h("label", { class: "more" }, more, toggle), along.node, panes, key, notices);
-  el.append(root);
+  el.append(h("div", { class: "al-explorer" }, root));
   const listeners = {
     transcript: () => (drawTranscript(), drawScores(), list.mark()),
     scores: drawScores,
