@@ -13,7 +13,7 @@ import forking
 import psutil
 from playwright.sync_api import expect
 
-PATIENCE = 40  # seconds: a busy machine is no failure
+PATIENCE = 90  # seconds: a busy machine is no failure
 expect.set_options(timeout=PATIENCE * 1000)
 
 

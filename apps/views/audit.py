@@ -92,7 +92,7 @@ def _differences(differences: pd.DataFrame, colours: dict[str, str], first: str,
     rows = [
         [
             tag("a", index, href=page.url("trace", name, sentence=index), target="_self", title=name),
-            typeset(text),
+            tag("div", typeset(text), class_="al-prose"),
             chip(a, colours[a]),
             chip(b, colours[b]),
         ]

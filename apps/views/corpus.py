@@ -94,8 +94,8 @@ def figures(tables: Tables, group: str | None = None) -> mo.Html:
         ]
     if tables["frequency"].empty:
         parts += [page.note("The figures are by category. Label these studies on their Trace or Audit page.")]
-    elif absent := [title for name, (title, _) in _FIGURES.items() if tables[name].empty]:
-        parts += [page.note(f"These studies have no scores for: {'; '.join(absent).lower()}.")]
+    elif tables["importance"].empty:
+        parts += [page.note("These studies have no scores, so there are no figures of importance.")]
     return mo.vstack(parts)
 
 
@@ -119,6 +119,11 @@ def _tables(
     captions = corpus_captions(corpus).items()
     named = [f"{label}: " * (len(corpus.groups) > 1) + caption for label, caption in captions]
     tables = {name: getattr(corpus, name)() for name in (*_FIGURES, "explained", "sentences")}
+    # An action, such as blackmail, is neither right nor wrong.
+    answering = [
+        label for label, names in corpus.groups.items() if corpus.studies[names[0]].manifest.settings.boxed
+    ]
+    tables["by_correctness"] = tables["by_correctness"][tables["by_correctness"]["group"].isin(answering)]
     measures = corpus.measures()
     return named + corpus.notices(), {
         name: table.assign(measure=table["group"].map(measures)) for name, table in tables.items()

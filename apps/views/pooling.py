@@ -39,7 +39,7 @@ def pooled_with(
     groups = {path: group for path, each in among.items() if (group := _group(kind, each))}
     wanted = groups.get(study.path) or next(iter(groups.values()), None)
     if not (paths := [path for path in groups if groups[path] == wanted]):
-        return _results(kind, (site.salvaged(study.path),)), "this trace alone"
+        return _results(kind, (site.salvaged(study.path),)), "this trace"
 
     whose = f"{count_of(len(paths), 'trace')} of "
     whose += count_of(len({among[path].manifest.question for path in paths}), "problem")

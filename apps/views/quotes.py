@@ -13,6 +13,7 @@ SIZES = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": 0.3,
     "Qwen/Qwen3-1.7B": 4.1,
     "deepseek-ai/DeepSeek-R1-Distill-Qwen-1.5B": 3.6,
+    "HuggingFaceTB/SmolLM3-3B": 6.2,
     "deepseek-ai/DeepSeek-R1-Distill-Qwen-14B": 30,
 }
 

@@ -126,7 +126,8 @@ class Corpus(Results):
                 self.studies[name].manifest.model.name == "unknown" for name in self._own
             ),
         }
-        return lines + [f"{count} of {total} studies {what}." for what, count in counts.items() if count]
+        some = "This study is among those that" if total == 1 else f"{{}} of {total} studies"
+        return lines + [f"{some.format(count)} {what}." for what, count in counts.items() if count]
 
     @cached_property
     def _rated(self) -> list[str]:

@@ -178,6 +178,8 @@ def test_a_search_of_uploaded_problems_resumes_from_what_is_on_disk(folder, tmp_
         resume._update(1)
         jobs._latest.thread.join()
     assert jobs._latest.state == "done" and orders.unfinished() == []
+    plan = resampling.plan_fields(here, search, panel)
+    assert "0002: " in resampling.plan_quotes(orders.named(search.name), order.studies(), plan).text
     assert [len(study.table("rollouts")) for study in order.studies()] == [24, 24]
     assert all(call.headers["Authorization"].startswith("Basic") for call in server.calls)
 

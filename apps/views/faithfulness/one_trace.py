@@ -61,7 +61,7 @@ def sentences(scope: Scope) -> mo.Html:
         for column, (test, _) in _COLUMNS.items()
         if test in records.tests and test not in records.ran
     ]
-    notes += ["Erasing no step flipped the answer."] * ("ff_soft" in shown and not flips)
+    notes += ["No step flipped the direct answer when it was erased."] * ("ff_soft" in shown and not flips)
     terms = Terms.read(records.study, None)
     words = {"unit": terms.unit, "result": terms.result}
     words["raised"] = terms.measure if terms.name else "the chance of a right answer"

@@ -20,12 +20,13 @@ from ..place import Place
 from .form import start
 
 _MOST_LISTED = 100
+_MOST_TOLD = 5  # studies whose findings are spelled out
 
 
 def plan_fields(place: Place, order: Order, panel: JobPanel) -> Controls:
     plan = Controls(place.drafts("plan"))
     plan.number("rollouts", "Rollouts per cut", defaults.ROLLOUTS, 1, MAX_ROLLOUTS)
-    plan.number("search", "Rollouts in all", defaults.SEARCH, LEAST_SEARCH, MAX_SEARCH)
+    plan.number("search", "Rollouts per trace", defaults.SEARCH, LEAST_SEARCH, MAX_SEARCH)
 
     def pressed(name: str) -> Callable[[object], None]:
         def press(_: object) -> None:
@@ -112,8 +113,8 @@ def _even(order: Order, studies: list[Study], each: int) -> list[str]:
     if not rollouts:
         return [f"Every cut has {count_of(each, 'rollout')} already."]
     return [
-        f"{count_of(rollouts, 'rollout')} to draw: about {tokens:,} tokens, and at most {most:,}, plus a "
-        "short forced answer for each.",
+        f"Resampling has {count_of(rollouts, 'rollout')} to draw: about {tokens:,} tokens, and at most "
+        f"{most:,}, plus a short forced answer for each.",
         *_rated(order),
     ]
 
@@ -125,14 +126,18 @@ def _search(order: Order, studies: list[Study], total: int) -> list[str]:
         left = max(total - len(planned_places(search_rounds(study, order.options.get("outcome")))), 0)
         rollouts += left
         tokens += left * sum(tokens_left(study.manifest, cut) for cut in cuts) // len(cuts)
-    quote = f"At most {count_of(rollouts, 'rollout')} to draw, and about {tokens:,} tokens."
-    if "search" not in order.plan or order.many:
+    quote = f"A search draws at most {count_of(rollouts, 'rollout')}: about {tokens:,} tokens."
+    if "search" not in order.plan:
         return [quote, *_rated(order)]
     if not order.finished:
         return [f"The search has not ended. {quote}"]
-    evidence = searched_evidence(studies[0], order.options.get("outcome"))
-    found = " ".join(Findings.of(evidence).in_words(Terms.of(studies[0].manifest, evidence)))
-    return [found, *[quote] * (total > order.plan["search"])]
+    found = [f"{study.path.name}: " * order.many + _found(order, study) for study in studies[:_MOST_TOLD]]
+    return [*found, *[quote] * (total > order.plan["search"])]
+
+
+def _found(order: Order, study: Study) -> str:
+    evidence = searched_evidence(study, order.options.get("outcome"))
+    return " ".join(Findings.of(evidence).in_words(Terms.of(study.manifest, evidence)))
 
 
 def _rated(order: Order) -> list[str]:
@@ -160,6 +165,6 @@ def resumable(place: Place, panel: JobPanel) -> tuple[mo.Html | None, list[mo.ui
 
 def _described(order: Order) -> str:
     [(kind, count)] = order.plan.items()
-    plan = f"{count_of(count, 'rollout')} {'in all' if kind == 'search' else 'per cut'}, " * bool(count)
+    plan = f"{count_of(count, 'rollout')} {'per trace' if kind == 'search' else 'per cut'}, " * bool(count)
     server = f" at {url}" if (url := order.options.get("base_url")) else ""
     return f"{order.name}: {order.title.lower()}, {plan}with {order.model}{server}"

@@ -10,6 +10,7 @@ from ....core.attention import ATTENTION_TABLES
 from ....core.defaults import ABLATION_ROLLOUTS, GAP, MAX_GAP, TOP_K
 from ....core.errors import count_of
 from ....core.progress import Progress
+from ....core.study import Manifest
 from ... import site
 from ..controls import Controls
 from ..offers import Offer
@@ -92,4 +93,11 @@ def offered(scope: Scope, scoring: Scoring) -> list[Offer]:
         )
 
     lacking = {method: said for method, (table, *said) in methods.items() if table not in study.tables}
-    return [] if study.manifest.settings.chat else [offer(method, *said) for method, said in lacking.items()]
+    return [offer(method, *said) for method, said in lacking.items() if _fits(method, study.manifest)]
+
+
+def _fits(method: str, manifest: Manifest) -> bool:
+    settings = manifest.settings
+    needs = dict.fromkeys(("layer_ablation", "head_patching"), settings.boxed)
+    needs["head_ablation"] = bool(manifest.target) and not settings.open_ended
+    return needs.get(method, True) and not settings.chat

@@ -35,7 +35,9 @@ def _table(table: pd.DataFrame) -> mo.Html:
     shown = for_the_eye(table)
     rows = [
         [
-            typeset(cell) if name == "text" else tag("span", cell, style="white-space:nowrap")
+            tag("div", typeset(cell), class_="al-prose")
+            if name == "text"
+            else tag("span", cell, style="white-space:nowrap")
             for name, cell in row.items()
         ]
         for row in shown.to_dict("records")

@@ -122,7 +122,7 @@ def test_the_page_served_read_only(corpus, visit):
         choose(page, "Hint", "few_shot")
         expect(page.get_by_text("How many days are there in a week?")).to_be_visible()
 
-        expect(page.get_by_text("These figures are of this trace alone.")).to_have_count(2)
+        expect(page.get_by_text("These figures are of this trace.")).to_have_count(2)
         choose(page, "Over", "all traces of this model")
         expect(page.get_by_text("5 traces of 5 problems (q0, q1, q2, q3, q4)")).to_be_visible()
         expect(page).to_have_url(re.compile("hint=few_shot.*over=model"))
