@@ -119,9 +119,10 @@ class Explorer(anywidget.AnyWidget):
                 self._send_all()
 
     def _scores(self, more: bool) -> trace_data.Data:
+        if self._within == "notebook":  # every method at once, as its kernel may be busy when one is wanted
+            return trace_data.scores(self.opened, self._view, folder=str(self.opened.study.path))
         # A page has buttons for the next step, and its visitors need not learn where the study is kept.
-        folder = str(self.opened.study.path) if self._within == "notebook" else None
-        return trace_data.scores(self.opened, self._view, self._beside, folder, more)
+        return trace_data.scores(self.opened, self._view, self._beside, None, more)
 
     def _graph(self, more: bool) -> trace_data.Data:
         return trace_data.graph(self.opened, self._view.threshold, **self._links) if more else {}

@@ -95,8 +95,9 @@ def _take(
 
 
 def _search(opened: Opened, total: int, extension: Extension) -> None:
-    """Among the sentences that it has covered, which a run may have chosen."""
-    spend_searching(extension, total, Findings.of(opened.evidence(None, None)).searched)
+    """Among the sentences that it has covered, which a run may have chosen, until those are settled."""
+    found = Findings.of(opened.evidence(None, None))
+    spend_searching(extension, total, None if found.ruled_out else found.searched)
 
 
 def _rate(opened: Opened, progress: Progress, question: str, rater: str) -> None:

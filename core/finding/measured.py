@@ -8,7 +8,7 @@ import pandas as pd
 from ..errors import enumerated
 from ..importance import sides
 from ..interventions import INTERVENTIONS, Interventions, finding as intervention_finding
-from ..outcomes import NO_ANSWER, Evidence, Terms
+from ..outcomes import NO_ANSWER, Evidence, Terms, search_rounds
 from ..resampling import Findings
 from ..stats import written, written_rate
 from ..study import Study
@@ -69,13 +69,18 @@ class Measured:
 
     def _searched(self) -> Finding:
         assert self.search is not None
-        step = self.steps.search()
-        if self.search.ruled_out and len(self.search.searched) == self.evidence.num_sentences:
-            step = self.steps.faithfulness()
-            if self.search.stretches:
-                step = self.steps.resample(
-                    f"Draw rollouts from every {self.terms.unit}, to see smaller effects."
-                )
+        search, steps = self.search, self.steps
+        if search_rounds(self.study, self.evidence.outcome).empty:
+            verdict = "The search was for another outcome, so it confirms no anchor for this one."
+            return Finding(verdict, steps.search("Search for this outcome too"))
+        if not search.ruled_out:
+            step = steps.search("Search on, with more rollouts")
+        elif len(search.searched) < search.num_sentences:
+            step = steps.search("Search the rest of the trace too")
+        elif search.stretches:
+            step = steps.resample(f"Draw rollouts from every {self.terms.unit}, to see smaller effects.")
+        else:
+            step = steps.faithfulness()
         return Finding("The search confirmed no anchor.", step)
 
     def _unanchored(self) -> Finding:

@@ -62,8 +62,8 @@ class Steps:
             return Step("resample", "Repeat the run with --rollouts N, for every part of the trace.")
         return self._drawing("resample", advice, "top-up", None)
 
-    def search(self) -> Step:
-        return Step("search", "Search on, with more rollouts (--search). What is drawn is kept.")
+    def search(self, advice: str) -> Step:
+        return Step("search", f"{advice} (--search). What is drawn is kept.")
 
     def raise_limit(self) -> Step:
         if self.manifest.settings.task:
