@@ -28,10 +28,11 @@ _computing = Lock()
 
 
 def warm_up() -> None:
-    """What no study changes."""
+    """What no study changes, and then the study that the page opens on if it is given none."""
     import_module(".notebooks.trace", __package__)
     specs()
     explorer.script()
+    _first_look(QueryParams())
 
 
 def with_first_look(app: ASGIApp, base_url: str) -> ASGIApp:

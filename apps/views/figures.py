@@ -131,7 +131,9 @@ def _axis(title: str) -> list[str]:
 def _along(chart: Any, opened: Opened, **values: Any) -> Any:
     values["sentences"] = len(opened.texts)
     chart = chart.add_params(*(alt.param(name, value=value) for name, value in values.items()))
-    return chart.configure_axis(titleFontWeight="normal", titleFontSize=10, gridOpacity=0.4)
+    return chart.configure_view(stroke=None).configure_axis(
+        titleFontWeight="normal", titleFontSize=10, gridOpacity=0.4
+    )
 
 
 def _key(terms: Terms) -> alt.LayerChart:

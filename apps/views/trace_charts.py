@@ -55,7 +55,7 @@ def importance_marks(
     base = alt.Chart(scores).transform_filter("isValid(datum.value)")
     y = alt.Y("value:Q", title=y_title, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
     floor = (
-        base.transform_filter("isValid(datum.floor)")
+        base.transform_filter("isValid(datum.floor) && !datum.faint")
         .transform_calculate(
             left="datum.index - 0.5", right="datum.index + 0.5", bottom="signed ? -datum.floor : 0"
         )

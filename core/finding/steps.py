@@ -54,7 +54,7 @@ class Steps:
         if self.manifest.settings.task:
             return Step("resample", "Repeat the run with more --rollouts, to tell effects from chance.")
         return self._drawing(
-            "top up", "Draw rollouts on both sides of it, to tell it from chance.", "top-up", sentence
+            "top up", f"Draw rollouts around sentence {sentence}, to tell it from chance.", "top-up", sentence
         )
 
     def resample(self, advice: str) -> Step:

@@ -60,7 +60,7 @@ function details(app) {
     const shown = Object.entries(methods).filter(([method]) => app.more || method === app.method || method === "resampling");
     return [
       probability != null && h("p", { class: "caption", title: help.anchor },
-        h("b", {}, app.rows[index].anchor ? "◆ Anchor. " : "Not an anchor. "), app.more && `Probability that ${app.terms.measure} changes here: ${percent(probability)}.`),
+        h("b", {}, app.rows[index].anchor ? "◆ Anchor. " : app.rows[index].faint ? "The search did not test it. " : "Not an anchor. "), app.more && `Probability that ${app.terms.measure} changes here: ${percent(probability)}.`),
       h("table", { class: "al-table scores" }, shown.map(line)),
     ];
   }
