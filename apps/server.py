@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import sys
-import warnings
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -16,13 +15,17 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from ..core.agents import forbid_tasks
-from ..core.errors import AnchorlabError, AnchorlabWarning
+from ..core.errors import AnchorlabError
 from . import jobs, site
+from .assets import with_assets
+from .first_look import warm_up, with_first_look
 from .guards import one_login, only_own_pages
 from .views import page
 
 LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 2718
+# marimo copies a sheet of this title into each control.
+_CONTROLS = f"<style title='marimo-custom'>{page.static('controls.css')}</style>"
 
 
 def serve(
@@ -44,9 +47,9 @@ def serve(
         forbid_tasks()
     listener = _listen(host, port)
     site.set_current(shown)
-    warnings.simplefilter("ignore", AnchorlabWarning)  # the pages show them
+    jobs.hear_warnings()
     app = _build(shown, token)
-    Thread(target=_warm_up, daemon=True).start()
+    Thread(target=warm_up, daemon=True).start()
 
     path = page.url(first_page, first_study, **({"access_token": token} if token and show_token else {}))
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{path}"
@@ -68,20 +71,15 @@ def _build(shown: site.Site, token: str | None) -> ASGIApp:
         asset_url=shown.base_url,  # one address for all pages, so that the browser fetches them once
         quiet=True,
         token=token,
-        html_head=f"<style>{page.static('page.css')}</style>",
+        html_head=f"<style>{page.static('page.css')}{page.static('finding.css')}</style>" + _CONTROLS,
     )
     for path in page.pages():
         notebook = Path(__file__).parent / "notebooks" / f"{path or 'home'}.py"
         builder = builder.with_app(path=f"{shown.base_url}/{path}".rstrip("/"), root=str(notebook))
     app = one_login(builder.build(), shown.base_url, page.pages())
-    return only_own_pages(app, only_local=not shown.read_only)
-
-
-def _warm_up() -> None:
-    """What the first visitor to a trace would otherwise wait for."""
-    from .views.trace_charts import specs
-
-    specs()
+    return only_own_pages(
+        with_assets(with_first_look(app, shown.base_url), shown.base_url), only_local=not shown.read_only
+    )
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -50,10 +50,12 @@ def save(chart: alt.TopLevelMixin, file: Path) -> None:
 def stacked(charts: Mapping[str, Any]) -> alt.VConcatChart | None:
     """Each under its title, without those that are None."""
     parts = [
-        chart.properties(title=alt.Title(title, anchor="start"), background=alt.Undefined)
+        chart.properties(title=alt.Title(title, anchor="start"))
         for title, chart in charts.items()
         if chart is not None
     ]
+    for part in parts:
+        part.background = alt.Undefined  # only the whole may have one
     return alt.vconcat(*parts).resolve_scale(color="independent") if parts else None
 
 
@@ -129,7 +131,9 @@ def _axis(title: str) -> list[str]:
 def _along(chart: Any, opened: Opened, **values: Any) -> Any:
     values["sentences"] = len(opened.texts)
     chart = chart.add_params(*(alt.param(name, value=value) for name, value in values.items()))
-    return chart.configure_axis(titleFontWeight="normal", titleFontSize=10, gridOpacity=0.4)
+    return chart.configure_view(stroke=None).configure_axis(
+        titleFontWeight="normal", titleFontSize=10, gridOpacity=0.4
+    )
 
 
 def _key(terms: Terms) -> alt.LayerChart:

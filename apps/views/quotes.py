@@ -13,13 +13,14 @@ SIZES = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": 0.3,
     "Qwen/Qwen3-1.7B": 4.1,
     "deepseek-ai/DeepSeek-R1-Distill-Qwen-1.5B": 3.6,
+    "HuggingFaceTB/SmolLM3-3B": 6.2,
     "deepseek-ai/DeepSeek-R1-Distill-Qwen-14B": 30,
 }
 
 
 def download(model: str) -> list[str]:
     """A warning, if the model would first be fetched."""
-    if not model or is_downloaded(model):
+    if not model or model[0] in "/.~" or is_downloaded(model):
         return []
     size = f"about {SIZES[model]:g} GB" if model in SIZES else "about 2 GB for each billion parameters"
     return [f"{model} is not on this machine, so it will be downloaded first: {size}."]

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
@@ -22,7 +21,6 @@ from ...core.labels import Audit
 from ...core.study import Results
 from ...core.unlearning import Unlearning
 from . import comparison_charts, corpus_charts, figures, result_charts
-from .audit import confusion_chart
 from .faithfulness.marks import curve
 from .faithfulness.wording import MEASURES, TITLES
 from .whitebox import charts as whitebox
@@ -113,14 +111,13 @@ def _suppression(found: Internals, study: str | None = None) -> Any:
 
 
 def _layers(found: Internals) -> Any:
-    return figures.stacked(
-        {
-            f"{'all the reasoning' if pd.isna(sentence) else f'sentence {sentence}'}, {mode}": whitebox.by_layer(
-                rows, "effect", "control", "log-probability lost (nats)"
-            )
-            for (mode, sentence), rows in found.layer_ablation().groupby(["mode", "sentence"], dropna=False)
-        }
-    )
+    charts = {}
+    for (mode, sentence), rows in found.layer_ablation().groupby(["mode", "sentence"], dropna=False):
+        span = "all the reasoning" if pd.isna(sentence) else f"sentence {sentence}"
+        charts[f"{span}, {mode}"] = whitebox.by_layer(
+            rows, "effect", "control", "log-probability lost (nats)"
+        )
+    return figures.stacked(charts)
 
 
 def _patching(found: Internals) -> Any:
@@ -132,19 +129,9 @@ def _scores_agree(found: Internals, **scoring: Any) -> Any:
 
 
 def _leading_heads(found: Internals) -> pd.DataFrame:
-    """Or else the first table that it has."""
-    tables = (
-        lambda: found.heads().query("receiver"),
-        found.layer_ablation,
-        found.head_ablation,
-        found.head_patching,
-    )
+    """The receivers, or else an ablation of heads, which has no chart, or else what has been measured."""
+    tables = (lambda: found.heads().query("receiver"), found.head_ablation)
     return next((table for read in tables if len(table := read())), found.models())
-
-
-def _confusion(audit: Audit) -> alt.LayerChart | None:
-    names = audit.summary[["first", "second"]].iloc[0]
-    return confusion_chart(audit.confusion, *names) if len(audit.confusion) else None
 
 
 def _leading_importance(corpus: Corpus) -> pd.DataFrame:
@@ -215,6 +202,9 @@ SHOWN: dict[type, Showing] = {
         lambda found: [*found.findings(), *found.notices()],
     ),
     Audit: Showing(
-        "Two sets of labels", {"confusion": _confusion}, lambda audit: audit.summary, lambda _: []
+        "Two sets of labels",
+        {"confusion": result_charts.confusion},
+        lambda audit: audit.summary,
+        lambda _: [],
     ),
 }

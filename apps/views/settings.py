@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import marimo as mo
+
 from ...core.defaults import THRESHOLD
 from ...core.outcomes import Terms, outcome_names
 from ..opened import Opened
+from . import page
 from .controls import Controls, chosen_among
 from .place import Place
 
@@ -49,6 +52,23 @@ def score_controls(place: Place, *opened: Opened) -> Controls:
     return controls
 
 
+def more_switch(place: Place) -> Controls:
+    controls = Controls(place)
+    controls.checkbox("more", "Show the other methods and their settings")
+    return controls
+
+
+def settings_row(place: Place, switch: Controls, *others: Controls) -> mo.Html:
+    """The settings are behind the switch, but for the outcome and for any that is not at its default."""
+    shown = [
+        element
+        for controls in others
+        for name, element in controls.elements.items()
+        if switch["more"] or name == "outcome" or (name in View.__annotations__ and place.get(name))
+    ]
+    return page.row(*switch.elements.values(), *shown)
+
+
 def chosen_outcome(place: Place, opened: Opened) -> Any:
     """What the menu of `score_controls` shows, for a cell that must not run again with it."""
     outcomes = list(_outcomes([opened]).values()) or [None]
@@ -66,7 +86,8 @@ def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
 
 
 def view_of(controls: Controls) -> View:
-    return View(**controls.value)
+    """All the rollouts are None however they are asked for, so that what was computed of them is found."""
+    return View(**controls.value | ({} if controls.changed("rollouts") else {"rollouts": None}))
 
 
 def link_controls(place: Place, opened: Opened) -> Controls:

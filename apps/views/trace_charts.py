@@ -26,7 +26,10 @@ def _specs(unit: str) -> dict[str, Any]:
 
 def _x(field: str, title: str | None = None) -> alt.X:
     scale = alt.Scale(domain=alt.ExprRef("[-0.5, sentences - 0.5]"), nice=False)
-    return alt.X(f"{field}:Q", scale=scale, title=title, axis=alt.Axis(tickMinStep=1, format="d", grid=False))
+    whole = "datum.value % 1 ? '' : datum.value"  # a trace of two turns gets ticks between them
+    return alt.X(
+        f"{field}:Q", scale=scale, title=title, axis=alt.Axis(tickMinStep=1, labelExpr=whole, grid=False)
+    )
 
 
 def _y_axis(**options: Any) -> alt.Axis:
@@ -36,17 +39,12 @@ def _y_axis(**options: Any) -> alt.Axis:
 
 
 def _columns(tooltip: list[alt.Tooltip]) -> alt.Chart:
-    """One clickable column per sentence, framed when it is the selected one."""
+    """One unseen column per sentence, to click and to hover over."""
     return (
         alt.Chart(alt.NamedData("scores"))
         .transform_calculate(left="datum.index - 0.5", right="datum.index + 0.5")
-        .mark_rect(fill=HELPS, fillOpacity=0.1, stroke="currentColor", cursor="pointer", aria=False)
-        .encode(
-            _x("left"),
-            x2="right:Q",
-            tooltip=tooltip,
-            opacity=alt.when("datum.index === selected").then(alt.value(0.6)).otherwise(alt.value(0)),
-        )
+        .mark_rect(opacity=0, cursor="pointer", aria=False)
+        .encode(_x("left"), x2="right:Q", tooltip=tooltip)
     )
 
 
@@ -57,7 +55,7 @@ def importance_marks(
     base = alt.Chart(scores).transform_filter("isValid(datum.value)")
     y = alt.Y("value:Q", title=y_title, axis=_y_axis(), scale=alt.Scale(domain=alt.ExprRef("extent")))
     floor = (
-        base.transform_filter("isValid(datum.floor)")
+        base.transform_filter("isValid(datum.floor) && !datum.faint")
         .transform_calculate(
             left="datum.index - 0.5", right="datum.index + 0.5", bottom="signed ? -datum.floor : 0"
         )
@@ -169,9 +167,7 @@ def _answers(unit: str) -> alt.LayerChart:
 
 def _finished(chart: alt.LayerChart, height: int) -> dict[str, Any]:
     return (
-        chart.add_params(
-            alt.param("selected", value=-1), alt.param("sentences", value=1), alt.param("graded", value=False)
-        )
+        chart.add_params(alt.param("sentences", value=1), alt.param("graded", value=False))
         .properties(
             width=600,
             height=height,

@@ -40,8 +40,11 @@ class Steps:
             )
             return Step("turn", advice, (), sentence)
         for kind, advice in [
-            ("remove", "Remove it, to test on fresh rollouts whether it is the cause"),
-            ("ban", "Ban its thought from there on, as the model may come back to it"),
+            ("remove", f"Remove sentence {sentence}, to test on fresh rollouts whether it is the cause"),
+            (
+                "ban",
+                f"Ban the thought of sentence {sentence} from there on, as the model may come back to it",
+            ),
         ]:
             if kind not in tried:
                 return self._drawing(kind, f"{advice}.", "intervene", sentence, f"--{kind}")
@@ -51,7 +54,7 @@ class Steps:
         if self.manifest.settings.task:
             return Step("resample", "Repeat the run with more --rollouts, to tell effects from chance.")
         return self._drawing(
-            "top up", "Draw rollouts on both sides of it, to tell it from chance.", "top-up", sentence
+            "top up", f"Draw rollouts around sentence {sentence}, to tell it from chance.", "top-up", sentence
         )
 
     def resample(self, advice: str) -> Step:
@@ -59,13 +62,15 @@ class Steps:
             return Step("resample", "Repeat the run with --rollouts N, for every part of the trace.")
         return self._drawing("resample", advice, "top-up", None)
 
-    def search(self) -> Step:
-        return Step("search", "Search on, with a larger --search. What is drawn is kept.")
+    def search(self, advice: str) -> Step:
+        return Step("search", f"{advice} (--search). What is drawn is kept.")
 
     def raise_limit(self) -> Step:
         if self.manifest.settings.task:
             return Step("repeat", "Raise the task's limits or --max-tokens. More rollouts would not help.")
-        advice = "Continue the cut-off rollouts, with a higher --max-tokens. More of them would not help."
+        advice = (
+            "Raise the token limit (--max-tokens), to continue those cut off. More rollouts would not help."
+        )
         return Step("continue", advice)
 
     def rate(self) -> Step:
