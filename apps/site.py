@@ -11,7 +11,7 @@ from .._study import Study
 from ..core.errors import AnchorlabError
 from ..core.memo import digest, memo_folder
 from ..core.outcomes import OUTCOMES, outcome_name, outcome_names, trace_is_correct
-from ..core.study import MANIFEST, find_studies, setup
+from ..core.study import MANIFEST, Study as Folder, find_studies, setup
 from .examples import FOLDER as EXAMPLES
 from .opened import Opened
 from .salvage import Salvaged
@@ -65,7 +65,7 @@ class Site:
     def is_example(self, path: Path) -> bool:
         return self.examples and path.parent == EXAMPLES
 
-    def can_change(self, study: Study) -> bool:
+    def can_change(self, study: Folder) -> bool:
         return not (self.read_only or self.is_example(study.path) or faults(study))
 
     def peers(self, path: Path | None = None) -> dict[Path, Entry]:
@@ -128,7 +128,7 @@ def salvaged(path: Path, thorough: bool = True) -> Salvaged:
     return _salvaged(path, _stamp(path), thorough)
 
 
-def faults(study: Study) -> list[str]:
+def faults(study: Folder) -> list[str]:
     """What is wrong with the tables that the pages go without."""
     return study.faults if isinstance(study, Salvaged) else []
 

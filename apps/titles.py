@@ -1,7 +1,8 @@
 """A question as one short line of plain text, for menus, which cannot show typeset mathematics."""
 
 import re
-from xml.etree.ElementTree import Element, fromstring
+from contextlib import suppress
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from ..core.errors import printable
 from .views.markup import typeset
@@ -17,7 +18,9 @@ _SHAPES = {
 def title_of(question: str) -> str:
     # XML has no place for what the last pattern finds.
     line = re.sub(r"[\ud800-\udfff\ufffe\uffff]", "", printable(" ".join(question[:_READ].split())))
-    title = " ".join(_plain(fromstring(f"<p>{typeset(line)}</p>")).replace("^∘", "°").split())
+    with suppress(ParseError, RecursionError):  # one odd question must not take the list of studies down
+        line = _plain(fromstring(f"<p>{typeset(line)}</p>")).replace("^∘", "°")
+    title = " ".join(line.split())
     return title if len(title) <= _LONGEST else f"{title[: _LONGEST - 1]}…"
 
 

@@ -74,7 +74,8 @@ class Controls:
             return default if (text := self._store.get(name)) is None else text
 
         self._readers[name] = lambda: typed().strip()
-        look = {"label": label, "debounce": False, "on_change": self._changer(name, default)} | look
+        look |= {"label": label, "on_change": self._changer(name, default)}
+        look.setdefault("debounce", False)  # or a button pressed at once would miss the last keys
         self.elements[name] = (
             mo.ui.text_area(typed(), rows=rows, full_width=True, **look)
             if rows

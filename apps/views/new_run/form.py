@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import marimo as mo
 
@@ -78,7 +79,7 @@ def order_of(source: Source, file: Path | None, form: Controls, *parts: Controls
         raise AnchorlabError("Type a question first.")
     if source != "question" and not file:
         raise AnchorlabError("Upload a file first.")
-    options = {name: typed[name] or None for name in ("answer", "system") if name in typed}
+    options: dict[str, Any] = {name: typed[name] or None for name in ("answer", "system") if name in typed}
     options |= {name: typed[name] for name in ("max_tokens", "seed", "temperature", "top_p")}
     options |= {name: typed[name] for name in ("tokenizer", "outcome", "rater", "open_ended") if typed[name]}
     options |= {name: value for part in parts for name, value in part.value.items() if value != ""}

@@ -98,6 +98,7 @@ def test_the_page_in_a_browser(measured, tmp_path, visit):
 
         choose(page, "Over", "this trace")
         expect(page.get_by_text("One problem cannot show")).to_be_visible()
+        expect(page.get_by_text("Layer 0, head 0.")).to_be_visible()
         slide(page, "Gap", "End")
         expect(page.get_by_text("a gap of 32 needs 36 sentences")).to_be_visible()
 
