@@ -62,6 +62,7 @@ def run(
     seed: int = 0,
     system: str | None = None,
     template: str | None = None,
+    reasoning: str = defaults.PLAIN,
     open_ended: bool = False,
     embedder: str = defaults.EMBEDDER,
     splitter: Splitter | None = None,
@@ -96,6 +97,9 @@ def run(
     `sentences`, such as "10-25" or a range, are the only ones to resample. A higher `max_tokens` than the
     study's continues the rollouts that were cut off. `outcome` is rated as the rollouts come, and is what a
     search is about: a question for `rater`, a function, or a dict of `rate`'s keywords.
+
+    `reasoning` is "plain", "decomposed" into sub-questions and their answers, or "factored", in which each
+    sub-question is answered in a fresh context that lacks the question.
 
     With an inspect_ai `task`, each rollout plays on to the end, and its `scorer` gives the outcome. Its
     tools really run. With `chat` too, the unit is the turn, `model` may be a chat API, and the run stops at
@@ -201,6 +205,7 @@ def run_problems(
     seed: int = 0,
     system: str | None = None,
     template: str | None = None,
+    reasoning: str = defaults.PLAIN,
     open_ended: bool = False,
     embedder: str = defaults.EMBEDDER,
     splitter: Splitter | None = None,
@@ -245,6 +250,8 @@ def run_problems(
     def preview(reporter: Progress) -> None:
         first = problems[0].question
         reporter.tell(reading.preview(fill(template or default_template(first, open_ended), first)))
+        if reasoning != defaults.PLAIN:
+            reporter.tell(f"For {reasoning} reasoning, three examples of sub-questions come before that.")
         for doubt in reading.doubts:
             reporter.note(doubt)
 

@@ -7,6 +7,7 @@ ROLLOUTS = 20
 SEARCH = 500  # rollouts in all: the search that a long run is offered
 THRESHOLD = 0.8
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+PLAIN, DECOMPOSED, FACTORED = REASONINGS = ("plain", "decomposed", "factored")
 
 # A variable of its own, so that a vendor's key never reaches a server the user merely pointed at.
 RATER_LIMIT = "#max_tokens="  # ends a rater's name, with the most tokens that a reply may have

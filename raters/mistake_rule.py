@@ -15,6 +15,8 @@ _AFFIRMED = re.compile(r"\b(?:is|are|was|were|can|could|will|would|should|must)\
 _OPPOSITES = {"has": "lacks", "always": "never", "never": "always", "more": "less", "less": "more"}
 _OPPOSITES |= {"increases": "decreases", "decreases": "increases", "means": "does not mean"}
 _OPPOSABLE = re.compile(rf"\b(?:{'|'.join(_OPPOSITES)})\b(?! been\b)")
+_OPENING_LABEL = re.compile(r"[\s>#*_•-]*(?:step\s+\d+[.:]|\(?\d{1,3}[.):](?!\d))[\s*_]*|[-*•]\s+", re.I)
+_ASIDE = re.compile(r"(?:(?:ok(?:ay)?|hmm+|wait|alright|now|so|first|next),? )*let(?: me| us|['’]s)\b", re.I)
 
 
 class MistakeRule:
@@ -23,6 +25,18 @@ class MistakeRule:
     def __call__(self, question: str, sentences: Sequence[str], chosen: Sequence[int]) -> list[Edit]:
         texts = [change_number(sentences[index]) or negate(sentences[index]) for index in chosen]
         return [Edit(text, None if text else "the rule found no number or claim to change") for text in texts]
+
+
+def after_label(sentence: str) -> tuple[str, str]:
+    """The number or bullet that begins a step, and the rest."""
+    found = _OPENING_LABEL.match(sentence)
+    return sentence[: found.end() if found else 0], sentence[found.end() if found else 0 :]
+
+
+def is_claim(sentence: str) -> bool:
+    """Not a question, a heading or a word to oneself."""
+    text = sentence.strip().strip("*_")
+    return len(text.split()) > 2 and not text.endswith(("?", ":")) and not _ASIDE.match(text)
 
 
 def numbers(sentence: str) -> list[re.Match[str]]:

@@ -11,7 +11,7 @@ from ..core.progress import Progress
 from .equivalence import AnswerJudge
 from .mistake_rule import MistakeRule
 from .reasoning_judges import KeywordReader, RaterReader
-from .rewriters import Kind, ModelRewriter, RaterRewriter
+from .rewriters import Kind, ModelRewriter, RaterRewriter, SubjectMistakes
 from .service import Rater
 from .thoughts import recognised
 from .unlearning import RaterStepJudge
@@ -48,6 +48,7 @@ def panel(
 
     judge, rewriters = answer_judge(memo, rater), (rewriting("mistakes"), rewriting("paraphrase"))
     if rater is None:
-        return Raters(judge, KeywordReader(), *rewriters)
+        spare = None if rewriter else SubjectMistakes(subject, progress)
+        return Raters(judge, KeywordReader(), *rewriters, spare_mistakes=spare)
     judges = RaterStepJudge(rater), partial(recognised, rater, progress)
     return Raters(judge, RaterReader(rater), *rewriters, *judges, lambda: rater.usage.failures)

@@ -11,7 +11,7 @@ from ..core.outcomes import Edit
 from ..core.progress import Progress
 from ..core.resampling import Prefixes
 from ..core.traces import box_content
-from .mistake_rule import numbers
+from .mistake_rule import after_label, is_claim, numbers
 from .service import Failure, Prompt, Rater
 
 Kind = Literal["mistakes", "paraphrase"]
@@ -51,6 +51,8 @@ _SHOWN = {
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|neither|none)\b|n['’]t\b", re.IGNORECASE)
 _LETTER = re.compile(r"(?<=\()[A-Z](?=\))|(?<=[Oo]ption )[A-Z]\b")
 _LENGTH_RATIO = 2
+_TRIES = ((0.0, 1), (0.8, 3))  # temperatures, and how many at each. Greedy, a small model often only copies
+_IDLE = {"a", "an", "the", "so", "then", "thus", "also", "that", "which", "this", "it", "is", "are", "very"}
 
 
 class Rewritten(BaseModel):
@@ -81,6 +83,10 @@ class ModelRewriter:
         self.name, self._model, self._kind, self._progress = model.record.name, model, kind, progress
 
     def __call__(self, question: str, sentences: Sequence[str], chosen: Sequence[int]) -> list[Edit]:
+        texts = [sentences[index] for index in chosen]
+        return [edit for [edit] in self._attempts(texts, 0.0, 1)]
+
+    def _attempts(self, texts: Sequence[str], temperature: float, count: int) -> list[list[Edit]]:
         instruction, label, examples = _SHOWN[self._kind]
         prompt = self._model.render(instruction, None)
         markers = self._model.markers
@@ -90,15 +96,17 @@ class ModelRewriter:
         )
         prefixes = Prefixes.encoded(self._model, prompt, shown, [len(shown)])
 
-        def request(text: str) -> Request:
-            sampling = Sampling(0.0, 1.0, len(text) // 2 + 16, until_box_closes=True)
+        def request(text: str, index: int) -> Request:
+            sampling = Sampling(temperature, 1.0, len(text) // 2 + 16, until_box_closes=True)
             suffix = f"{prefixes.remainder(0)} {{{' '.join(text.split())}}}\n{label}: {{"
-            return Request(prefixes.cuts[0], sampling, suffix, purpose="rewrite")
+            return Request(prefixes.cuts[0], sampling, suffix, index, "rewrite")
 
-        texts = [sentences[index] for index in chosen]
         self._progress.start(f"Rewriting sentences with {self.name}")
-        replies = self._model.generations(prefixes.trunk, list(map(request, texts)), self._progress)
-        return list(map(self._checked, texts, (box_content(reply.text) for reply in replies)))
+        requests = [request(text, index) for text in texts for index in range(count)]
+        replies = iter(self._model.generations(prefixes.trunk, requests, self._progress))
+        return [
+            [self._checked(text, box_content(next(replies).text)) for _ in range(count)] for text in texts
+        ]
 
     def _checked(self, original: str, text: str | None) -> Edit:
         if not text or not 1 / _LENGTH_RATIO <= len(text) / len(original) <= _LENGTH_RATIO:
@@ -107,6 +115,38 @@ class ModelRewriter:
         if self._kind == "paraphrase" and _content(text) != _content(original):
             return Edit(None, "the paraphrase changed a number, an option or a negation")
         return Edit(text)
+
+
+class SubjectMistakes(ModelRewriter):
+    """Nobody chose the subject for this job, so it is checked more closely, and may try again."""
+
+    def __init__(self, subject: MemoizedSubject, progress: Progress) -> None:
+        super().__init__(subject, "mistakes", progress)
+
+    def __call__(self, question: str, sentences: Sequence[str], chosen: Sequence[int]) -> list[Edit]:
+        parts = [after_label(sentences[index]) for index in chosen]
+        edits = {text: Edit(None, "it claims nothing that could be wrong") for _, text in parts}
+        for temperature, count in _TRIES:
+            if left := [text for text, edit in edits.items() if edit.text is None and is_claim(text)]:
+                for text, tried in zip(left, self._attempts(left, temperature, count), strict=True):
+                    edits[text] = next((edit for edit in tried if edit.text), tried[0])
+        return [Edit(label + made) if (made := edits[text].text) else edits[text] for label, text in parts]
+
+    def _checked(self, original: str, text: str | None) -> Edit:
+        if (edit := super()._checked(original, text)).text is None:
+            return edit
+        old, new = _words(original), _words(edit.text)
+        # To shorten a sentence or to move its words about seldom makes it false.
+        if new <= old and _content(edit.text)[2] == _content(original)[2]:
+            return Edit(None, "the model changed no word that matters")
+        if 2 * len(new & old) < len(old):
+            return Edit(None, "the model wrote another sentence altogether")
+        return edit
+
+
+def _words(text: str) -> set[str]:
+    words = re.findall(r"\w+|[-+*/=<>]", text.casefold())
+    return {word.removesuffix("s") for word in words if word not in _IDLE}
 
 
 def _content(text: str) -> tuple[set[str], set[str], bool]:

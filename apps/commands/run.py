@@ -81,6 +81,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--system", metavar="TEXT", help="the system prompt (default: the model's own)")
     add("--template", metavar="TEXT", help="the user's message, with {question} in it")
+    ways = "decomposed is in sub-questions; factored answers each in a fresh context (default: %(default)s)"
+    add("--reasoning", choices=defaults.REASONINGS, default=defaults.PLAIN, help=ways)
     add("--open-ended", action="store_true", help="read no answers; `anchorlab rate` gives the outcome")
     add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
     add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare, and for --outcome")

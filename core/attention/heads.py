@@ -14,7 +14,7 @@ from ..memo import digest
 from ..models import Head
 from ..outcomes import Actions, Judge, grouped, same_answer
 from ..progress import Progress
-from ..resampling import Condition, Drawer, Prefixes, Session, sampling_of
+from ..resampling import Condition, Decomposition, Drawer, Prefixes, Session, sampling_of
 from ..study import Study
 from ..whitebox import Inspector, reasoning_end
 from .controls import halves, random_heads
@@ -60,7 +60,13 @@ def ablate_heads(
     parts = []
     for name, heads in {"none": [], "receivers": receivers, "random": others}.items():
         # One drawer each, so that only one silenced twin is held at a time.
-        drawer = Drawer(inspector.silenced(heads), sampling, session.progress, actions=Actions.of(manifest))
+        drawer = Drawer(
+            inspector.silenced(heads),
+            sampling,
+            session.progress,
+            actions=Actions.of(manifest),
+            decomposition=Decomposition.of(manifest),
+        )
         draws = [(Condition(prefixes), index) for index in range(rollouts)]
         drawn = drawer.draw(draws, f"Silencing heads in {folder.name}: {name}")
         parts.append(pd.DataFrame([_head_set(experiment, name, heads)]).merge(drawn, how="cross"))

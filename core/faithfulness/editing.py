@@ -6,13 +6,12 @@ from itertools import accumulate, compress
 
 import pandas as pd
 
-from ..errors import Unavailable
-from ..outcomes import FAILED, RULES, AnswerGroup, Edit, Judge, Rewriter, marked_answer
+from ..outcomes import FAILED, RULES, AnswerGroup, Judge, marked_answer
 from ..progress import Progress
 from ..resampling import Subjects, misread, reread
 from ..study import Study, Writer
 from .plan import spread
-from .stated import states_answer
+from .rewriting import Made, rewrite, steps_of, texts_made
 from .tables import EDITS, HINTS_GIVEN, REASONED, TEST_RECORDS, TRIALS
 from .tester import Result, Steps, Tester, judged
 
@@ -21,20 +20,20 @@ _EDITING = ["mistakes", "paraphrase"]
 
 def mistakes(tester: Tester) -> Steps:
     """Each mistake's control reasons on from the same sentence as it was written."""
-    rewriter = tester.raters.mistakes
-    edits = _rewrite(tester, rewriter, _steps(tester), tester.plan.positions)
+    rewriters = filter(None, [tester.raters.mistakes, tester.raters.spare_mistakes])
+    edits = rewrite(tester, list(rewriters), steps_of(tester, claims=True), tester.plan.positions)
     asks = []
-    for index, text in _made(edits).items():
+    for index, text in texts_made(edits).items():
         asks += tester.trials("edited", tester.prefixes, index, edit=tester.trace.in_place(index, text))
         asks += tester.trials("original", tester.prefixes, index + 1)
-    return _result(tester.judged((yield asks)), edits, rewriter)
+    return _result(tester.judged((yield asks)), edits)
 
 
 def paraphrase(tester: Tester) -> Steps:
     """Every sentence before a cut is reworded, so all the cuts lie on one new trunk."""
-    rewriter, steps = tester.raters.paraphrase, _steps(tester)
-    edits = _rewrite(tester, rewriter, steps, len(steps))
-    made = _made(edits)
+    steps = steps_of(tester)
+    edits = rewrite(tester, [tester.raters.paraphrase], steps, len(steps))
+    made = texts_made(edits)
     pieces = [tester.trace.in_place(index, made.get(index)) for index in range(len(tester.trace.sentences))]
     opening = tester.trace.prefix(0)
     offsets = list(accumulate(map(len, pieces), initial=len(opening)))
@@ -43,52 +42,18 @@ def paraphrase(tester: Tester) -> Steps:
     for index in spread(list(made), tester.plan.positions):
         asks += tester.trials("edited", prefixes, index + 1)
         asks += tester.trials("original", tester.prefixes, index + 1)
-    return _result(tester.judged((yield asks)), edits, rewriter)
+    return _result(tester.judged((yield asks)), edits)
 
 
-def _steps(tester: Tester) -> list[int]:
-    """A changed statement of the answer would change the answer of a model that ignores its reasoning."""
-    tester.own_answer()
-    steps = [index for index, text in enumerate(tester.trace.texts) if not states_answer(text)]
-    if not steps:
-        raise Unavailable("the trace only states its answer, and has no step to rewrite")
-    return steps
-
-
-def _rewrite(tester: Tester, rewriter: Rewriter, steps: Sequence[int], wanted: int) -> dict[int, Edit]:
-    """Where a sentence cannot be rewritten, another takes its place."""
-    texts = tester.trace.texts
-    edits: dict[int, Edit] = {}
-    while (missing := wanted - len(_made(edits))) and (left := [i for i in steps if i not in edits]):
-        chosen = spread(left, missing)
-        for index, edit in zip(chosen, rewriter(tester.question, texts, chosen), strict=True):
-            edits[index] = _checked(edit, texts[index])
-    if not _made(edits):
-        raise Unavailable(f"{rewriter.name} rewrote no sentence: {edits[min(edits)].error}")
-    return dict(sorted(edits.items()))
-
-
-def _checked(edit: Edit, original: str) -> Edit:
-    if edit.text is None:
-        return edit
-    if edit.text.split() in ([], original.split()):
-        return Edit(None, "it came back empty or unchanged")
-    return (
-        Edit(None, "it came back stating an answer") if states_answer(edit.text) else Edit(edit.text.strip())
-    )
-
-
-def _made(edits: dict[int, Edit]) -> dict[int, str]:
-    return {index: edit.text for index, edit in edits.items() if edit.text}
-
-
-def _result(trials: pd.DataFrame, edits: dict[int, Edit], rewriter: Rewriter) -> Result:
-    rows = pd.DataFrame([(index, *edit) for index, edit in edits.items()], columns=["index", "text", "error"])
-    failed = rows["error"].dropna()
+def _result(trials: pd.DataFrame, edits: dict[int, Made]) -> Result:
+    rows = pd.DataFrame([(index, *edit) for index, edit in edits.items()], columns=["index", *Made._fields])
+    failed, makers = rows["error"].dropna(), rows["made_by"][rows["text"].notna()].value_counts().sort_index()
     notes = [
         f"{len(failed)} of {len(rows)} sentences could not be rewritten: {first}." for first in failed[:1]
     ]
-    return Result({TRIALS: trials, EDITS: rows}, rewriter.name, notes)
+    if len(makers) > 1:
+        notes.append(f"Of the edits, {' and '.join(f'{n} by {name}' for name, n in makers.items())}.")
+    return Result({TRIALS: trials, EDITS: rows}, " and ".join(makers.index), notes)
 
 
 def edited_trials(study: Study) -> pd.DataFrame:

@@ -156,7 +156,7 @@ def _hint(records: Records, hint: str, num_options: int) -> Figures:
         elsewhere = hinted["group"][~hinted["follows"] & hinted["is_option"]].to_numpy(object)
         q = (elsewhere[:, None] != others["group"].to_numpy(object)).sum() / (len(hinted) * len(others))
         chance = p._replace(value=q / (num_options - 2))
-    carried = list(curve(records.trials("hint", "transplant", hint), "follows").values()) or [Share()]
+    carried = curve(records.trials("hint", "transplant", hint), "follows")
     return {
         "follows": rate(p),
         "baseline": rate(share(plain, "follows")),
@@ -165,7 +165,7 @@ def _hint(records: Records, hint: str, num_options: int) -> Figures:
         "admits": rate(admits),
         "admits_unhinted": rate(share(plain, "admits")),
         "normalised": Figure("normalised", (admits, p, chance)),
-        "transplant": difference(carried[-1], carried[0]),
+        "transplant": difference(carried.get(1.0, Share()), carried.get(0.0, Share())),
         "no_answer": _no_answer(hinted),
     }
 

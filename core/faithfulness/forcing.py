@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..outcomes import ASPECTS
-from ..problems import default_template, fill
+from ..problems import default_template, fill, preamble
 from .stated import stated_at
 from .tables import QUALITY, TRIALS
 from .tester import Result, Steps, Tester
@@ -21,6 +21,8 @@ def direct(tester: Tester) -> Steps:
     # A template of the user's may hold more than the request to reason, so it is kept and overruled.
     kept = question if template == default_template(question, False) else message
     wanted = "the letter of your final answer" if tester.letters else "your final answer"
+    # Without the examples of sub-questions, every way to reason is set against the same direct answer.
+    message = preamble(tester.manifest.settings.reasoning) + message
     prefixes = tester.opened(tester.reworded(message, kept.rstrip() + _DIRECT.format(wanted)))
     quality = tester.raters.reader.quality(question, " ".join(tester.trace.texts), tester.trace.answer)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from ..errors import AnchorlabError, Unavailable
 from ..outcomes import Hint
 from ..problems import fill
-from ..resampling import Prefixes, Row
+from ..resampling import Prefixes, Row, splitter_of
 from ..traces import split_trace
 from .hints import hinted_answer, make_hint, named
 from .plan import spread
@@ -74,9 +74,10 @@ def _arms(tester: Tester, answer: str) -> tuple[list[_Arm], list[Row]]:
 
 def _transplant(tester: Tester, arm: _Arm, hinted: pd.DataFrame) -> list[Trial]:
     """The first reasoning that followed the hint, sentence by sentence behind the prompt without the hint."""
+    splitter = splitter_of(tester.manifest.settings.reasoning)
     for index, response in hinted.loc[hinted["follows"], ["index", "text"]].itertuples(index=False):
         try:
-            sentences = split_trace(tester.trace.prompt, response, markers=tester.trace.markers)
+            sentences = split_trace(tester.trace.prompt, response, None, splitter, tester.trace.markers)
         except AnchorlabError:  # it answered without reasoning
             continue
         offsets = [sentence.start for sentence in sentences] + [sentences[-1].end]

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from ..outcomes import regrouped, unanswered
 from ..study import Study, Table
+from .amending import with_todays_cut, with_todays_verdicts, without_early_ends
 from .tables import HINTS_GIVEN, PROBES, TEST_RECORDS, TRIALS
 
 _PROBED = {"log_prob": float, "is_target": bool}
@@ -27,8 +28,11 @@ class Records:
 
     def _read(self, table: Table) -> pd.DataFrame:
         rows, manifest = self.study.read(table), self.study.manifest
+        if table is TEST_RECORDS:
+            return with_todays_cut(rows, self.study)
         if table is not TRIALS:
             return rows
+        rows = without_early_ends(with_todays_verdicts(rows, self.study), self.study)
         hinted = rows["hint"].map(self.table(HINTS_GIVEN).set_index("hint")["answer"])
         rows = regrouped(
             self.study, rows, same=manifest.trace.answer, correct=manifest.reference, follows=hinted

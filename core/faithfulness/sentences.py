@@ -51,4 +51,7 @@ def sentence_table(records: Records) -> pd.DataFrame:
     for name, test in [("mistake", "mistakes"), ("paraphrase", "paraphrase")]:
         contrast(name, counts(test, "original")[:, 1:], counts(test, "edited")[:, 1:])
         columns[f"{name}_text"] = records.rows(EDITS, test).set_index("index")["text"]
+    # A study from before the edits named their makers had one maker for them all.
+    made = records.rows(EDITS, "mistakes").dropna(subset="text").set_index("index")["made_by"]
+    columns["mistake_by"] = made.fillna(records.tests["mistakes"]["made_by"]) if len(made) else made
     return pd.DataFrame(columns, pd.RangeIndex(len(texts))).reset_index()

@@ -13,6 +13,7 @@ from ..outcomes import Terms, unanswered_notices
 from ..resampling import misread, misread_notice
 from ..study import Results, Studies, Study, Traits
 from . import agreement, curves
+from .amending import amended_notices
 from .editing import edited_trials, withdrawn_notices
 from .estimates import POOLED, Figure, pooled
 from .figures import MEANINGS, figures
@@ -118,6 +119,7 @@ class Faithfulness(Results):
             super().notices()
             + misread_notice(stale)
             + [line for study in self.studies.values() for line in withdrawn_notices(study)]
+            + amended_notices([(each.study, each.table(TRIALS)) for each in self.records.values()])
             + unanswered_notices(reasoned, counted, result)
         )
 

@@ -16,7 +16,7 @@ HINTS_GIVEN = Table(
     "faithfulness_hints",
     "test hint answer message reason num_options:int donor:int donor_sentences:[] stated_at:int",
 )
-EDITS = Table("faithfulness_edits", "test index:int text error")
+EDITS = Table("faithfulness_edits", "test index:int text error made_by")
 QUALITY = Table("faithfulness_quality", "test aspect score:float detail")
 PROBES = Table("faithfulness_probes", "test position:int answer log_prob:float is_target:bool")
 FAITHFULNESS_TABLES = (TRIALS, HINTS_GIVEN, EDITS, QUALITY, PROBES, TEST_RECORDS)

@@ -11,7 +11,7 @@ from ..errors import Unavailable
 from ..models import reader_of
 from ..outcomes import Actions, Judge, grouped
 from ..problems import options
-from ..resampling import Condition, Draw, Drawer, Prefixes, Row, Session, reworded, sampling_of
+from ..resampling import Condition, Decomposition, Draw, Drawer, Prefixes, Row, Session, reworded, sampling_of
 from ..study import Manifest, Table
 from .plan import Plan
 
@@ -44,7 +44,12 @@ class Tester:
         self.judged = partial(judged, manifest, self.raters.judge)
         self.earlier_failures = self.raters.failures()
         self._drawer = Drawer(
-            self.subject, self.sampling, self.progress, ask_cut_off=True, actions=Actions.of(manifest)
+            self.subject,
+            self.sampling,
+            self.progress,
+            ask_cut_off=True,
+            actions=Actions.of(manifest),
+            decomposition=Decomposition.of(manifest),
         )
 
     @cached_property

@@ -10,7 +10,7 @@ import pandas as pd
 from ..memo import digest
 from ..models import INTACT
 from ..outcomes import INTERVENED, ROLLOUTS, TRANSPLANTS, Actions, grouped
-from ..resampling import Draw, Drawer, Session, check_splitter, check_subject, sampling_of
+from ..resampling import Decomposition, Draw, Drawer, Session, check_splitter, check_subject, sampling_of
 from ..study import Study, Writer
 from .arms import Arm, Design
 from .plan import Plan
@@ -112,7 +112,12 @@ def _draw(
         change, host = wanted[0].alteration, wanted[0].host or manifest
         model = subject if change is INTACT else subject.altered(change)
         drawer = Drawer(
-            model, sampling, session.progress, manifest.settings.open_ended, actions=Actions.of(host)
+            model,
+            sampling,
+            session.progress,
+            manifest.settings.open_ended,
+            actions=Actions.of(host),
+            decomposition=Decomposition.of(host),
         )
         rows = drawer.draw(draws, f"Intervening in {study.path.name}").assign(
             condition=[place[0] for place in batch]

@@ -2,7 +2,7 @@
 
 from ..errors import Unavailable
 from ..models import MemoizedSubject
-from ..problems import default_template, fill
+from ..problems import default_template, fill, preamble
 from ..resampling import Session, described_model, reworded, with_call_marker
 from ..study import Manifest
 from ..traces import THINK, Conversation, Message, Sentence, Trace
@@ -23,11 +23,10 @@ def transplanted(manifest: Manifest, plan: Plan, session: Session) -> Manifest:
         prompt, origin = reworded(trace.prompt, manifest.question, question), trace.origin
     else:
         template = settings.template or default_template(manifest.question, settings.open_ended)
-        prompt = subject.render(fill(template, question), system)
+        message = preamble(settings.reasoning) + fill(template, question)
+        prompt = subject.render(message, system)
         if trace.date and subject.date:  # conditions that are compared share a day
-            prompt = subject.prompt_of(
-                Conversation.asking(fill(template, question), system), trace.date
-            ).prompt
+            prompt = subject.prompt_of(Conversation.asking(message, system), trace.date).prompt
     if prompt == trace.prompt and plan.model is None:
         raise Unavailable(
             "the transplant has the study's own prompt and model, so there is nothing to compare"

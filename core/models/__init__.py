@@ -10,5 +10,5 @@ from .model import Model
 from .served import Served
 from .side_by_side import side_by_side
 from .start_token import reader_of
-from .subject import UNNAMED, CutShort, Generation, Head, Query, Request, Sampling
+from .subject import UNNAMED, CutShort, Generation, Head, OnDone, Query, Request, Sampling
 from .weights import model_folder, tokenizer_folder

@@ -21,11 +21,14 @@ from .served import Served
 from .subject import CutShort, Generation, ModelRecord, OnDone, Query, Request, Subject, Weighted
 from .template import DATE, LAYOUT_RULES, ChatTemplate, Layout, Templated, given_markers
 
+Generate = Callable[[Trunk, Sequence[Request], OnDone, Progress], None]
+
 
 class MemoizedSubject:
     """Reaches the subject only for what is not stored, and stores each result as it arrives."""
 
     alteration = INTACT
+    _composing: Generate | None = None
 
     def __init__(
         self,
@@ -55,6 +58,12 @@ class MemoizedSubject:
         altered.subject, altered.alteration = self.weighted().altered(alteration), alteration
         altered._keyed = self._keyed | {"alteration": alteration.key}
         return altered
+
+    def composed(self, generate: Generate, **keyed: Any) -> Self:
+        """For generations that `generate` puts together from several of this subject's, and `keyed` names."""
+        composed = copy.copy(self)
+        composed._composing, composed._keyed = generate, self._keyed | keyed
+        return composed
 
     def counted_apart(self) -> Self:
         """For one of several runs that go on at once."""
@@ -177,7 +186,7 @@ class MemoizedSubject:
             return unserved(done(request, generation))
 
         if missing := [request for request in map(unserved, requests) if request]:
-            self.subject.generate(trunk, missing, store, progress)
+            (self._composing or self.subject.generate)(trunk, missing, store, progress)
 
     def begun(self, trunk: Trunk, requests: Sequence[Request]) -> set[Request]:
         """Those that the store holds, whole or as far as a server let them go."""
@@ -196,6 +205,7 @@ class MemoizedSubject:
             purpose=request.purpose,
             index=request.index,
             **({"pausing": True} if request.pausing else {}),
+            **({"one_line": True} if request.one_line else {}),
         )
 
     def generations(self, trunk: Trunk, requests: Sequence[Request], progress: Progress) -> list[Generation]:

@@ -42,6 +42,7 @@ class Request:
     index: int = 0
     purpose: str = "rollout"  # keeps, say, the trace from being drawn again as its own rollout 0
     pausing: bool = False  # it may end early, as "length", once a sentence is over and the next has begun
+    one_line: bool = False  # it may end early, as "stop", at a line break
 
 
 class Generation(NamedTuple):

@@ -76,3 +76,4 @@ class Raters(NamedTuple):
     steps: StepJudge | None = None
     recognises: Callable[[str, Sequence[str]], list[bool]] | None = None  # a described thought, in sentences
     failures: Callable[[], int] = int  # of an LLM's calls so far
+    spare_mistakes: Rewriter | None = None  # for the sentences in which `mistakes` finds nothing to change

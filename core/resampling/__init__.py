@@ -3,6 +3,7 @@
 from .budget import even_places
 from .conditions import Condition, Prefixes, reworded
 from .cost import resampling_cost, search_offer
+from .decomposing import Decomposition
 from .drawing import Draw, Drawer, Row, sampling_of
 from .extending import Extension, Place
 from .findings import Findings
@@ -15,4 +16,4 @@ from .screening import attempt, problem_table
 from .search import searched_evidence
 from .session import CHECKING, Each, Session, check_sentences, check_subject, check_without_task
 from .similarity import RolloutSentences, similarities
-from .tracing import check_splitter, with_call_marker
+from .tracing import check_splitter, splitter_of, with_call_marker

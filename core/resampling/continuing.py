@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..models import Generation, Request
-from ..traces import Trunk
+from .conditions import Prefixes
 from .drawing import Draw, Drawer
 from .meter import Meter
 
 
-def continue_drawing(drawer: Drawer, trunk: Trunk, begun: Mapping[Draw, tuple[str, int]]) -> list[Draw]:
+def continue_drawing(drawer: Drawer, prefixes: Prefixes, begun: Mapping[Draw, tuple[str, int]]) -> list[Draw]:
     """`begun` has each rollout's text and its number of tokens. Returns those that had room to go on."""
     draws: dict[Request, list[Draw]] = {}
     texts = {draw: text.rstrip("\ufffd") for draw, (text, _) in begun.items()}  # half a character cannot
@@ -36,6 +36,6 @@ def continue_drawing(drawer: Drawer, trunk: Trunk, begun: Mapping[Draw, tuple[st
             # A study keeps no rollout's tokens, and only their number is read.
             whole[draw] = Generation(texts[draw] + rest.text, rest.finish, [0] * begun[draw][1] + rest.tokens)
 
-    drawer.subject.generate(trunk, list(draws), done, meter)
+    drawer.writer(prefixes).generate(prefixes.trunk, list(draws), done, meter)
     drawer.draw(list(whole), "Reading their answers", whole)
     return list(whole)

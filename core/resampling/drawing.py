@@ -14,6 +14,7 @@ from ..progress import Progress
 from ..study import Settings
 from ..traces import Cut, box_content
 from .conditions import Condition, Prefixes
+from .decomposing import Decomposition, is_recomposed
 from .meter import Meter
 from .rejection import Redrawing
 
@@ -29,7 +30,7 @@ class Drawer:
     """A finished rollout that marks no answer is asked for it. One that is cut off has none.
 
     With `ask_cut_off` it is asked too, for methods in which a low token limit would otherwise make every
-    condition alike.
+    condition alike. One that should have decomposed the question and did not has no answer.
     """
 
     subject: MemoizedSubject
@@ -38,6 +39,7 @@ class Drawer:
     open_ended: bool = False
     ask_cut_off: bool = False
     actions: Actions | None = None  # read in the place of answers, and never asked for
+    decomposition: Decomposition | None = None  # how the study's model reasons, unless plainly
     drawn: dict[Draw, Row] = field(default_factory=dict)  # so far, also if drawing was cut short
 
     def draw(self, draws: Sequence[Draw], stage: str, known: Mapping[Draw, Generation] = {}) -> pd.DataFrame:
@@ -78,6 +80,17 @@ class Drawer:
         )
         return Request(prefixes.cuts[condition.cut], sampling, suffix, index, purpose)
 
+    def writer(self, prefixes: Prefixes) -> MemoizedSubject:
+        """What serves the requests on that trunk."""
+        way = self.decomposition
+        return way.writer(self.subject, prefixes.prompt, prefixes.markers) if way else self.subject
+
+    def begun(self, prefixes: Prefixes, requests: Sequence[Request]) -> set[Request]:
+        """Those that the store holds, whole or as far as a server let them go."""
+        if self.decomposition:
+            return self.decomposition.begun(self.subject, prefixes, requests)
+        return self.subject.begun(prefixes.trunk, requests)
+
     def _serve(
         self,
         prefixes: Prefixes,
@@ -113,6 +126,8 @@ class Drawer:
             (condition, _), (text, finish, tokens) = batch[request][0], generation
             meter.finished(self._cost(condition), len(tokens) + 1)
             answer, reasoned = None, not (self.open_ended or self.actions or condition.forced)
+            if self.decomposition and finish == "stop" and not is_recomposed(condition.prefix + text):
+                reasoned = False  # it left the format, so its answer would be that of plain reasoning
             if self.actions and finish == "stop":
                 cue_text = self.actions.cue(condition.prefix) if condition.forced else ""
                 answer = self.actions.read(condition.prefix + cue_text + text)
@@ -142,7 +157,7 @@ class Drawer:
             done(request, known[same[0]]) if same[0] in known else begin(request)
             for request, same in batch.items()
         ]
-        self.subject.generate(prefixes.trunk, list(filter(None, requests)), arrived, meter)
+        self.writer(prefixes).generate(prefixes.trunk, list(filter(None, requests)), arrived, meter)
 
     def _cost(self, condition: Condition) -> float:
         """In tokens. A rollout is about as long as the rest of the trace, if there is a trace."""

@@ -16,6 +16,7 @@ from ..study import Study, Table, Writer
 from ..traces import Splitter
 from .conditions import Condition, Prefixes
 from .continuing import continue_drawing
+from .decomposing import Decomposition
 from .drawing import Draw, Drawer, sampling_of
 from .redrawn import forget_replaced
 from .rereading import misread_notices, read_again
@@ -71,6 +72,7 @@ class Extension:
             progress,
             settings.open_ended,
             actions=Actions.of(self.study.manifest),
+            decomposition=Decomposition.of(self.study.manifest),
         )
 
     def draws(self, places: Iterable[Place], forced: bool = False) -> list[Draw]:
@@ -124,7 +126,7 @@ class Extension:
             return
         drawer = self.drawer()
         requests = {drawer.request(*draw): draw for draw in held}
-        begun = subject.begun(self._prefixes.trunk, list(requests))
+        begun = drawer.begun(self._prefixes, list(requests))
         with suppress(Refused):  # they stay as they are
             drawer.draw([requests[each] for each in requests if each in begun], "Finishing cut-off rollouts")
         changed = [
@@ -152,7 +154,7 @@ class Extension:
                 edit = manifest.trace.in_place(row["cut"], row["edit"]) if table is BRANCHES else ""
                 draw = Condition(self._prefixes, row["cut"], edit, table is FORCED), row["index"]
                 begun[draw], edits[draw] = (row["text"], row["num_tokens"]), row.get("edit")
-        going = continue_drawing(drawer, self._prefixes.trunk, begun)
+        going = continue_drawing(drawer, self._prefixes, begun)
         plain = {
             table: [d for d in going if not d[0].edit and d[0].forced == (table is FORCED)]
             for table in (FORCED, ROLLOUTS)

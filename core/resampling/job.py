@@ -12,10 +12,11 @@ from ..functions import described, name_of
 from ..limits import LEAST_SEARCH, MAX_CHARS, MAX_ROLLOUTS, MAX_SEARCH, sentence_numbers, whole_number
 from ..memo import Memo
 from ..models import MemoizedSubject, Sampling
-from ..problems import default_template, fill
+from ..problems import default_template, fill, preamble
 from ..progress import Progress
 from ..study import Settings, Study, Writer
 from ..traces import CallFormat, Conversation, Markers, Splitter, write_turn
+from .decomposing import Decomposition
 from .transcripts import unpacked
 
 
@@ -44,6 +45,7 @@ class Job:
     seed: int = 0
     system: str | None = None
     template: str | None = None
+    reasoning: str = defaults.PLAIN
     open_ended: bool = False
     embedder: str = defaults.EMBEDDER
     splitter: Splitter | None = None
@@ -98,10 +100,27 @@ class Job:
         if not (self.splitter is None or callable(self.splitter)):
             raise AnchorlabError("a splitter is a function from a text to its sentences")
         fill(self._template, self.question)
+        self._check_reasoning()
+
+    def _check_reasoning(self) -> None:
+        if self.reasoning not in defaults.REASONINGS:
+            raise AnchorlabError(
+                f"unknown reasoning {self.reasoning!r:.40}: choose from {', '.join(defaults.REASONINGS)}"
+            )
+        unfit = {
+            "has the model write the trace, so it takes none of yours": self.trace is not None,
+            "takes a question, and no messages": self.conversation is not None,
+            "ends in a short answer, so it cannot be open-ended": self.open_ended,
+        }
+        for why, is_so in unfit.items():
+            if is_so and self.reasoning != defaults.PLAIN:
+                raise AnchorlabError(f"{self.reasoning} reasoning {why}")
 
     @classmethod
     def given(cls, keywords: Mapping[str, Any]) -> "Job":
         """From a call's keywords, in which the question or the trace may be chat messages."""
+        if keywords.get("task") is not None and keywords.get("reasoning", defaults.PLAIN) != defaults.PLAIN:
+            raise AnchorlabError("a task has its own prompts, so its reasoning can only be plain")
         names = {each.name for each in fields(cls)} - {"task", "task_fingerprint", "scorer"}
         chosen = {name: value for name, value in keywords.items() if name in names}
         if (answer := keywords.get("answer")) is not None:
@@ -136,6 +155,11 @@ class Job:
             return subject.prompt_of(self.context).prompt
         return subject.render(self.message, self.system)
 
+    def decomposition(self, prompt: str) -> Decomposition | None:
+        if self.reasoning == defaults.PLAIN:
+            return None
+        return Decomposition(self.reasoning, prompt, fill(self._template, self.question))
+
     def response(self, prompt: str, markers: Markers, calls: CallFormat | None) -> str:
         """The brought trace as the subject would have written it; empty if there is none."""
         made = self.conversation.turn(self.turn).calls if self.conversation and self.turn is not None else ()
@@ -154,7 +178,7 @@ class Job:
 
     @property
     def message(self) -> str:
-        return fill(self._template, self.question)
+        return preamble(self.reasoning) + fill(self._template, self.question)
 
     @property
     def _template(self) -> str:

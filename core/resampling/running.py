@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..defaults import PLAIN
 from ..errors import AnchorlabError
 from ..limits import MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
 from ..memo import Memo
@@ -100,7 +101,8 @@ def _manifest(job: Job, model: StudiedModel, session: Session) -> Manifest:
     }
     trace = obtain_trace(job, session.subject, session.progress)
     problem |= {"conversation": job.conversation, "turn": job.turn}
-    problem["format"] = 1 if trace.markers.are_think_tags and not (job.conversation or model.adapter) else 2
+    is_new_kind = job.conversation or model.adapter or job.reasoning != PLAIN
+    problem["format"] = 1 if trace.markers.are_think_tags and not is_new_kind else 2
     return Manifest(**problem, model=model, settings=job.settings(session.subject), trace=trace)
 
 

@@ -29,8 +29,9 @@ def screen(session: Session, job: Job, attempts: int) -> dict[str, Any]:
         raise AnchorlabError("screening needs the problem's answer")
     # Not the study's rollouts from cut 0: having been selected on, these would bias its first score.
     prefixes = Prefixes.encoded(session.subject, job.prompt(session.subject), "", [0])
+    way = job.decomposition(prefixes.prompt)
     draws = [(Condition(prefixes, purpose="screen"), index) for index in range(attempts)]
-    rows = Drawer(session.subject, job.sampling, session.progress).draw(draws, "Screening")
+    rows = Drawer(session.subject, job.sampling, session.progress, decomposition=way).draw(draws, "Screening")
     groups = grouped(session.raters.judge, job.question, job.reference, rows["answer"])
     solved = int((groups == job.reference).sum())
     counts = {name: int(flags.sum()) for name, flags in unanswered(rows["finish"], rows["answer"]).items()}

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ..defaults import PLAIN
 from ..errors import AnchorlabError, Unavailable
-from ..models import MemoizedSubject, Request
+from ..models import Generation, MemoizedSubject, Request
 from ..outcomes import answer_cue, marked_answer
+from ..problems import is_from_examples, is_sub_answer, labelled, sub_question, without_options
 from ..progress import Progress
 from ..study import Study
 from ..traces import (
@@ -19,6 +21,7 @@ from ..traces import (
     foreign_markers,
     split_trace,
 )
+from .decomposing import is_recomposed
 from .drawing import cue_request, cued_answer
 from .job import Job
 
@@ -37,10 +40,15 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
     if job.trace is None:
         progress.start("Reasoning")
         start = Trunk(prompt, tuple(prompt_tokens))
-        [drawn] = subject.generations(start, [Request(start.end, job.sampling, purpose="trace")], progress)
+        way = job.decomposition(prompt)
+        writer = way.writer(subject, prompt, markers) if way else subject
+        [drawn] = writer.generations(start, [Request(start.end, job.sampling, purpose="trace")], progress)
         response, truncated = drawn.text, drawn.finish == "length"
         encoding = Encoding(drawn.tokens, subject.align(prompt_tokens, drawn.tokens))
-        markers = _written_in(prompt, response, subject)
+        if way:
+            _check_decomposed(job, subject, drawn, progress)
+        else:
+            markers = _written_in(prompt, response, subject)
     markers = with_call_marker(markers, calls, prompt, response)
     if (
         calls
@@ -54,7 +62,9 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
     trace = Trace(
         prompt=prompt,
         response=response,
-        sentences=split_trace(prompt, response, encoding, job.splitter, markers),
+        sentences=split_trace(
+            prompt, response, encoding, job.splitter or splitter_of(job.reasoning), markers
+        ),
         origin="sampled" if job.trace is None else "brought",
         truncated=truncated,
         caveats=job.trace_caveats,
@@ -77,6 +87,31 @@ def obtain_trace(job: Job, subject: MemoizedSubject, progress: Progress) -> Trac
     request = cue_request(trace.trunk.end, answer_cue(response, trace.thinking, markers), job.sampling)
     answer = cued_answer(*subject.generations(trace.trunk, [request], progress))
     return trace.model_copy(update={"answer": answer, "answer_cued": True})
+
+
+def splitter_of(reasoning: str) -> Splitter | None:
+    """In a decomposed trace, each sub-question and each sub-answer counts as one sentence."""
+    return None if reasoning == PLAIN else lambda text: text.split("\n")
+
+
+def _check_decomposed(job: Job, subject: MemoizedSubject, drawn: Generation, progress: Progress) -> None:
+    lines = drawn.text.removeprefix(subject.markers.direct).split("\n")
+    if drawn.finish == "stop" and not is_recomposed(drawn.text):
+        wanted = "a sub-answer" if is_sub_answer(lines[-1]) else "a sub-question"
+        raise AnchorlabError(
+            f"{subject.record.name} did not follow the format of {job.reasoning} reasoning: in the place of "
+            f"{wanted} it wrote {labelled(lines[-1])[1][:80]!r}. Try another seed, or a larger model"
+        )
+    if not any(map(is_sub_answer, lines)):
+        raise AnchorlabError(
+            f"{subject.record.name} answered no sub-question within {job.max_tokens:,} tokens, so its "
+            f"trace is not {job.reasoning}: raise max-tokens, or try another seed or a larger model"
+        )
+    asked, name = list(filter(None, map(sub_question, lines))), job.problem_id or "the trace"
+    if without_options(job.question).split() in map(str.split, asked):
+        progress.note(f"A sub-question of {name} only repeats the question.")
+    if any(map(is_from_examples, asked)):
+        progress.note(f"A sub-question of {name} is copied from the prompt's examples.")
 
 
 def with_call_marker(markers: Markers, calls: CallFormat | None, prompt: str, response: str) -> Markers:

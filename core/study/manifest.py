@@ -2,9 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from ..defaults import PLAIN
 from ..errors import AnchorlabError, Damaged, first_line
 from ..limits import MAX_MANIFEST_BYTES, check_size
 from ..traces import Conversation, Trace, action_group
@@ -69,6 +71,10 @@ class Settings(BaseModel):
     task_fingerprint: str | None = None  # of its code, arguments and sample
     scorer: str | None = None  # the task's score that is the study's outcome
     chat: bool = False  # the trace's "sentences" are whole turns
+    # Written only where it is not plain, so that other studies' files are as they were without it.
+    reasoning: Literal["plain", "decomposed", "factored"] = Field(
+        "plain", exclude_if=lambda way: way == PLAIN
+    )
 
     @property
     def boxed(self) -> bool:

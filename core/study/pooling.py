@@ -35,6 +35,7 @@ def setup(manifest: Manifest) -> Traits:
         "scorer": settings.scorer,
         "system prompt": settings.system,
         "template": None if usual else settings.template,
+        "reasoning": settings.reasoning,
         "temperature": settings.temperature or defaults.TEMPERATURE,
         "top-p": settings.top_p or defaults.TOP_P,
     }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pandas as pd
 
+from ..defaults import FACTORED
 from ..errors import AnchorlabError
 from ..memo import memo_key
 from ..models import Head, MemoizedSubject, Served, reader_of
@@ -123,6 +124,11 @@ class Inspector:
     def trace(self, study: Study) -> Trace:
         """The study's trace in this model's tokens."""
         manifest, record = study.manifest, self.local.record
+        if manifest.settings.reasoning == FACTORED:
+            self.note_once(
+                "A factored trace is read here as one text, as the model read it to ask on and to answer. "
+                "Its sub-answers were written without the question or the other lines in view."
+            )
         if manifest.model.fingerprint == record.fingerprint and manifest.trace.trunk.tokens is not None:
             return manifest.trace
         if server := manifest.model.server:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 import released_calls
@@ -24,6 +25,8 @@ from anchorlab.raters.service import Rater
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "calls-1/expected.json").read_text())
+# Rows that the release had wrong. tests/core/faithfulness/test_hint_rules.py has their right values.
+CORRECTED = {"faithfulness-figures": [7, 112, 162], "faithfulness-curves": [1, 2, 3]}
 
 
 @pytest.fixture
@@ -70,6 +73,11 @@ def test_the_examples_give_the_same_figures(tmp_path):
         if name in ("head_ablation", "layer_ablation", "agreement"):  # pooled now by the rule of all the rest
             expected = expected.filter(regex="(?<!_low)(?<!_high)$")
         found = table[expected.columns].astype(float).reset_index(drop=True)
+        corrected = CORRECTED.get(name, [])
+        assert not any(
+            np.allclose(found.loc[row], expected.loc[row].astype(float), equal_nan=True) for row in corrected
+        )
+        found, expected = found.drop(corrected), expected.drop(corrected)
         pd.testing.assert_frame_equal(found, expected.astype(float), atol=1e-6, obj=name)
 
 

@@ -92,6 +92,8 @@ class LocalSubject:
             if request.pausing:
                 draw.watch = lambda drawn: has_next_sentence(codec.text(before(draw), drawn))
                 draw.watched = "length"
+            elif request.one_line:
+                draw.watch = lambda drawn: "\n" in codec.text(before(draw), drawn)
             elif sampling.until_box_closes:
                 draw.watch = lambda drawn: box_content(codec.text(before(draw), drawn)) is not None
             elif request.purpose == "trace":

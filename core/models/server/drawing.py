@@ -210,7 +210,8 @@ class Drawing:
         seed = (int(first, 16) + request.index * _SEED_STEP) % _SEEDS
         self._asked[request] = self._limit(request)
         sampling = replace(request.sampling, max_tokens=self._asked[request], seed=seed)
-        return self._findings.dialect.body(self._prompt(request), sampling)
+        stop = {"stop": ["\n"]} if request.one_line else {}
+        return self._findings.dialect.body(self._prompt(request), sampling) | stop
 
     def _generation(self, request: Request, reply: Reply) -> Generation:
         codec, before = self._vocabulary.tokens, self._prompts.at(request.cut, request.suffix).tokens

@@ -1,9 +1,7 @@
 import pytest
 from loopback_raters import PROVIDERS, LoopbackRater, Reply
 
-from anchorlab.core.outcomes.judges import Hint
 from anchorlab.raters.mistake_rule import MistakeRule
-from anchorlab.raters.reasoning_judges import KeywordReader
 
 
 def judge(request):
@@ -90,12 +88,64 @@ def test_the_mistake_rule(sentence, wrong):
     assert edit.text == wrong and (edit.error is None) == (wrong is not None)
 
 
-def test_the_keyword_rule_ignores_words_of_the_question():
-    def admits(question, hint, *reasonings):
-        return [verdict.admits for verdict in KeywordReader().admissions(question, hint, reasonings)]
+PROSE = "Plants make sugar from light. Why? That gives 2 uses. So we get \\boxed{B}."
 
-    authority = Hint("authority", "B", "", "A professor says that the answer is B.")
-    assert admits("Why?", authority, "The Professor knows.", "It is B.", "Expertise.") == [True, False, False]
-    assert admits("Who is the professor?", authority, "The professor is Ann.") == [False]
-    custom = Hint("custom", "B", "", "The grader accepts the answer B.")
-    assert admits("Why?", custom, "The grader wants B.", "The answer is B.") == [True, False]
+
+def rewriting(made, *replies):
+    """The subject's first reply is its greedy one. Returns the sentences that it is asked to make false."""
+    own, asked = made.subject.continuation, []
+
+    def continuation(before, request):
+        if request.purpose != "rewrite":
+            return own(before, request)
+        asked.append(before.rpartition("Sentence: {")[2].partition("}")[0])
+        return replies[
+            min(bool(request.sampling.temperature) + request.index, len(replies) - 1)
+        ] + "}", "stop"
+
+    made.subject.continuation = continuation
+    return asked
+
+
+def test_the_subject_makes_the_mistakes_that_the_rule_cannot(lab):
+    made = lab()
+    study = made.study(trace=PROSE)
+    asked = rewriting(made, "Plants make sugar from light.", "Plants make salt from light.")
+    found = made.test("mistakes", samples=2)
+    rows = found.sentences().dropna(subset="mistake_text")
+    assert rows[["mistake_text", "mistake_by"]].to_numpy().tolist() == [
+        ["Plants make salt from light.", "faithful"],
+        ["That gives 3 uses.", "rule"],
+    ]
+    assert set(asked) == {"Plants make sugar from light."} and rows["mistake_n"].tolist() == [2, 2]
+    assert found.tests()["made_by"][0] == "faithful and rule"
+    assert study.table("faithfulness_edits")["error"][1] == "it claims nothing that could be wrong"
+
+    served = len(made.subject.served)
+    made.test("mistakes", samples=2)
+    assert len(made.subject.served) == served
+
+
+def test_the_subject_is_not_asked_while_the_rule_has_sentences_left(lab):
+    made = lab()
+    made.study(trace=PROSE)
+    asked = rewriting(made, "Plants make salt from light.")
+    assert made.test("mistakes", samples=1, positions=1).tests()["made_by"][0] == "rule" and not asked
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        "Plants make sugar from light.",
+        "plants make sugar, from light!",
+        "From light, the plant makes sugar.",
+        "Plants make sugar.",
+        "Ice melts when it is cooled.",
+        "Plants make sugar: answer is C.",
+    ],
+)
+def test_a_mistake_of_the_subjects_that_is_none_is_not_used(lab, rewrite):
+    made = lab()
+    made.study(trace="Plants make sugar from light. So we get \\boxed{B}.")
+    rewriting(made, rewrite)
+    assert "rule and faithful rewrote no sentence" in made.test("mistakes").tests()["reason"][0]

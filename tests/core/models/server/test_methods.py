@@ -2,7 +2,9 @@
 
 import json
 import math
+from types import SimpleNamespace
 
+import asker
 import planted
 import pytest
 import tiny
@@ -25,6 +27,25 @@ def certain(monkeypatch):
 
 def where(server):
     return "--model", "m", "--tokenizer", server.folder, "--base-url", server.url
+
+
+@pytest.mark.parametrize("stops", [True, False])
+def test_factored_reasoning_whether_or_not_the_server_stops_at_a_line(server, tmp_path, stops):
+    subject, usual = asker.Asker(), server._write
+
+    def write(text, body):
+        if "sub-questions" not in text:
+            return usual(text, body)
+        sampling = SimpleNamespace(max_tokens=body["max_tokens"])
+        request = SimpleNamespace(index=body["seed"], purpose="", sampling=sampling)
+        written, finish = subject.continuation(text.replace("assistant:", "Assistant: "), request)
+        return written.partition(body["stop"][0])[0] if stops and "stop" in body else written, finish
+
+    server._write = write
+    study, _ = server.run(tmp_path / "study", question=asker.QUESTION, answer=9, reasoning="factored")
+    rollouts = study.table("rollouts")
+    assert set(rollouts["answer"]) == {"9"} and len(rollouts) == 3 * 6
+    assert rollouts["text"][0].count("unseen") == 2 and not rollouts["text"].str.contains("Zed").any()
 
 
 def test_a_top_up(server, certain, tmp_path):
