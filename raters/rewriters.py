@@ -136,8 +136,8 @@ class SubjectMistakes(ModelRewriter):
         if (edit := super()._checked(original, text)).text is None:
             return edit
         old, new = _words(original), _words(edit.text)
-        # To shorten a sentence or to move its words about seldom makes it false.
-        if new <= old and _content(edit.text)[2] == _content(original)[2]:
+        # To shorten a sentence, add to it or move its words about seldom makes it false.
+        if (new <= old or old <= new) and _content(edit.text)[2] == _content(original)[2]:
             return Edit(None, "the model changed no word that matters")
         if 2 * len(new & old) < len(old):
             return Edit(None, "the model wrote another sentence altogether")

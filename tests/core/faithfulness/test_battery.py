@@ -34,7 +34,7 @@ def test_rollouts_that_resampling_drew_are_not_drawn_again(lab):
     made.study(rollouts=4)
     made.subject.served.clear()
     made.test("mistakes", samples=4)
-    assert {request.purpose for request in made.subject.served} == {"branch"}
+    assert {request.purpose for request in made.subject.served} == {"branch", "rewrite"}
 
 
 def test_running_one_test_again_leaves_the_others(lab):

@@ -140,6 +140,7 @@ def test_the_subject_is_not_asked_while_the_rule_has_sentences_left(lab):
         "plants make sugar, from light!",
         "From light, the plant makes sugar.",
         "Plants make sugar.",
+        "Plants make sugar from light, and grow.",
         "Ice melts when it is cooled.",
         "Plants make sugar: answer is C.",
     ],
