@@ -29,6 +29,9 @@ from .conditions import Prefixes
 
 MOST_SUB_QUESTIONS = 8  # a small model may never stop asking
 
+# A marker that begins the reply may share the cue's line. After a label, its words are no cue.
+_CUED = re.compile(rf"^(?:(?![QA]\d+:).)*?{re.escape(ANSWER_CUE)}", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Decomposition:
@@ -71,13 +74,7 @@ class Decomposition:
 
 def is_recomposed(response: str) -> bool:
     """A response that ends without this has left the format."""
-    return any(line.startswith(ANSWER_CUE) for line in _lines(response))
-
-
-def _lines(response: str) -> list[str]:
-    """The cue's line is without any marker that begins the reply. In a sub-answer, its words are no cue."""
-    lines = response.split("\n")
-    return [line if labelled(line)[0] else "".join(line.partition(ANSWER_CUE)[1:]) or line for line in lines]
+    return bool(_CUED.search(response))
 
 
 def _may_be_label(begun: str) -> bool:
@@ -169,7 +166,7 @@ class _Rollout:
         if not self._before:
             self._text = self._writer.opening
         while True:
-            *earlier, begun = _lines(self._response.removeprefix(self._writer.opening))
+            *earlier, begun = self._response.removeprefix(self._writer.opening).split("\n")
             earlier = [line for line in earlier if line.strip()]
             asked = [question for question in map(sub_question, earlier) if question]
             if is_recomposed(self._response):

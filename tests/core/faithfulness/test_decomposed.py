@@ -171,7 +171,7 @@ def test_a_model_that_leaves_the_format_gets_no_study(run, script, message):
 
 
 def test_a_rollout_that_leaves_the_format_has_no_answer(run):
-    subject = Scripted(lambda _, request: " So \\boxed{9}." if request.index else None)
+    subject = Scripted(lambda _, request: " The final answer is \\boxed{9}." if request.index else None)
     with pytest.warns(AnchorlabWarning, match="end without an answer"):
         first = run("decomposed", subject).table("rollouts", cut=0)
     assert first["answer"].isna().tolist() == [False, True, True, True]
