@@ -73,7 +73,7 @@ class Settings(BaseModel):
     chat: bool = False  # the trace's "sentences" are whole turns
     # Written only where it is not plain, so that other studies' files are as they were without it.
     reasoning: Literal["plain", "decomposed", "factored"] = Field(
-        "plain", exclude_if=lambda way: way == PLAIN
+        default="plain", exclude_if=lambda way: way == PLAIN
     )
 
     @property
