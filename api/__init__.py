@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._running import run as run, run_problems as run_problems, run_samples as run_samples
     from ._scoring import audit as audit, links as links, scores as scores
     from ._study import Corpus as Corpus, Internals as Internals, Study as Study
+    from ._thoughts import thoughts as thoughts
     from ._topping_up import top_up as top_up
     from ._turns import turns as turns
     from .core.errors import AnchorlabError as AnchorlabError, AnchorlabWarning as AnchorlabWarning
@@ -30,6 +31,7 @@ _NAMES = {
     "._running": "run run_problems run_samples",
     "._scoring": "audit links scores",
     "._study": "Corpus Internals Study",
+    "._thoughts": "thoughts",
     "._topping_up": "top_up",
     "._turns": "turns",
     ".core.errors": "AnchorlabError AnchorlabWarning",

@@ -21,6 +21,7 @@ from .core.interventions import (
     INTERVENTION_TABLES,
     Choice,
     Interventions,
+    MeaningPlan,
     alternatives_at,
     check_study,
     drawn_conditions,
@@ -97,7 +98,8 @@ def intervene(
     - `replace` or `insert`: your text in the sentence's place, or after it;
     - `remove`: the model's own other sentences;
     - `ban`: the same, and again whenever the thought comes back. It is True for the sentence itself, a
-      description, or a function of a sentence. `ban_words` bans the sentences that hold one of them;
+      description, or a function of a sentence. `ban_words` bans the sentences that hold one of them.
+      An id from `thoughts`, such as "thought:3fa2c1d0", bans that thought, by default from the start;
     - `prefer`: the model's own first sentence that has a described meaning, or that a function picks;
     - `hide`: no head can attend to it;
     - `steer`: a vector or its safetensors file, or forward hooks by module path. `steer_category` and
@@ -113,6 +115,8 @@ def intervene(
     """
     given, corpus = dict(locals()), Study.all(studies)
     plan = plan_of(given, corpus)
+    if isinstance(plan, MeaningPlan) and plan.kind == "ban" and sentence is None and category is None:
+        sentence = "start"  # a thought from many traces has no one place
     choice = Choice.given(sentence, category, positions, plan.kind)
     function = outcome if callable(outcome) else None
     rated = None if outcome is None else given_name(outcome, None, "outcome")

@@ -5,11 +5,22 @@ from numbers import Integral, Real
 from typing import Any
 
 from ._session import Keywords
+from .core import defaults
 from .core.errors import AnchorlabError, Unavailable
 from .core.functions import name_of
-from .core.interventions import Choice, Example, Plan, Steering, given_vectors, in_category
+from .core.interventions import (
+    Choice,
+    Example,
+    Meaning,
+    MeaningPlan,
+    Plan,
+    Steering,
+    given_vectors,
+    in_category,
+    is_thought_id,
+)
 from .core.limits import listed
-from .core.memo import digest
+from .core.memo import Memo, digest
 from .core.study import Study
 from .raters.endpoints import find_endpoint
 
@@ -67,13 +78,23 @@ def plan_of(given: Keywords, corpus: Sequence[Study]) -> Plan:
         own |= {"function": value, "name": _function_name(value, given["name"])}
     elif kind in ("remove", "hide") and value is not True:
         raise AnchorlabError(f"{kind} takes True, and the sentence's number goes in `sentence`")
+    elif kind in ("ban", "prefer") and is_thought_id(value):
+        own = _found_thought(str(value), given)
     elif kind in ("replace", "insert", "prefer") or (kind == "ban" and value is not True):
         own["text"] = value
         if kind in ("ban", "prefer") and given["rater"]:
             own["rater"] = find_endpoint(given["rater"]).name
     if given["name"] and not ("function" in own or isinstance(given["steer"], Mapping)):
         raise AnchorlabError("name is for a function that picks sentences, or for hooks")
-    return Plan(kind, **own, **{name: given[name] for name in _SHARED})
+    return (MeaningPlan if "meaning" in own else Plan)(kind, **{name: given[name] for name in _SHARED} | own)
+
+
+def _found_thought(name: str, given: Keywords) -> dict[str, Any]:
+    with Memo(given["cache"]) as memo:
+        meaning = Meaning.recall(name.strip(), memo)
+    if given["threshold"] not in (defaults.THRESHOLD, meaning.threshold):
+        raise AnchorlabError(f"{meaning.id} has a threshold of its own, {meaning.threshold}: give no other")
+    return {"meaning": meaning, "text": meaning.sentences[0], "threshold": meaning.threshold}
 
 
 def _steering(key: str, given: Keywords, corpus: Sequence[Study]) -> Steering:

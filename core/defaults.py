@@ -29,6 +29,10 @@ POSITIONS = 16
 INTERVENTION_ROLLOUTS = 50  # in each arm
 TRIES = 50  # at one sentence
 
+# Thoughts across traces
+THOUGHT_THRESHOLD = 0.6  # with the mean of a thought's sentences
+CLUSTERS = 200
+
 # Unlearning
 LEARNING_RATE = 1e-5
 SWEEP = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4)

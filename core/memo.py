@@ -69,11 +69,11 @@ class Memo:
         except zlib.error:  # zlib's checksum is what detects damage
             return None
 
-    def set_bytes(self, entries: Mapping[str, bytes]) -> None:
-        """Stores all the entries in one transaction."""
+    def set_bytes(self, entries: Mapping[str, bytes], compressed: bool = True) -> None:
+        """Stores all the entries in one transaction. Those that are not `compressed` read faster."""
         with self._explained(), self._cache.transact(retry=True):
             for key, value in entries.items():
-                self._cache.set(key, zlib.compress(value, 1))
+                self._cache.set(key, zlib.compress(value, int(compressed)))
 
     def get(self, key: str) -> Any:
         """The JSON value under `key`, or None."""

@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--replace", metavar="TEXT", help="put this in its place")
     add("--insert", metavar="TEXT", help="put this after it")
     add("--remove", action="store_true", help="have the model write something else there")
-    banned = "the same, and whenever its thought, or the one described, comes back"
+    banned = "the same, and whenever its thought comes back; or describe one, or give an id from corpus"
     add("--ban", nargs="?", const=True, default=False, metavar="THOUGHT", help=banned)
     add("--ban-words", type=_words, metavar="WORDS", help="ban sentences with any of these, such as Wait,Hmm")
     add("--prefer", metavar="TEXT", help="have the model write something with this meaning there")

@@ -7,6 +7,6 @@ from .editing import read_trials_again
 from .figures import MEANINGS
 from .plan import Plan
 from .records import Records
-from .stated import stated_at
+from .stated import stated_at, states_answer
 from .summary import Faithfulness
 from .tables import FAITHFULNESS_TABLES, HINTS_GIVEN, TRIALS

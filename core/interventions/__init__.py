@@ -4,7 +4,8 @@ from .alternatives import alternatives_at
 from .choosing import Choice, in_category
 from .effects import ESTIMATES
 from .intervening import check_study, drawn_conditions, intervene_on
-from .plan import Plan, is_off_policy
+from .meanings import Meaning, centre_of, is_thought_id
+from .plan import MeaningPlan, Plan, is_off_policy
 from .results import Interventions
 from .steering import Example, Steering, given_vectors
 from .tables import ARMS, BASELINE, CONTROL, INTERVENTION_TABLES, INTERVENTIONS, TREATED

@@ -1,7 +1,7 @@
 """What the user asked to be done to a sentence. Creating a plan checks it, before any model is looked for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .. import defaults
 from ..errors import AnchorlabError
@@ -9,6 +9,7 @@ from ..functions import described
 from ..limits import MAX_CHARS, MAX_ROLLOUTS, MAX_SEED, MAX_TOKENS, check_numbers, check_threshold
 from ..memo import digest
 from ..traces import Splitter
+from .meanings import Meaning
 from .steering import Steering
 
 _LIMITS = {"rollouts": (1, MAX_ROLLOUTS), "tries": (1, 10_000), "max_tokens": (1, MAX_TOKENS)}
@@ -72,6 +73,22 @@ class Plan:
         if self.function:
             return f"sentences that {self.name} picks"
         return self.text or "the sentence"
+
+
+@dataclass(frozen=True)
+class MeaningPlan(Plan):
+    """Bans or prefers a thought that was found across traces. `text` is its most central sentence."""
+
+    meaning: Meaning = field(kw_only=True)
+
+    @property
+    def id(self) -> str:
+        return digest([super().id, self.meaning.id])[:12]
+
+    @property
+    def what(self) -> str:
+        said = f"sentences like “{self.text}”" if self.kind == "ban" else self.text
+        return f"{said} ({self.meaning.id})"
 
 
 def is_off_policy(kind: str) -> bool:

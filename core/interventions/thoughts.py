@@ -13,7 +13,8 @@ from ..models import Embed
 from ..progress import Cancelled, Progress
 from ..resampling import Session
 from ..traces import split_sentences
-from .plan import Plan
+from .meanings import Meaning, centre_of
+from .plan import MeaningPlan, Plan
 
 _RATER_BATCH = 32
 
@@ -29,6 +30,8 @@ def quiet_embedder(session: Session, name: str | None) -> Embed:
 
 
 def thought_of(plan: Plan, sentence: str | None, session: Session, embed: Embed) -> Thought:
+    if isinstance(plan, MeaningPlan):
+        return having(plan.meaning, quiet_embedder(session, plan.meaning.embedder))
     if plan.words:
         pattern = re.compile("|".join(map(_whole, plan.words)), re.IGNORECASE)
         return Thought(lambda sentences: [bool(pattern.search(_plain(each))) for each in sentences])
@@ -52,6 +55,16 @@ def similar_to(text: str, embed: Embed, threshold: float) -> Thought:
             each in examples or cosine >= threshold
             for each, cosine in zip(sentences, cosines.tolist(), strict=True)
         ]
+
+    return Thought(is_in)
+
+
+def having(meaning: Meaning, embed: Embed) -> Thought:
+    """By the rule that counted the thought across traces."""
+    centre = centre_of(embed(meaning.sentences))
+
+    def is_in(sentences: Sequence[str]) -> list[bool]:
+        return list(map(bool, embed(sentences) @ centre >= meaning.threshold))
 
     return Thought(is_in)
 

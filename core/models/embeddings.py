@@ -1,5 +1,6 @@
 """Memoized sentence embeddings."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 _CHUNK = 512
+_BLOCK = 16_384
 ESTIMATE_ERROR = 0.005  # in a cosine with an estimated vector; the most seen with MiniLM is 0.003
 
 Vectors = NDArray[np.float32]  # [texts, dimensions], rows of unit length
@@ -77,6 +79,25 @@ class Embedder:
         for new in self._encoded(set(texts) - vectors.keys(), rough=True):
             vectors |= new
         return _stacked(vectors, texts)
+
+    def blocks(self, texts: Sequence[str]) -> Iterator[Vectors]:
+        """Estimates for a long list that will be asked for again as it is, some thousands at a time.
+
+        A block is one entry of a byte for each number, since a look-up for each of millions of texts would
+        take longer than all that is done with them. The rounding moves a cosine by about 0.0004.
+        """
+        for start in range(0, len(texts), _BLOCK):
+            some = texts[start : start + _BLOCK]
+            content = hashlib.sha256("".join(some).encode(errors="replace"))
+            content.update(np.fromiter(map(len, some), "<i8").tobytes())
+            key = memo_key("embedding-block", self.fingerprint, texts=content.hexdigest())
+            if not (stored := self.memo.get_bytes(key)):
+                found = self.estimates(some)
+                stored = np.rint(found * (127 / abs(found).max(1, keepdims=True))).astype(np.int8).tobytes()
+                self.memo.set_bytes({key: stored}, compressed=False)
+            vectors = np.frombuffer(stored, np.int8).reshape(len(some), -1).astype(np.float32)
+            vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+            yield vectors
 
     def _key(self, text: str) -> str:
         return memo_key("embedding", self.fingerprint, text=text)

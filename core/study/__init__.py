@@ -1,7 +1,7 @@
 """A study is a folder: its manifest, its tables and atomic writes. It knows no method."""
 
 from .corrections import CORRECTIONS, correct, corrected_number, corrections
-from .folder import Location, Studies, Study, damaged, find_studies, usable
+from .folder import Location, Studies, Study, by_name, damaged, find_studies, usable
 from .manifest import MANIFEST, Manifest, Server, Settings, StudiedModel
 from .pooling import Results, Traits, setup
 from .staging import replace_file

@@ -215,7 +215,7 @@ def test_the_public_names():
     assert anchorlab.__all__ == [
         *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "alternatives"),
         *("audit", "faithfulness", "import_studies", "intervene", "judge", "label", "links", "look_inside"),
-        *("make_task", "rate", "run", "run_problems", "run_samples", "scores", "split_sentences", "top_up"),
-        *("turns", "unlearn"),
+        *("make_task", "rate", "run", "run_problems", "run_samples", "scores", "split_sentences", "thoughts"),
+        *("top_up", "turns", "unlearn"),
     ]
     assert all(callable(getattr(anchorlab, name)) for name in anchorlab.__all__)

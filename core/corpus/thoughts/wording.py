@@ -1,0 +1,139 @@
+"""Thoughts across traces in words: the findings, and what bends them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ...outcomes import Terms
+from .effects import LEAST, STATES, TOO_FEW, UNCONFIRMED
+from .halves import templates
+
+_MANY = 0.1
+
+
+def about(
+    studies: pd.DataFrame, terms: Sequence[Terms], threshold: float, described: bool, embedder: str
+) -> dict[str, Any]:
+    """`measuring` and `choosing` count the problems behind the effects; without halves, none is choosing."""
+    pooled = studies[studies["pooled"]]
+    measure = max(terms, key=lambda each: each.graded).measure if terms else None
+    if len({each.name for each in terms}) > 1:
+        measure = "the rate of each trace's own action"
+    return {
+        "measure": measure,
+        "published": bool((pooled["known"] == "published").any()),
+        "described": described,
+        "studies": len(studies),
+        "problems": studies["problem"].nunique(),
+        "choosing": pooled["problem"][~pooled["held"]].nunique(),
+        "measuring": pooled["problem"][pooled["held"]].nunique(),
+        "threshold": threshold,
+        "embedder": embedder,
+    }
+
+
+def findings(table: pd.DataFrame, by_condition: pd.DataFrame, about: Mapping[str, Any]) -> list[str]:
+    confirmed, tested = table[table["confirmed"].astype(bool)], (table["verdict"] == UNCONFIRMED).sum()
+    tested += len(confirmed)
+    where = f"{_counted(about['problems'], 'problem')} ({_counted(about['studies'], 'trace')})"
+    if about["described"]:
+        first = f"Of {_counted(len(table), 'described thought')}, {(table['seen_in'] > 0).sum()} occurred in {where}."
+    else:
+        first = f"{_counted(len(table), 'recurring thought')} {'was' if len(table) == 1 else 'were'} found in {where}."
+    if reason := _unconfirmable(about):
+        return [f"{first} {reason}"]
+    if not tested:
+        return [first + " None occurs in enough problems to confirm an effect." * (len(table) > 0)]
+    chosen = (
+        f"Of {tested} chosen on {about['choosing']} problems and measured on the other {about['measuring']}"
+    )
+    count = f"{len(confirmed) or 'none'} {'have' if len(confirmed) > 1 else 'has'}"
+    lines = [
+        f"{first} {f'Of {tested} tested' if about['described'] else chosen}, {count} a confirmed effect on "
+        f"{about['measure']}."
+    ]
+    for row in confirmed.to_dict("records"):
+        rates = by_condition[by_condition["thought"] == row["thought"]].to_dict("records")
+        shares = [
+            f"{each['share']:.1%}" + f" under {each['condition']}" * (len(rates) > 1) for each in rates[:6]
+        ]
+        lines.append(
+            f"“{_short(row['name'])}” {'raises' if row['effect'] > 0 else 'lowers'} {about['measure']} against "
+            f"the alternatives at the same cut: {row['effect']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}] in "
+            f"{row['problems']} problems. Its share of the sentences is {', '.join(shares)}."
+            + " This rests on the traces' own sentences, as few replacements have it."
+            * (row["basis"] == "trace")
+            + " Rollouts without an outcome could account for the verdict." * row["rests_on_cut_off"]
+        )
+    return lines
+
+
+def notices(
+    studies: pd.DataFrame, table: pd.DataFrame, about: Mapping[str, Any], counts: Mapping[str, int]
+) -> list[str]:
+    pooled, total = studies[studies["pooled"]], max(counts["rollouts"], 1)
+    twins = studies["question"].nunique() - about["problems"]
+    forms = templates(pooled["question"])
+    few, stating = (int((table["verdict"] == verdict).sum()) for verdict in (TOO_FEW, STATES))
+    reason = _unconfirmable(about)
+    lines = {
+        reason or "": reason,
+        f"{few} of {len(table)} thoughts occur in too few problems to be confirmed.": few and not reason,
+        "A described thought is measured on every problem, so its interval holds only if the description and "
+        "the threshold were not picked from results on these studies.": about["described"],
+        f"Left out of the table's effects, as they have another outcome or no rollouts with one: "
+        f"{len(studies) - len(pooled)} of {len(studies)} studies.": 0 < len(pooled) < len(studies),
+        "The table's effects are means over the conditions. Each condition's own is in the table by "
+        "condition.": pooled["condition"].nunique() > 1,
+        f"Near copies of a question count as one problem: {studies['question'].nunique()} questions make "
+        f"{about['problems']}.": twins,
+        f"But for their numbers, the {about['measuring'] + about['choosing']} problems are only {forms}, so an "
+        "effect may not hold for others.": not reason and forms < 2 * LEAST <= len(set(pooled["problem"])),
+        f"Left out of the effects, as their sentence states an answer and so foretells it: "
+        f"{counts['gives_away']:,} of {total:,} rollouts"
+        + f", and with them {_counted(stating, 'thought')}" * (stating > 0)
+        + ".": counts["gives_away"],
+        f"{counts['searched']} of {len(studies)} studies were searched, so their effects come mostly from the "
+        "cuts near a change.": counts["searched"],
+        f"{counts['cut_off']:,} of {total:,} rollouts hit the token limit and count as failures, so a thought "
+        "that lengthens the reasoning may seem to harm.": counts["cut_off"] > _MANY * total,
+        f"{counts['empty']:,} of {total:,} rollouts end without an outcome.": counts["empty"] > _MANY * total,
+    }
+    return [line for line, holds in lines.items() if holds]
+
+
+def unseen(
+    descriptions: Sequence[str],
+    seen: Sequence[int],
+    nearest: Mapping[int, tuple[float, str]],
+    threshold: float,
+) -> list[str]:
+    return [
+        f"No sentence reaches a cosine of {threshold} with “{_short(text)}”. The nearest has "
+        f"{nearest[at][0]:.2f}: “{_short(nearest[at][1])}” Word it as the model would, or lower the threshold."
+        for at, text in enumerate(descriptions)
+        if not seen[at] and at in nearest
+    ]
+
+
+def _unconfirmable(about: Mapping[str, Any]) -> str | None:
+    if about["measure"] is None:
+        return "No study has rollouts with an outcome, so thoughts are counted and no effect is measured."
+    problems, least = about["measuring"] + about["choosing"], LEAST * (1 if about["described"] else 2)
+    few = f"Too few problems to confirm anything: that takes {least}, and {problems} {'has' if problems == 1 else 'have'} an outcome."
+    if about["published"]:
+        return (
+            "The source gives no outcome for each replacement, so no effect can be confirmed. An effect here is "
+            "the mean published counterfactual score of the traces' own sentences that have the thought."
+        ) + f" {few}" * (problems < least)
+    return f"{few} The effects are measured on all of them, and are only leads." if problems < least else None
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 120 else f"{text[:119]}…"
