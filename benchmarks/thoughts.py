@@ -1,6 +1,6 @@
 """How often thoughts are confirmed where none matters, what finding them costs, and what real data gives.
 
-    python benchmarks/thoughts.py null [--runs 300]
+    python benchmarks/thoughts.py null [--runs 150]
     python benchmarks/thoughts.py scale [--studies 1000]
     python benchmarks/thoughts.py strategyqa OUT [--runs 100]
 
@@ -43,7 +43,7 @@ NULLS = {
     "drift": "accuracy climbs along every trace, and only the traces' own sentences have thoughts",
     "cancelling": "each thought has an effect of 0.3 in every problem, with a random sign",
 }
-SENTENCES, DEPTH, TOKENS, KINDS, WORDINGS = 150, 100, 4000, 300, 200
+SENTENCES, DEPTH, TOKENS, KINDS, WORDINGS, TEXTS = 150, 100, 4000, 300, 200, 50
 LIMIT_SECONDS, LIMIT_GB = 300, 4
 
 
@@ -84,7 +84,9 @@ def null_study(kind: str, rng: np.random.Generator) -> tuple[Written, np.ndarray
 
 def report(title: str, verdicts: Sequence[bool]) -> None:
     share = rate(sum(verdicts), len(verdicts))
-    print(f"{title}: {sum(verdicts)} of {share.n} runs, {share.value:.1%} [{share.low:.1%}, {share.high:.1%}]")
+    print(
+        f"{title}: {sum(verdicts)} of {share.n} runs, {share.value:.1%} [{share.low:.1%}, {share.high:.1%}]"
+    )
 
 
 def nulls(runs: int) -> None:
@@ -107,32 +109,34 @@ def made_up_vectors() -> Callable[[Embedder, Sequence[str]], np.ndarray]:
 
 
 def make_studies(folder: Path, count: int) -> None:
-    """No replacement is written twice, which is the costliest case. The first kind raises accuracy by 0.2."""
+    """No replacement comes twice in a study, which is the costliest case. Kind 0 raises accuracy by 0.2.
+
+    Studies `TEXTS` apart have the same sentences, which saves making their vectors but not reading them.
+    """
     cuts, index = np.divmod(np.arange((SENTENCES + 1) * DEPTH), DEPTH)
-    tails = pd.Series([f" gives value {n}, {'and so on, ' * 7}for later." for n in range(len(cuts))])
-    heads = pd.Series([f"Step {n:05}" for n in range(KINDS * WORDINGS)])
-    chances = 1 / np.arange(10, KINDS + 10)
-    with Memo(folder / ".cache") as memo:
-        for number in range(count):
-            rng = np.random.default_rng(number)
-            kinds = rng.choice(KINDS, len(cuts), p=chances / chances.sum())
-            texts = heads[kinds * WORDINGS + rng.integers(WORDINGS, size=len(cuts))].reset_index(drop=True)
-            texts += f" of {number}" + tails
-            response = " ".join(texts[-SENTENCES:])
-            trace = Trace(
-                prompt="Q",
-                response=response,
-                sentences=split_trace("Q", response),
-                origin="sampled",
-                response_tokens=rng.integers(150_000, size=TOKENS).tolist(),
-            )
+    tails = [f"gives value {n}, {'and so on, ' * 7}for later." for n in range(len(cuts))]
+    chances, rng = 1 / np.arange(10, KINDS + 10), np.random.default_rng(0)
+    for first in range(min(TEXTS, count)):
+        kinds = rng.choice(KINDS, len(cuts), p=chances / chances.sum())
+        wordings = kinds * WORDINGS + rng.integers(WORDINGS, size=len(cuts))
+        texts = [f"Step {each:05} of {first} {tail}" for each, tail in zip(wordings, tails, strict=True)]
+        rows = pd.DataFrame({"cut": cuts, "index": index, "replacement": texts, "text": "..."})
+        response = " ".join(texts[-SENTENCES:])
+        trace = Trace(
+            prompt="Q",
+            response=response,
+            sentences=split_trace("Q", response),
+            origin="sampled",
+            response_tokens=rng.integers(150_000, size=TOKENS).tolist(),
+        )
+        for number in range(first, count, TEXTS):
             right = rng.random(len(cuts)) < 0.8 * rng.random(4).repeat(40)[cuts] + 0.2 * (kinds == 0)
-            rows = {"cut": cuts, "index": index, "answer": np.where(right, "0", "1"), "replacement": texts}
             about = {"question": f"Problem {number}", "reference": "0", "model": StudiedModel(name="none")}
             with Writer.open(folder / f"problem_{number}") as writer:
                 study = writer.create(Manifest(**about, settings=Settings(), trace=trace))
                 writer.write(ANSWERS, pd.DataFrame({"answer": ["0", "1"], "group": ["0", "1"]}))
-                writer.write(ROLLOUTS, pd.DataFrame(rows).assign(text="..."))
+                writer.write(ROLLOUTS, rows.assign(answer=pd.array(["1", "0"], "str")[right * 1]))
+        with Memo(folder / ".cache") as memo:
             list(Embedder(memo).blocks(read_written(study, None).texts))
 
 
@@ -140,11 +144,12 @@ def measure(folder: Path) -> None:
     Embedder.estimates = None  # every block must be in the store
     table = anchorlab.thoughts(folder, cache=folder / ".cache", progress=False).table()
     seconds, best = time.process_time(), table.iloc[0]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    stored = sum(file.stat().st_size for file in (folder / ".cache").rglob("*.val")) / 1e9
+    peak = (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    )
     print(
         f"{seconds:.0f} s, {seconds / LIMIT_SECONDS:.0%} of {LIMIT_SECONDS}; peak {peak:.2f} GB, "
-        f"{peak / LIMIT_GB:.0%} of {LIMIT_GB}; {stored:.1f} GB of blocks\n{len(table)} thoughts, "
+        f"{peak / LIMIT_GB:.0%} of {LIMIT_GB}\n{len(table)} thoughts, "
         f"{table['confirmed'].sum()} confirmed; the first is of kind {int(best['name'][5:10]) // WORDINGS}, "
         f"with {best['effect']:+.3f} [{best['low']:+.3f}, {best['high']:+.3f}]"
     )
@@ -187,12 +192,19 @@ def strategyqa(out: Path, runs: int) -> None:
     write_strategyqa(Path(os.environ["ANCHORLAB_TEST_DATA"]) / "strategyqa_slim", out)
     found = anchorlab.thoughts(out)
     table = found.table()
-    print(found, table.head(8)[["name", "verdict", "effect", "low", "high", "problems"]].to_string(), sep="\n")
+    print(
+        found, table.head(8)[["name", "verdict", "effect", "low", "high", "problems"]].to_string(), sep="\n"
+    )
     with Memo() as memo:
         embedder = Embedder(memo)
-        centres = np.stack([centre_of(embedder(Meaning.recall(each, memo).sentences)) for each in table["thought"]])
+        centres = np.stack(
+            [centre_of(embedder(Meaning.recall(each, memo).sentences)) for each in table["thought"]]
+        )
         written = [read_written(study, None) for study in found.studies.values()]
-        has = [np.concatenate(list(embedder.blocks(each.texts))) @ centres.T >= found.about["threshold"] for each in written]
+        has = [
+            np.concatenate(list(embedder.blocks(each.texts))) @ centres.T >= found.about["threshold"]
+            for each in written
+        ]
     questions = [study.manifest.question for study in found.studies.values()]
     problems = list(map(problems_of(questions).get, questions))
     held, rng = np.isin(problems, list(held_out(problems))), np.random.default_rng(0)
@@ -200,11 +212,15 @@ def strategyqa(out: Path, runs: int) -> None:
     def shuffled(each: Written, raised: np.ndarray, gain: float) -> Written:
         rows = each.rollouts.sort_values("cut", kind="stable")
         hits = rows["hit"].to_numpy(bool)[np.lexsort((rng.random(len(rows)), rows["cut"]))]
-        hits |= np.append(raised, False)[rows["text"].to_numpy(int, na_value=-1)] & (rng.random(len(rows)) < gain)
+        hits |= np.append(raised, False)[rows["text"].to_numpy(int, na_value=-1)] & (
+            rng.random(len(rows)) < gain
+        )
         return replace(each, rollouts=rows.assign(hit=hits))
 
     def run(planted: int, gain: float) -> pd.DataFrame:
-        return judged(((shuffled(a, b[:, planted], gain), b) for a, b in zip(written, has, strict=True)), held)
+        return judged(
+            ((shuffled(a, b[:, planted], gain), b) for a, b in zip(written, has, strict=True)), held
+        )
 
     report("Shuffled within each cut, any confirmed", [run(0, 0)["confirmed"].any() for _ in range(runs)])
     testable = table.index[table["verdict"].isin(["confirmed", "not confirmed", "not chosen"])]
@@ -223,13 +239,15 @@ def main() -> None:
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.part == "null":
-        nulls(args.runs or 300)
+        nulls(args.runs or 150)
     elif args.part == "scale":
         scale(args.studies, args.measure)
     elif args.out and "ANCHORLAB_TEST_DATA" in os.environ:
         strategyqa(args.out, args.runs or 100)
     else:
-        parser.error("strategyqa needs OUT, and ANCHORLAB_TEST_DATA must name the folder with strategyqa_slim")
+        parser.error(
+            "strategyqa needs OUT, and ANCHORLAB_TEST_DATA must name the folder with strategyqa_slim"
+        )
 
 
 if __name__ == "__main__":

@@ -40,16 +40,21 @@ def cluster(sample: Sample, most: int, threshold: float) -> list[list[int]]:
     least = min(count, 2 if count < 5 else 3)
     # Most sentences are about their own problem, and would use up the clusters on topics.
     shared = np.flatnonzero(_recurs(sample.vectors, problems, threshold) | (count == 1))
-    found = []
-    for centre in _seeds(sample.vectors[shared], [sample.texts[at] for at in shared], most):
-        for _ in range(_SHIFTS):  # the pieces of a thought that k-means has cut up come together again
-            if len(members := _within(sample, centre, threshold)):
-                centre = _balanced(sample.vectors[members], problems[members])
-        if len(members := _within(sample, centre, threshold)):
-            typical = _typical(sample, members, centre)
-            members = _within(sample, centre_of(sample.vectors[typical]), threshold)
-            if len(members) and (spread := len(set(problems[members]))) >= least:
-                found.append((spread, members, typical))
+    centres = _seeds(sample.vectors[shared], [sample.texts[at] for at in shared], most)
+    for _ in range(_SHIFTS):  # the pieces of a thought that k-means has cut up come together again
+        centres = [
+            _balanced(sample.vectors[at], problems[at])
+            for at in _within(sample, centres, threshold)
+            if len(at)
+        ]
+    pairs = zip(_within(sample, centres, threshold), centres, strict=True)
+    typicals = [_typical(sample, members, centre) for members, centre in pairs if len(members)]
+    centres = [centre_of(sample.vectors[typical]) for typical in typicals]
+    found = [
+        (spread, members, typical)
+        for members, typical in zip(_within(sample, centres, threshold), typicals, strict=True)
+        if (spread := len(set(problems[members]))) >= least
+    ]
     kept: list[list[int]] = []
     taken = np.zeros(len(problems), bool)
     for _, members, typical in sorted(found, key=lambda each: (-each[0], -len(each[1]))):
@@ -82,8 +87,8 @@ def _seeds(vectors: Vectors, texts: list[str], most: int) -> list[Vectors]:
     return [centre_of(each[None]) for each in fit.cluster_centers_]
 
 
-def _within(sample: Sample, centre: Vectors, threshold: float) -> NDArray[np.int64]:
-    return np.flatnonzero(sample.vectors @ centre >= threshold)
+def _within(sample: Sample, centres: list[Vectors], threshold: float) -> list[NDArray[np.int64]]:
+    return list(map(np.flatnonzero, np.stack(centres) @ sample.vectors.T >= threshold)) if centres else []
 
 
 def _balanced(vectors: Vectors, problems: NDArray[np.int64]) -> Vectors:

@@ -55,7 +55,15 @@ class Pool:
             row["rests_on_cut_off"] = bool(
                 rests_on_cut_off(estimate.low, estimate.high, sum(row[name] for name in UNANSWERED))
             )
-        place = {CONFIRMED: 0, UNCONFIRMED: 1, NOT_CHOSEN: 2, TOO_FEW: 3, PUBLISHED: 3, STATES: 4, UNMEASURED: 4}
+        place = {
+            CONFIRMED: 0,
+            UNCONFIRMED: 1,
+            NOT_CHOSEN: 2,
+            TOO_FEW: 3,
+            PUBLISHED: 3,
+            STATES: 4,
+            UNMEASURED: 4,
+        }
         order.sort(key=lambda thought: place[rows[thought]["verdict"]])
         return pd.DataFrame([rows[thought] for thought in order], order)
 

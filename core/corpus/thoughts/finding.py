@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ... import defaults
-from ...errors import AnchorlabError, Damaged
+from ...errors import AnchorlabError
 from ...interventions import Meaning, centre_of
 from ...limits import MAX_CHARS, MAX_ROLLOUTS, check_numbers
 from ...models import Embedder
@@ -154,20 +154,22 @@ class _Reader:
         traces = studies.groupby("problem")["size"].transform("size")
         sizes = np.ceil(SAMPLE / studies["problem"].nunique() / traces).astype(int)
         texts, vectors, problems = list[str](), list[Vectors](), list[str]()
-        self._progress.start("Embedding and sampling the studies", len(studies))
-        # In an order that does not depend on what the folders are called.
-        responses = [self._conditions.studies[name].manifest.trace.response for name in studies.index]
-        for problem, _, name in sorted(zip(studies["problem"], responses, studies.index, strict=True)):
-            try:
-                written = self._read(name)
-            except Damaged:  # it is reported when it is read for its tallies
-                continue
+
+        def add(name: str) -> None:
+            written, problem = self._read(name, blind=True), studies["problem"][name]
             places, start = sampled(written, sizes[name], np.random.default_rng(int(problem, 16))), 0
             for block in self._embedder.blocks(written.texts):
                 vectors.append(block[places[(start <= places) & (places < start + len(block))] - start])
                 start += len(block)
-            texts += [written.texts[at] for at in places]
-            problems += [problem] * len(places)
+            texts.extend(written.texts[at] for at in places)
+            problems.extend([problem] * len(places))
+
+        self._progress.start("Embedding and sampling the studies", len(studies))
+        # In an order that does not depend on what the folders are called.
+        responses = [self._conditions.studies[name].manifest.trace.response for name in studies.index]
+        usable(
+            [name for *_, name in sorted(zip(studies["problem"], responses, studies.index, strict=True))], add
+        )
         return Sample(texts, np.concatenate(vectors or [np.empty((0, 0), np.float32)]), np.array(problems))
 
     def tallies(self, studies: pd.DataFrame, centres: Vectors) -> dict[str, dict[str, Floats]]:
@@ -186,10 +188,12 @@ class _Reader:
         self._progress.start("Counting thoughts in the studies", len(studies))
         return usable(studies.index, of)
 
-    def _read(self, name: str) -> Written:
+    def _read(self, name: str, blind: bool = False) -> Written:
         self._progress.check()
         self._progress.advance()
-        return read_written(self._conditions.studies[name], self._conditions.outcome, self._search.rollouts)
+        return read_written(
+            self._conditions.studies[name], self._conditions.outcome, self._search.rollouts, blind
+        )
 
     def _note_nearest(self, cosines: Vectors, texts: Sequence[str]) -> None:
         for thought, at in enumerate(cosines.argmax(0).tolist()):

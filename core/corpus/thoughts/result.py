@@ -47,7 +47,7 @@ class Thoughts:
         """One row per thought, the best first. Report only those that are `confirmed`.
 
         `effect` is the outcome after the thought less that after the alternatives at the same cut, on the
-        held-out `problems`. Its interval is widened for so many `tests`. `intervene` takes `thought` as `ban`.
+        held-out `problems`. Its interval is widened for so many `tests`. `intervene` can ban a `thought`.
         """
         return self._table.copy()
 

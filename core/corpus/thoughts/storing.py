@@ -40,7 +40,6 @@ def store_thoughts(found: Thoughts, key: str, memo: Memo) -> None:
 def stored_thoughts(conditions: Conditions, search: Search, cache: Location | None) -> Thoughts:
     """It needs neither the embedder nor scikit-learn, and makes no cache where there is none."""
     key, held = result_key(conditions, search), list[bytes | None]()
-    lacking = "no thoughts are stored for these studies as they are now: run `anchorlab corpus DIR --table thoughts`"
     if (memo_folder(cache) / DBNAME).exists():
         try:
             with Memo(cache) as memo:
@@ -48,7 +47,10 @@ def stored_thoughts(conditions: Conditions, search: Search, cache: Location | No
         except AnchorlabError as error:
             raise Unavailable(str(error)) from error
     if len(parts := list(filter(None, held))) <= len(_TABLES):
-        raise Unavailable(lacking)
+        raise Unavailable(
+            "no thoughts are stored for these studies as they are now: "
+            "run `anchorlab corpus DIR --table thoughts`"
+        )
     table, by_condition, examples = (pd.read_parquet(BytesIO(part)) for part in parts[1:])
     table["typical"] = table["typical"].map(list)
     return Thoughts(conditions.studies, table, by_condition, examples, *json.loads(parts[0]))

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...outcomes import Terms
-from .effects import LEAST, STATES, TOO_FEW, UNCONFIRMED
+from .effects import CONFIRMED, LEAST, STATES, TOO_FEW, UNCONFIRMED
 from .halves import templates
 
 _MANY = 0.1
@@ -34,70 +34,70 @@ def about(
 
 
 def findings(table: pd.DataFrame, by_condition: pd.DataFrame, about: Mapping[str, Any]) -> list[str]:
-    confirmed, tested = table[table["confirmed"].astype(bool)], (table["verdict"] == UNCONFIRMED).sum()
-    tested += len(confirmed)
+    confirmed = table[table["verdict"] == CONFIRMED]
+    tested = len(confirmed) + int((table["verdict"] == UNCONFIRMED).sum())
     where = f"{_counted(about['problems'], 'problem')} ({_counted(about['studies'], 'trace')})"
     if about["described"]:
-        first = f"Of {_counted(len(table), 'described thought')}, {(table['seen_in'] > 0).sum()} occurred in {where}."
+        seen = (table["seen_in"] > 0).sum()
+        first, chosen = (
+            f"Of {_counted(len(table), 'described thought')}, {seen} came up in {where}.",
+            "tested",
+        )
     else:
-        first = f"{_counted(len(table), 'recurring thought')} {'was' if len(table) == 1 else 'were'} found in {where}."
+        first = f"{_counted(len(table), 'recurring thought')} came up in {where}."
+        chosen = f"chosen on {about['choosing']} problems and measured on the other {about['measuring']}"
     if reason := _unconfirmable(about):
         return [f"{first} {reason}"]
     if not tested:
-        return [first + " None occurs in enough problems to confirm an effect." * (len(table) > 0)]
-    chosen = (
-        f"Of {tested} chosen on {about['choosing']} problems and measured on the other {about['measuring']}"
-    )
+        return [first + " None is measured in enough problems to confirm an effect." * (len(table) > 0)]
     count = f"{len(confirmed) or 'none'} {'have' if len(confirmed) > 1 else 'has'}"
-    lines = [
-        f"{first} {f'Of {tested} tested' if about['described'] else chosen}, {count} a confirmed effect on "
-        f"{about['measure']}."
+    return [
+        f"{first} Of {tested} {chosen}, {count} a confirmed effect on {about['measure']}.",
+        *(_finding(row, by_condition, about["measure"]) for row in confirmed.to_dict("records")),
     ]
-    for row in confirmed.to_dict("records"):
-        rates = by_condition[by_condition["thought"] == row["thought"]].to_dict("records")
-        shares = [
-            f"{each['share']:.1%}" + f" under {each['condition']}" * (len(rates) > 1) for each in rates[:6]
-        ]
-        lines.append(
-            f"“{_short(row['name'])}” {'raises' if row['effect'] > 0 else 'lowers'} {about['measure']} against "
-            f"the alternatives at the same cut: {row['effect']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}] in "
-            f"{row['problems']} problems. Its share of the sentences is {', '.join(shares)}."
-            + " This rests on the traces' own sentences, as few replacements have it."
-            * (row["basis"] == "trace")
-            + " Rollouts without an outcome could account for the verdict." * row["rests_on_cut_off"]
-        )
-    return lines
+
+
+def _finding(row: Mapping[str, Any], by_condition: pd.DataFrame, measure: str) -> str:
+    rates = by_condition[by_condition["thought"] == row["thought"]].to_dict("records")
+    shares = [f"{each['share']:.1%}" + f" under {each['condition']}" * (len(rates) > 1) for each in rates]
+    return (
+        f"“{_short(row['name'])}” {'raises' if row['effect'] > 0 else 'lowers'} {measure} against the "
+        f"alternatives at the same cut: {row['effect']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}] in "
+        f"{row['problems']} problems. Its share of the sentences is {', '.join(shares)}."
+        + " This rests on the traces' own sentences, as few replacements have it." * (row["basis"] == "trace")
+        + " Rollouts without an outcome could account for the verdict." * bool(row["rests_on_cut_off"])
+    )
 
 
 def notices(
     studies: pd.DataFrame, table: pd.DataFrame, about: Mapping[str, Any], counts: Mapping[str, int]
 ) -> list[str]:
     pooled, total = studies[studies["pooled"]], max(counts["rollouts"], 1)
-    twins = studies["question"].nunique() - about["problems"]
-    forms = templates(pooled["question"])
+    questions = studies["question"].nunique()
+    forms, problems = templates(pooled["question"]), pooled["problem"].nunique()
     few, stating = (int((table["verdict"] == verdict).sum()) for verdict in (TOO_FEW, STATES))
     reason = _unconfirmable(about)
     lines = {
         reason or "": reason,
         f"{few} of {len(table)} thoughts occur in too few problems to be confirmed.": few and not reason,
-        "A described thought is measured on every problem, so its interval holds only if the description and "
-        "the threshold were not picked from results on these studies.": about["described"],
+        "A described thought is measured on every problem, so its interval holds only if the description "
+        "and the threshold were not picked from results on these studies.": about["described"],
         f"Left out of the table's effects, as they have another outcome or no rollouts with one: "
         f"{len(studies) - len(pooled)} of {len(studies)} studies.": 0 < len(pooled) < len(studies),
         "The table's effects are means over the conditions. Each condition's own is in the table by "
         "condition.": pooled["condition"].nunique() > 1,
-        f"Near copies of a question count as one problem: {studies['question'].nunique()} questions make "
-        f"{about['problems']}.": twins,
-        f"But for their numbers, the {about['measuring'] + about['choosing']} problems are only {forms}, so an "
-        "effect may not hold for others.": not reason and forms < 2 * LEAST <= len(set(pooled["problem"])),
+        f"Near copies of a question count as one problem: {questions} questions make "
+        f"{about['problems']}.": questions > about["problems"],
+        f"But for their numbers, the {problems} problems are only {forms}, so an effect may not hold for "
+        "others.": not reason and forms < 2 * LEAST <= problems,
         f"Left out of the effects, as their sentence states an answer and so foretells it: "
         f"{counts['gives_away']:,} of {total:,} rollouts"
         + f", and with them {_counted(stating, 'thought')}" * (stating > 0)
         + ".": counts["gives_away"],
-        f"{counts['searched']} of {len(studies)} studies were searched, so their effects come mostly from the "
-        "cuts near a change.": counts["searched"],
-        f"{counts['cut_off']:,} of {total:,} rollouts hit the token limit and count as failures, so a thought "
-        "that lengthens the reasoning may seem to harm.": counts["cut_off"] > _MANY * total,
+        f"{counts['searched']} of {len(studies)} studies were searched, so their effects come mostly from "
+        "the cuts near a change.": counts["searched"],
+        f"{counts['cut_off']:,} of {total:,} rollouts hit the token limit and count as failures, so a "
+        "thought that lengthens the reasoning may seem to harm.": counts["cut_off"] > _MANY * total,
         f"{counts['empty']:,} of {total:,} rollouts end without an outcome.": counts["empty"] > _MANY * total,
     }
     return [line for line, holds in lines.items() if holds]
@@ -111,7 +111,7 @@ def unseen(
 ) -> list[str]:
     return [
         f"No sentence reaches a cosine of {threshold} with “{_short(text)}”. The nearest has "
-        f"{nearest[at][0]:.2f}: “{_short(nearest[at][1])}” Word it as the model would, or lower the threshold."
+        f"{nearest[at][0]:.2f}: “{_short(nearest[at][1])}” Reword it, or lower the threshold."
         for at, text in enumerate(descriptions)
         if not seen[at] and at in nearest
     ]
@@ -121,11 +121,14 @@ def _unconfirmable(about: Mapping[str, Any]) -> str | None:
     if about["measure"] is None:
         return "No study has rollouts with an outcome, so thoughts are counted and no effect is measured."
     problems, least = about["measuring"] + about["choosing"], LEAST * (1 if about["described"] else 2)
-    few = f"Too few problems to confirm anything: that takes {least}, and {problems} {'has' if problems == 1 else 'have'} an outcome."
+    few = (
+        f"Too few problems to confirm anything: that takes {least}, "
+        f"and {problems} {'has' if problems == 1 else 'have'} an outcome."
+    )
     if about["published"]:
         return (
-            "The source gives no outcome for each replacement, so no effect can be confirmed. An effect here is "
-            "the mean published counterfactual score of the traces' own sentences that have the thought."
+            "The source gives no outcome for each replacement, so no effect can be confirmed. An effect here "
+            "is the mean published counterfactual score of the traces' own sentences that have the thought."
         ) + f" {few}" * (problems < least)
     return f"{few} The effects are measured on all of them, and are only leads." if problems < least else None
 

@@ -47,8 +47,8 @@ def has_outcomes(study: Study, outcome: str | None) -> bool:
     return ROLLOUTS in study and (answered or outcome_in_force(study, outcome) is not None)
 
 
-def read_written(study: Study, outcome: str | None, most: int | None = None) -> Written:
-    """With `most`, only so many rollouts of each cut."""
+def read_written(study: Study, outcome: str | None, most: int | None = None, blind: bool = False) -> Written:
+    """With `most`, only so many rollouts of each cut. If `blind`, only what was written is read."""
     own, in_force = study.manifest.trace.texts, outcome_in_force(study, outcome)
     rows = _replacements(study, most)
     rows = rows[rows["cut"] < len(own)].dropna(subset="replacement")
@@ -61,21 +61,27 @@ def read_written(study: Study, outcome: str | None, most: int | None = None) -> 
     shares = counts / np.bincount(cuts, counts)[cuts] / max(len(own), 1)
 
     rollouts = pd.DataFrame(columns=["cut", "text", *MEASURES], dtype=int)
-    if has_outcomes(study, outcome):
+    if has_outcomes(study, outcome) and not blind:
         rollouts = read_outcomes(study, ROLLOUTS, in_force)[["cut", "index", *MEASURES]]
         rollouts = rollouts if most is None else rollouts[rollouts["index"] < most]
         rollouts = rollouts.merge(rows[["cut", "index", "text"]], how="left").drop(columns="index")
 
     gives_away = np.zeros(len(texts), bool)
-    if in_force is None and study.manifest.settings.boxed:
+    if in_force is None and study.manifest.settings.boxed and not blind:
         doubtful = np.flatnonzero(texts.str.contains(_MAY_STATE, case=False))
         gives_away[doubtful] = list(map(states_answer, texts[doubtful]))
     published = None
-    if only_scores(study, outcome):
+    if only_scores(study, outcome) and not blind:
         published = stand_in(study)["counterfactual"].reindex(range(len(own))).to_numpy(float)
     drawn = pd.DataFrame({"cut": cuts, "text": codes, "share": shares})
     return Written(
-        texts.tolist(), codes[: len(own)], drawn, rollouts, gives_away, is_searched(study), published
+        texts.to_numpy(object).tolist(),
+        codes[: len(own)],
+        drawn,
+        rollouts,
+        gives_away,
+        is_searched(study),
+        published,
     )
 
 

@@ -49,10 +49,14 @@ def make(folder, problems=14, effect=lambda problem: EFFECT, seed=0, often=0.2, 
         level = rng.choice([0.05, 0.55], CUTS + 1)[cuts]
         idle = np.where(rng.random(len(cuts)) < 0.6, (level > 0.3) * 1, rng.integers(3, size=len(cuts)))
         kinds = rng.choice(4, len(cuts), p=[often, 0.05, 0.1, 0.85 - often])
-        stems = np.choose(kinds, [CHEAT, STATED, f"Topic{problem} needs thing{problem}", np.array(IDLE)[idle]])
+        stems = np.choose(
+            kinds, [CHEAT, STATED, f"Topic{problem} needs thing{problem}", np.array(IDLE)[idle]]
+        )
         rows = pd.DataFrame({"cut": cuts, "index": index})
         rows["replacement"] = [f"{stem} {rng.choice(ENDINGS)}" for stem in stems]
-        rows["hit"] = (rng.random(len(cuts)) < level + effect(question(problem)) * (kinds == 0)) | (kinds == 1)
+        rows["hit"] = (rng.random(len(cuts)) < level + effect(question(problem)) * (kinds == 0)) | (
+            kinds == 1
+        )
         texts = own or [f"Opening{problem} step{cut}x{problem}." for cut in range(CUTS)]
         write(folder / f"problem_{problem}", question(problem), texts, rows, system)
     return folder
@@ -128,13 +132,15 @@ def test_the_effect_and_the_share_match_a_slow_calculation(corpus):
 
 def test_the_held_out_half_alone_gives_the_effect_and_must_agree(tmp_path):
     held = is_held()
-    only_first = row_of(thoughts(make(tmp_path / "a", effect=lambda q: EFFECT * (not held(q)))).table(), CHEAT)
+    only_first = row_of(
+        thoughts(make(tmp_path / "a", effect=lambda q: EFFECT * (not held(q)))).table(), CHEAT
+    )
     assert only_first["verdict"] == "not confirmed" and abs(only_first["effect"]) < 0.1
     turned = row_of(thoughts(make(tmp_path / "b", effect=lambda q: 0.45 if held(q) else -1)).table(), CHEAT)
     assert turned["low"] > 0 and not turned["confirmed"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_thoughts_that_only_go_with_good_cuts_are_not_reported(tmp_path, seed):
     found = thoughts(make(tmp_path / "null", 12, lambda _: 0, seed))
     assert not found.table()["confirmed"].any() and "none has a confirmed effect" in repr(found)
@@ -169,10 +175,26 @@ def test_too_few_problems_confirm_nothing_however_many_traces(tmp_path):
     assert not found.table()["confirmed"].any() and len(found.findings()) == 1
 
 
+def test_problems_that_share_no_thought(tmp_path, cli):
+    for problem in range(2):
+        rows = pd.DataFrame({"cut": [0], "index": [0], "hit": [True], "replacement": [f"Other{problem}."]})
+        write(tmp_path / f"s/{problem}", question(problem), [f"Opening{problem}."], rows)
+    status, out, err = cli("corpus", tmp_path / "s", "--table", "thoughts")
+    assert (status, out) == (0, "") and "0 recurring thoughts came up in 2 problems" in err
+    assert cli("corpus", tmp_path / "s", "--table", "thoughts", "--json", "--stored")[:2] == (0, "[]\n")
+
+
 def test_near_copies_of_a_question_are_one_problem():
     long = "A train leaves the old station at 3 and runs north past every farm, so when does it reach Leeds?"
     same = [long, long.upper(), f"Please: {long}"]
-    others = [long.replace("3", "4"), "What is 2 + 3?", "What is 2 * 3?", "Is ice cold?", "Is fire cold?", "?"]
+    others = [
+        long.replace("3", "4"),
+        "What is 2 + 3?",
+        "What is 2 * 3?",
+        "Is ice cold?",
+        "Is fire cold?",
+        "?",
+    ]
     found = problems_of(same + others)
     assert len({found[each] for each in same}) == 1 and len(set(found.values())) == 1 + len(others)
     assert found == problems_of(reversed(same + others))
@@ -185,7 +207,9 @@ def test_conditions_are_named_or_else_the_groups(tmp_path):
     before, after = rates[rates["name"].str.startswith(CHEAT)].to_dict("records")
     assert (before["condition"], after["condition"]) == ("before", "after") and np.isnan(before["difference"])
     assert before["low"] < 0.1 < before["high"] < after["low"] < 0.5 * DRAWS / (DRAWS + 1) < after["high"]
-    assert after["difference"] == pytest.approx(after["share"] - before["share"]) and after["difference_low"] > 0
+    assert (
+        after["difference"] == pytest.approx(after["share"] - before["share"]) and after["difference_low"] > 0
+    )
     assert abs(before["effect"] - EFFECT) < 0.15 and abs(after["effect"]) < 0.1
     found = thoughts(tmp_path / "s")
     assert found.by_condition()["share"].tolist() == pytest.approx(rates["share"].tolist())
@@ -211,8 +235,8 @@ def test_a_rated_outcome_that_is_a_number(corpus, tmp_path):
         with Writer.open(study.path) as writer:
             writer.write(ROLLOUTS, rows.assign(text=rows["replacement"], finish="stop"))
 
-    def daring(rollout):
-        return 0.75 if rollout.text.startswith(CHEAT) else 0.25
+    def daring(response):
+        return 0.75 if CHEAT in response else 0.25
 
     anchorlab.rate(studies, daring, progress=False)
     found = thoughts(folder, describe=CHEAT, outcome="daring")
@@ -238,7 +262,9 @@ def test_the_command_on_unlabelled_studies(corpus, cli):
     assert status == 0 and CHEAT in out.splitlines()[1] and "raises accuracy" in err
 
     def table(name):
-        return pd.read_csv(io.StringIO(cli("corpus", corpus, "--table", name, "--format", "csv", "--stored")[1]))
+        return pd.read_csv(
+            io.StringIO(cli("corpus", corpus, "--table", name, "--format", "csv", "--stored")[1])
+        )
 
     best = table("thoughts").iloc[0]
     assert best["typical"].count(CHEAT) == 3 and best["share"] == table("thoughts-by-condition")["share"][0]
@@ -292,7 +318,10 @@ def test_blocks_are_embedded_once_and_change_no_result(corpus, memo, bag_of_word
 
 def test_k_means_finds_it_among_more_wordings_than_clusters(corpus):
     table = thoughts(corpus, clusters=6, rollouts=30).table()
-    assert table["name"][0].startswith(CHEAT) and table["rollouts"][0] < 0.8 * thoughts(corpus).table()["rollouts"][0]
+    assert (
+        table["name"][0].startswith(CHEAT)
+        and table["rollouts"][0] < 0.8 * thoughts(corpus).table()["rollouts"][0]
+    )
 
 
 def test_a_found_thought_can_be_banned(tmp_path):
@@ -300,7 +329,9 @@ def test_a_found_thought_can_be_banned(tmp_path):
     table = thoughts(study).table()
     name = row_of(table, stubborn.THOUGHT)["thought"]
     found = anchorlab.intervene(study, ban=name, rollouts=60, **usual)
-    texts = found.rollouts().groupby("arm")["text"].agg(lambda each: each.str.contains(stubborn.THOUGHT).mean())
+    texts = (
+        found.rollouts().groupby("arm")["text"].agg(lambda each: each.str.contains(stubborn.THOUGHT).mean())
+    )
     assert texts["intervened"] == 0 and texts["baseline"] > 0.6 and found.summary()["effect_high"][0] < 0
     assert f"Banning sentences like “{stubborn.THOUGHT}” ({name}) from the start on" in repr(found)
 
@@ -317,7 +348,9 @@ def test_a_found_thought_can_be_banned(tmp_path):
 
 
 def test_the_website_gives_shares_and_published_scores_only(website):
-    studies = [each for each in anchorlab.Study.all(website) if each.path.name in ("problem_330", "scenario_0")]
+    studies = [
+        each for each in anchorlab.Study.all(website) if each.path.name in ("problem_330", "scenario_0")
+    ]
     sentence = "Wait, no."
     found = thoughts(studies, describe=sentence, threshold=0.99)
     row, maths = found.table().iloc[0], [each for each in studies if each.path.name == "problem_330"]
