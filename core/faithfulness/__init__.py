@@ -8,6 +8,6 @@ from .figures import MEANINGS
 from .mentions import KEYWORD_RULE, admissions
 from .plan import Plan
 from .records import Records
-from .stated import stated_at
+from .stated import stated_at, states_answer
 from .summary import Faithfulness
 from .tables import FAITHFULNESS_TABLES, HINTS_GIVEN, TRIALS
