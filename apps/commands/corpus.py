@@ -10,6 +10,7 @@ from ...core.errors import AnchorlabError, printable
 from ..output import add_format, group_first, show
 
 TABLES = ("importance", "frequency", "positions", "by-correctness", "controlled", "explained", "sentences")
+TABLES += ("contrasts",)
 _OF_THOUGHTS = ("thoughts", "thoughts-by-condition", "thought-examples")
 _THOUGHT_FLAGS = ("describe", "namer", "threshold", "clusters", "rollouts", "stored")
 _SHOWN = 20
@@ -18,7 +19,8 @@ _SHOWN = 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", help="a folder of studies")
-    add("--table", choices=TABLES + _OF_THOUGHTS, default=TABLES[0], help="default: %(default)s")
+    add("--table", choices=TABLES + _OF_THOUGHTS, help=f"default: {TABLES[0]}")
+    add("--categories", nargs=2, metavar=("A", "B"), help="contrast these two, and not every pair")
     add("--published", action="store_true", help="the Thought Anchors authors' scores and recipe")
     add("--rater", metavar="NAME", help="whose labels to use (default: each study's newest)")
     add("--outcome", metavar="NAME", help="as for scores")
@@ -40,6 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     given = {name: value for name in _THOUGHT_FLAGS if (value := getattr(args, name)) is not None}
+    args.table = args.table or ("contrasts" if args.categories else TABLES[0])
+    if args.categories and args.table != "contrasts":
+        raise AnchorlabError("--categories is for --table contrasts")
     if args.table in _OF_THOUGHTS:
         return _thoughts(args, given)
     if given:
@@ -56,7 +61,7 @@ def execute(args: argparse.Namespace) -> None:
         if not hasattr(corpus_charts, name):
             raise AnchorlabError(f"the table {args.table} has no figure")
     corpus = Corpus(args.folder, published=args.published, rater=args.rater, outcome=args.outcome)
-    table = getattr(corpus, name)()
+    table = getattr(corpus, name)(*args.categories or ())
     named = {} if name in ("frequency", "positions") else corpus_captions(corpus)
     if figure:
         if table.empty:

@@ -21,8 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from ..._comparing import groups_given
+    from ..._thoughts import thoughts as find_thoughts
     from ...core.comparison import Comparison, methods_paragraph
-    from ..views import report, thoughts
+    from ..views import report, sections
 
     file = Path(args.out).expanduser()
     if file.suffix.lower() not in (".html", ".htm") or file.is_dir():
@@ -31,25 +32,22 @@ def execute(args: argparse.Namespace) -> None:
     groups = groups_given(
         first, tuple(others), outcome=args.outcome, rater=args.rater, published=args.published
     )
-    sections, more = [], []
+    shown, thoughts = [], None
     try:
-        sections += [report.of_comparison(Comparison(groups))] if groups[1:] else []
+        shown += [sections.of_comparison(Comparison(groups))] if groups[1:] else []
     except AnchorlabError as error:
         if others:
             raise
         warn(f"Each group is reported on its own, as {error}.")
-    paired = bool(sections)
-    sections = sections or [report.of_group(group) for group in groups]
-    title = sections[0].title if len(sections) == 1 else Path(first).resolve().name
+    paired = bool(shown)
+    shown = shown or [sections.of_group(group) for group in groups]
+    title = shown[0].title if len(shown) == 1 else Path(first).resolve().name
     if not args.no_thoughts:
-        from ..._thoughts import thoughts as find
-
         conditions = {group.name: group.studies for group in groups}
-        found = find(conditions, outcome=args.outcome, cache=args.cache)
-        sections.append(report.of_thoughts(found, groups))
-        more.append(thoughts.method(found))
-    warn(*(line for section in sections for line in section.notices))
-    page, *beside = report.write(file, title, sections, methods_paragraph(groups, paired, more))
+        thoughts = find_thoughts(conditions, outcome=args.outcome, cache=args.cache)
+        shown += [sections.of_thoughts(thoughts, groups)]
+    warn(*(line for section in shown for line in section.notices))
+    page, *beside = report.write(file, title, shown, methods_paragraph(groups, paired, thoughts))
     print(
         printable(
             f"Wrote {page}"

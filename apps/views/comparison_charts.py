@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import altair as alt
 import pandas as pd
 
+from ...core.corpus.thoughts import Thoughts
 from ...core.faithfulness import DEPENDENCE
 from .palette import answer_colours
 
@@ -18,6 +19,7 @@ TITLES = {
 }
 _LEADING = {*DEPENDENCE.values(), "shift", "admits", "ff_hard", "ff_soft_over_control"}
 _WIDTH = 230
+_THOUGHTS = 15
 
 
 def compared(effects: pd.DataFrame, kind: str) -> alt.HConcatChart | None:
@@ -33,9 +35,8 @@ def compared(effects: pd.DataFrame, kind: str) -> alt.HConcatChart | None:
     own = pd.concat(sides).drop_duplicates(["condition", "name"])
     names = [*effects["baseline"].unique(), *effects["condition"].unique()]
     gaps = _points(rows.assign(value=rows["effect"]), names, f"less {names[0]}", labels=False)
-    zero = alt.Chart(pd.DataFrame({"x": [0]})).mark_rule(color="gray", strokeDash=[3, 3]).encode(x="x:Q")
     left = _points(own.assign(differs=True), names, _axis(rows, kind))
-    return alt.hconcat(left, zero + gaps).resolve_scale(y="shared").properties(title=_title(rows, kind))
+    return alt.hconcat(left, _zero() + gaps).resolve_scale(y="shared").properties(title=_title(rows, kind))
 
 
 def summarised(figures: pd.DataFrame, kind: str) -> alt.LayerChart | None:
@@ -44,6 +45,20 @@ def summarised(figures: pd.DataFrame, kind: str) -> alt.LayerChart | None:
         return None
     points = _points(rows.assign(condition="", differs=True), [""], _axis(rows, kind))
     return points.properties(title=_title(rows, kind), width=2 * _WIDTH)
+
+
+def thoughts(found: Thoughts) -> alt.LayerChart | None:
+    """The first of the table. Those that are confirmed are filled."""
+    if (rows := found.table().dropna(subset="effect")[:_THOUGHTS]).empty:
+        return None
+    names = [f"{number}. {' '.join(name.split()):.80}" for number, name in enumerate(rows["name"], 1)]
+    rows = rows.assign(name=names, condition="", value=rows["effect"], differs=rows["confirmed"].astype(bool))
+    title = alt.Title("Thoughts, against the alternatives at the same cut", anchor="start")
+    return (_zero() + _points(rows, [""], f"change in {found.about['measure']}")).properties(title=title)
+
+
+def _zero() -> alt.Chart:
+    return alt.Chart(pd.DataFrame({"x": [0]})).mark_rule(color="gray", strokeDash=[3, 3]).encode(x="x:Q")
 
 
 def _shown(table: pd.DataFrame, kind: str, value: str) -> pd.DataFrame:
@@ -71,7 +86,7 @@ def _points(rows: pd.DataFrame, names: Sequence[str], title: str, labels: bool =
     colours = alt.Scale(domain=list(names), range=["#0072b2", *answer_colours(len(names))])
     legend = alt.Legend(title=None, orient="top", labelLimit=400, symbolType="circle") if names[1:] else None
     base = alt.Chart(rows[["name", "condition", "value", "low", "high", "differs", "problems"]]).encode(
-        alt.Y("name:N", title=None, sort=None, axis=alt.Axis(labels=labels, ticks=False, labelLimit=260)),
+        alt.Y("name:N", title=None, sort=None, axis=alt.Axis(labels=labels, ticks=False, labelLimit=360)),
         alt.YOffset("condition:N", scale=alt.Scale(domain=list(names))),
         alt.Color("condition:N", scale=colours, legend=legend),
         tooltip=["condition:N", *(alt.Tooltip(f"{n}:Q", format=".3f") for n in ("value", "low", "high"))],

@@ -24,6 +24,7 @@ PAGES = {
     "attention": "Attention",
     "faithfulness": "Faithfulness",
     "corpus": "Corpus",
+    "findings": "Findings",
     "audit": "Audit",
     "run": "New run",
 }
@@ -55,7 +56,7 @@ def header(active: str, study: str | None = None) -> mo.Html:
         tag(
             "a",
             title,
-            href=url(path, study if path not in ("", "corpus", "run") else None),
+            href=url(path, study if path not in ("", "corpus", "findings", "run") else None),
             target="_self",
             aria_current="page" if path == active else None,
         )

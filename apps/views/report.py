@@ -2,46 +2,23 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 import altair as alt
 import pandas as pd
 
-from ...core.comparison import KINDS, Claim, Comparison, Example, Group, Summary
+from ...core.comparison import Claim, Example
 from ...core.study import Study, replace_file
 from ..output import to_csv
-from . import comparison_charts, export, figures
+from . import export, figures
 from .markup import Html, table, tag, typeset
 from .page import static
+from .sections import KEY, Section
 
 _MOST_ROWS = 300  # on the page
 _CONTEXT = 400  # characters of the question
-
-
-@dataclass
-class Section:
-    title: str
-    claims: Sequence[Claim]
-    notices: Sequence[str] = ()
-    charts: Mapping[str, alt.TopLevelMixin | None] = field(default_factory=dict)
-    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-
-
-def of_comparison(found: Comparison) -> Section:
-    effects = found.effects()
-    charts = {kind: comparison_charts.compared(effects, kind) for kind in KINDS}
-    tables = {"differences": found.differences(), "effects": effects, "unpaired": found.unpaired()}
-    return Section(" against ".join(found.conditions[::-1]), found._claims, found.notices(), charts, tables)
-
-
-def of_group(group: Group) -> Section:
-    found = Summary(group)
-    charts = {kind: comparison_charts.summarised(found.figures, kind) for kind in KINDS if kind != "length"}
-    tables = {"figures": found.figures, "contrasts": found.contrasts}
-    notices = list(dict.fromkeys([*group.corpus.notices(), *group.notices()]))
-    return Section(group.name, found.claims(), notices, charts, tables)
 
 
 def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> list[Path]:
@@ -61,7 +38,7 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
         parts += [tag("ul", *(_claim(claim, numbers) for claim in part.claims))]
     if notices := dict.fromkeys(line for part in sections for line in part.notices):
         parts += [tag("h2", "What bends them"), tag("ul", *(tag("li", line) for line in notices))]
-    parts += [tag("h2", "Figures and tables"), tag("p", _KEY)]
+    parts += [tag("h2", "Figures and tables"), tag("p", KEY)]
     for stem, part in zip(stems, sections, strict=True):
         parts += [tag("h3", part.title)] * (len(sections) > 1)
         for name, chart in part.charts.items():
@@ -71,7 +48,7 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
         for name, rows in part.tables.items():
             if len(rows):
                 link = linked(f"{stem}{name}.csv", to_csv(rows).encode())
-                parts += [tag("details", tag("summary", f"Table of {name} (", link, ")"), *_table(rows))]
+                parts += [tag("details", tag("summary", f"Table of {name} (", link, ")"), *listing(rows))]
     if numbers:
         parts += [tag("h2", "Examples"), tag("p", _PICKED), *map(_example, numbers, numbers.values())]
     parts += [tag("h2", "Methods"), tag("p", methods)]
@@ -82,13 +59,10 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
         file: export.page(title, body).encode()
     }
     for path, content in files.items():
-        replace_file(path, lambda staged, content=content: staged.write_bytes(content))  # type: ignore[misc]
+        replace_file(path, partial(Path.write_bytes, data=content))
     return [file, *list(files)[:-1]]
 
 
-_KEY = (
-    "Lines are 95% intervals over problems. A hollow difference could be chance, given how many were tested."
-)
 _PICKED = "These were picked for their large scores, so they overstate what is typical."
 
 
@@ -117,7 +91,7 @@ def _example(example: Example, number: int) -> Html:
     )
 
 
-def _table(rows: pd.DataFrame) -> Iterator[Html]:
+def listing(rows: pd.DataFrame) -> Iterator[Html]:
     def cell(value: object) -> object:
         if isinstance(value, list):
             return " | ".join(map(str, value))

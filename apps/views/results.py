@@ -14,6 +14,7 @@ import pandas as pd
 from ..._study import Corpus, Internals, Study
 from ...core.attention import top_heads
 from ...core.comparison import KINDS, Comparison
+from ...core.corpus.thoughts import Thoughts
 from ...core.errors import AnchorlabError
 from ...core.faithfulness import EarlyAnswering, Faithfulness
 from ...core.interventions import Interventions
@@ -199,6 +200,12 @@ SHOWN: dict[type, Showing] = {
         "Conditions compared",
         {"all": _all_compared} | {kind: partial(_compared, kind) for kind in KINDS},
         lambda found: found.effects().filter(_EFFECTS.split()),
+        lambda found: [*found.findings(), *found.notices()],
+    ),
+    Thoughts: Showing(
+        "Thoughts across traces",
+        {"effects": comparison_charts.thoughts},
+        lambda found: found.table()[["thought", "name", "verdict", "effect", "low", "high", "problems"]],
         lambda found: [*found.findings(), *found.notices()],
     ),
     Audit: Showing(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..corpus.thoughts import Thoughts
 from ..errors import count_of
 from ..stats import written
 from .group import Group
@@ -41,6 +42,21 @@ def strongest(
         Example(group.name, row["study"], row["index"], row["text"], _note(row, score))
         for row in rows[:most].to_dict("records")
     ]
+
+
+def thought_claims(found: Thoughts, groups: Sequence[Group]) -> list[Claim]:
+    conditions = {study.path.resolve(): group.name for group in groups for study in group.studies}
+    (summary, *lines), places, table = found.findings(), found.examples(), found.table()
+
+    def example(row: dict[str, Any]) -> Example:
+        path, note = found.studies[row["study"]].path, "" if row["own"] else "written in its place"
+        return Example(conditions[path.resolve()], str(path), row["index"], row["text"], note)
+
+    claims = [Claim(summary)]
+    for line, thought in zip(lines, table["thought"][table["confirmed"].astype(bool)], strict=True):
+        own = places[places["thought"] == thought][:_EXAMPLES]
+        claims += [Claim(line, [*map(example, own.to_dict("records"))])]
+    return claims
 
 
 def spaced(name: str) -> str:

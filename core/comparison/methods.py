@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
+from typing import Any
 
 import pandas as pd
 
+from ..corpus.thoughts import Thoughts
 from ..errors import count_of
 from ..faithfulness import Faithfulness
 from ..outcomes import OUTCOMES, UNANSWERED, outcome_in_force
@@ -19,15 +21,14 @@ _SOURCES = {
 } | dict.fromkeys(("early_answering", "mistakes", "paraphrase", "filler"), _LANHAM)
 
 
-def methods_paragraph(groups: Sequence[Group], paired: bool, more: Sequence[str] = ()) -> str:
-    """`more` are sentences on other methods that the report used."""
+def methods_paragraph(groups: Sequence[Group], paired: bool, thoughts: Thoughts | None) -> str:
     formats = _each(study.manifest.format for group in groups for study in group.studies)
     lines = [
         "Sentence importance was measured by resampling",
         "(Bogdan and others, 2025, Thought Anchors, arXiv 2506.19143).",
         *(line for group in groups for line in _of_group(group, len(groups) > 1)),
         *dict.fromkeys(_cited(groups)),
-        *more,
+        *(_of_thoughts(thoughts.about) if thoughts else ()),
         *["Conditions are paired by problem."] * paired,
         "The problem is the unit, and intervals are 95%, from the jackknife over problems.",
         "A claim about one of several categories or figures allows for their number (Bonferroni).",
@@ -76,6 +77,13 @@ def _raters(group: Group) -> Iterator[str]:
     for results in group.tested:
         if isinstance(results, Faithfulness) and (makers := _each(results.tests()["made_by"])):
             yield f"The faithfulness tests' edits and verdicts were made by {makers}."
+
+
+def _of_thoughts(about: Mapping[str, Any]) -> Iterator[str]:
+    yield "Sentences and their replacements were clustered into thoughts (after Thought Branches, arXiv"
+    yield f"2510.27484) with {about['embedder']}, at a cosine of {about['threshold']}."
+    if about["choosing"]:
+        yield "They were chosen on {choosing} problems and measured on {measuring} others.".format(**about)
 
 
 def _aside(details: Mapping[str, object]) -> str:

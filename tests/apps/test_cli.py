@@ -214,6 +214,7 @@ def test_the_public_names():
     assert anchorlab.raters.__all__ == ["equivalent", "label_sentences"]
     assert anchorlab.__all__ == [
         *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "alternatives"),
+        *("compare", "run_conditions"),
         *("audit", "faithfulness", "import_studies", "intervene", "judge", "label", "links", "look_inside"),
         *("make_task", "rate", "run", "run_problems", "run_samples", "scores", "split_sentences", "thoughts"),
         *("top_up", "turns", "unlearn"),

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...outcomes import UNANSWERED
+from ...showing import Shown
 from ...study import Study
 from . import wording
 
@@ -20,7 +21,7 @@ BY_CONDITION = [
 ]
 
 
-class Thoughts:
+class Thoughts(Shown):
     """The thoughts that recur across some studies. `studies` has those by name, and `about` the settings."""
 
     def __init__(
