@@ -70,7 +70,7 @@ def recurring(shown: Shown, offer: mo.ui.button | None) -> mo.Html:
 
 
 def _conditions(shown: site.Site) -> dict[str, tuple[str, list[Path]]]:
-    """The studies that were made alike, under their folder's or their model's name. The largest come first."""
+    """The studies that were made alike, under their folder's or their model's name. The most come first."""
     alike, models = defaultdict(list), {}
     for path, entry in shown.peers().items():
         if not entry.error:

@@ -1,4 +1,4 @@
-"""A report: a page that needs no script or network, and beside it the figures as PDF and the tables as CSV."""
+"""A report: a page that needs no script or network, with its figures as PDF and its tables as CSV."""
 
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import altair as alt
 import numpy as np
 import pandas as pd
 

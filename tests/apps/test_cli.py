@@ -214,9 +214,8 @@ def test_the_public_names():
     assert anchorlab.raters.__all__ == ["equivalent", "label_sentences"]
     assert anchorlab.__all__ == [
         *("AnchorlabError", "AnchorlabWarning", "Corpus", "Internals", "Model", "Study", "alternatives"),
-        *("compare", "run_conditions"),
-        *("audit", "faithfulness", "import_studies", "intervene", "judge", "label", "links", "look_inside"),
-        *("make_task", "rate", "run", "run_problems", "run_samples", "scores", "split_sentences", "thoughts"),
-        *("top_up", "turns", "unlearn"),
+        *("audit", "compare", "faithfulness", "import_studies", "intervene", "judge", "label", "links"),
+        *("look_inside", "make_task", "rate", "run", "run_conditions", "run_problems", "run_samples"),
+        *("scores", "split_sentences", "thoughts", "top_up", "turns", "unlearn"),
     ]
     assert all(callable(getattr(anchorlab, name)) for name in anchorlab.__all__)
