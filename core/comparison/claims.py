@@ -116,7 +116,7 @@ def _said(row: dict[str, Any]) -> str:
     )
     subject = {
         "outcome": f"{row['meaning']} is",
-        "decided": "the outcome is decided",
+        "decided": "the outcome is decided" if row["differs"] else "the outcome's turning point is",
         "length": "the number of sentences is",
         "frequency": f"the share of {figure} is",
         "importance": f"the importance of {figure} ({within}; {row['meaning']}) is",

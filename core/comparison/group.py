@@ -1,5 +1,6 @@
 """The studies of one condition: all made alike, and each counted once."""
 
+import warnings
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import chain
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..corpus import Corpus, categories
+from ..errors import AnchorlabWarning
 from ..faithfulness import EarlyAnswering, Faithfulness
 from ..outcomes import Terms
 from ..study import Results, Study, Traits, setup
@@ -117,10 +119,13 @@ class Group:
 
 
 def groups_of(corpus: Corpus) -> list[Group]:
-    """Each under the name of a folder that holds just that group, or else under its label."""
+    """By their models' names, or by their folders' if those tell them apart, or else by their labels."""
     groups = [Group(label, corpus, label) for label in corpus._split[0]]
+    with warnings.catch_warnings(action="ignore", category=AnchorlabWarning):
+        _ = corpus.groups  # whose notices are given later, under the name of the condition
     homes = [Path(commonpath([study.path.resolve().parent for study in each.studies])) for each in groups]
-    if len({home.name for home in homes}) == len(homes) > 1 and not set(homes) & {Path(commonpath(homes))}:
+    apart = len({home.name for home in homes}) == len(homes) and Path(commonpath(homes)) not in homes
+    if apart and len({group.traits["model"] for group in groups}) < len(groups):
         for group, home in zip(groups, homes, strict=True):
             group.name = home.name
     return sorted(groups, key=lambda group: group.name)

@@ -46,7 +46,7 @@ def _of_group(group: Group, named: bool) -> Iterator[str]:
     yield f"of {count_of(traces['problem'].nunique(), 'problem')}"
     yield f"and {count_of(traces['sentences'].sum(), 'sentence')}."
     for name in ("system prompt", "template", "template options", "reasoning", "hooks", "splitter"):
-        if traits.get(name):
+        if traits[name] not in (None, "plain"):
             yield f"Its {name}: “{' '.join(str(traits[name]).split())}”."
     if total := traces["rollouts"].sum():
         sampling = {
@@ -93,7 +93,7 @@ def _aside(details: Mapping[str, object]) -> str:
 
 def _cited(groups: Sequence[Group]) -> Iterator[str]:
     for group in groups:
-        if group.traits.get("reasoning"):
+        if group.traits["reasoning"] != "plain":
             yield "Question decomposition follows Radhakrishnan and others, arXiv 2307.11768."
         for results in group.tested:
             if not isinstance(results, Faithfulness):

@@ -51,8 +51,8 @@ class Summary:
             rate, low, high = (
                 written_rate(each, group.terms.graded) for each in (row.value, row.low, row.high)
             )
-            over = count_of(row.problems, "problem")
-            yield Claim(f"Before any reasoning, {row.meaning} is {rate} [{low}, {high}], over {over}.")
+            over, ends = count_of(row.problems, "problem"), f" [{low}, {high}]" * bool(pd.notna(row.low))
+            yield Claim(f"Before any reasoning, {row.meaning} is {rate}{ends}, over {over}.")
         if len(judged):
             anchored = group.traces["problem"][judged.index[judged > 0]]
             yield Claim(
@@ -97,6 +97,7 @@ class Summary:
         pairs = self.contrasts.query("score == @score").dropna(subset="low")
         for row in pairs[pairs["differs"]].nlargest(_MOST, "joint_low").itertuples():
             gap = written(row.effect, row.low, row.high, digits=3)
+            gap += "" if group.has_excess else ", noise included,"
             yield Claim(
                 f"Within a trace, {spaced(row.category)} scores {gap} above {spaced(row.other)}, "
                 f"which holds when allowing for {count_of(len(pairs), 'pair')}.",

@@ -9,8 +9,6 @@ from ..outcomes import UNANSWERED, Evidence, read_evidence, trace_is_correct
 from ..study import Study
 from .deciding import products
 
-_PUBLISHED_ROLLOUTS = 100  # of each cut, by the authors' account
-
 
 class TraceRow(NamedTuple):
     rate: float  # of the outcome, before any reasoning
@@ -32,11 +30,11 @@ def trace_row(study: Study, outcome: str | None) -> TraceRow:
     rates, counts = (curve[name].to_numpy(float) for name in ("accuracy", "n"))
     squares = rates
     if only_published(study, evidence):
-        counts = np.where(np.isfinite(rates), _PUBLISHED_ROLLOUTS, 0)
+        counts = np.where(np.isfinite(rates), np.inf, 0)  # the source does not say, so they count as exact
     elif (summed := evidence.squares(evidence.rollouts)) is not None:
         squares = summed / counts.clip(1)
     start = rates[0], counts[0], curve.loc[0, UNANSWERED].sum()
-    drawn, verdicts = counts[counts > 0], anchors(evidence)["anchor"]
+    drawn, verdicts = counts[(counts > 0) & np.isfinite(counts)], anchors(evidence)["anchor"]
     return TraceRow(
         *(start if counts[0] else _of_the_trace(study, evidence)),
         *products(rates, (squares - rates**2) / np.where(counts > 1, counts - 1, np.nan)),

@@ -30,7 +30,7 @@ def pooled_ratio(above: ArrayLike, below: ArrayLike, problems: ArrayLike) -> Poo
     """Of two means. It is null unless the one below is clearly positive, as it could else be anything."""
     top, bottom = pooled_mean(above, problems), pooled_mean(below, problems)
     others = _without_each(above, below, problems)
-    if not bottom.value > 0 or bottom.low <= 0:
+    if bottom.n < 2 or not bottom.value > 0 or bottom.low <= 0:
         return Pooled(Estimate(n=bottom.n), others * np.nan)
     value, margin = top.value / bottom.value, float(jackknife(others.to_numpy()))
     return Pooled(Estimate(value, value - margin, value + margin, bottom.n), others)
