@@ -78,4 +78,5 @@ def _found(
         find_endpoint(namer).key()
     embedder = Embedder(memo, embedder_of(conditions), Progress(progress.stop))
     with open_rater(namer, memo, progress) as rater:
-        return find_thoughts(conditions, search, embedder, progress, rater and partial(thought_names, rater))
+        naming = partial(thought_names, rater) if rater else None
+        return find_thoughts(conditions, search, embedder, progress, naming)

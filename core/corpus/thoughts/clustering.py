@@ -93,7 +93,7 @@ def _within(sample: Sample, centres: list[Vectors], threshold: float) -> list[ND
 
 def _balanced(vectors: Vectors, problems: NDArray[np.int64]) -> Vectors:
     """Each problem pulls as hard as any other, so that the centre does not drift into one's topic."""
-    return centre_of(vectors / np.bincount(problems)[problems, None].astype(np.float32))
+    return centre_of(np.divide(vectors, np.bincount(problems)[problems, None], dtype=np.float32))
 
 
 def _typical(sample: Sample, members: NDArray[np.int64], centre: Vectors) -> list[int]:

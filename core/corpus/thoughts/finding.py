@@ -65,7 +65,7 @@ def find_thoughts(
     planned = len(studies)
     reader = _Reader(conditions, search, embedder, progress)
     if search.describe:
-        typical = [(text,) for text in search.describe]
+        typical: list[tuple[str, ...]] = [(text,) for text in search.describe]
     else:
         sample = reader.sample(studies if studies["held"].all() else studies[~studies["held"]])
         found = cluster(sample, search.clusters, search.threshold) if sample.texts else []

@@ -76,7 +76,7 @@ def notices(
     questions = studies["question"].nunique()
     forms, problems = templates(pooled["question"]), pooled["problem"].nunique()
     few, stating = (int((table["verdict"] == verdict).sum()) for verdict in (TOO_FEW, STATES))
-    reason = _unconfirmable(about)
+    reason, confirmed = _unconfirmable(about), table["effect"][table["verdict"] == CONFIRMED].astype(float)
     lines = {
         reason or "": reason,
         f"{few} of {len(table)} thoughts occur in too few problems to be confirmed.": few and not reason,
@@ -88,8 +88,10 @@ def notices(
         "condition.": pooled["condition"].nunique() > 1,
         f"Near copies of a question count as one problem: {questions} questions make "
         f"{about['problems']}.": questions > about["problems"],
-        f"But for their numbers, the {problems} problems are only {forms}, so an effect may not hold for "
-        "others.": not reason and forms < 2 * LEAST <= problems,
+        "Some confirmed effects have opposite signs. Each is against whatever else was written there, so a "
+        "small one may only mirror a large one.": confirmed.min() < 0 < confirmed.max(),
+        f"Apart from their numbers, the {problems:,} problems are {_counted(forms, 'question')}, so an "
+        "effect may not hold for others.": not reason and forms < 2 * LEAST <= problems,
         f"Left out of the effects, as their sentence states an answer and so foretells it: "
         f"{counts['gives_away']:,} of {total:,} rollouts"
         + f", and with them {_counted(stating, 'thought')}" * (stating > 0)
@@ -110,7 +112,7 @@ def unseen(
     threshold: float,
 ) -> list[str]:
     return [
-        f"No sentence reaches a cosine of {threshold} with “{_short(text)}”. The nearest has "
+        f"No sentence reaches a cosine of {threshold} with “{_short(text).rstrip('.')}”. The nearest has "
         f"{nearest[at][0]:.2f}: “{_short(nearest[at][1])}” Reword it, or lower the threshold."
         for at, text in enumerate(descriptions)
         if not seen[at] and at in nearest

@@ -351,11 +351,12 @@ def test_the_website_gives_shares_and_published_scores_only(website):
     studies = [
         each for each in anchorlab.Study.all(website) if each.path.name in ("problem_330", "scenario_0")
     ]
-    sentence = "Wait, no."
-    found = thoughts(studies, describe=sentence, threshold=0.99)
-    row, maths = found.table().iloc[0], [each for each in studies if each.path.name == "problem_330"]
+    scored = [each.scores().dropna(subset="counterfactual") for each in studies if "330" in each.path.name]
+    sentence = pd.concat(scored)["text"].mode()[0]
+    found = thoughts(studies, describe=sentence, threshold=0.999, rollouts=5)
+    row = found.table().iloc[0]
     assert row["verdict"] == "published" and not row["confirmed"] and pd.isna(row["rollouts"])
-    scores = [each.scores().query("text == @sentence")["counterfactual"].dropna() for each in maths]
+    scores = [each["counterfactual"][each["text"] == sentence] for each in scored]
     scores = [each for each in scores if len(each)]
     votes = [len(each) / (len(each) + 10) for each in scores]
     assert row["effect"] == pytest.approx(np.average([each.mean() for each in scores], weights=votes))
