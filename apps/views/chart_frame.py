@@ -22,8 +22,7 @@ def framed(chart: Any, name: str, shown: mo.Html | None = None) -> mo.Html:
             chart.properties(background="white").to_dict(validate=False)
         ).encode()
 
-    drawn, save = (
-        mo.as_html(bare(chart)) if shown is None else shown,
-        mo.download(svg, f"{name}.svg", "image/svg+xml", label="SVG"),
-    )
+    drawn = mo.as_html(bare(chart)) if shown is None else shown
+    # marimo refuses to download anything of SVG's own type.
+    save = mo.download(svg, f"{name}.svg", "application/octet-stream", label="SVG")
     return page.html(tag("div", tag("div", Html(drawn.text)), tag("div", Html(save.text)), class_="al-chart"))

@@ -155,7 +155,8 @@ def test_a_token_in_a_link_opens_the_other_pages_which_fit_a_phone(served, visit
     assert page.locator(".vega-actions").count() == 0
     with page.expect_download() as saved:
         page.locator(".al-chart").first.get_by_text("SVG").click()
-    assert 'fill="white"' in Path(saved.value.path()).read_text()
+    figure = Path(saved.value.path()).read_text()
+    assert 'fill="white"' in figure and "category: " in figure
 
 
 def test_the_login_leads_back_to_the_link_that_was_opened(served, visit):
