@@ -53,9 +53,9 @@ def with_first_look(app: ASGIApp, base_url: str) -> ASGIApp:
             parts.append(message.get("body", b""))
             if not message.get("more_body"):
                 start, end, rest = _UNNEEDED.sub(b"", b"".join(parts)).rpartition(_END)
-                await send(message | {"body": start, "more_body": True})  # so that the scripts start loading
+                await send({**message, "body": start, "more_body": True})  # so that the scripts start loading
                 look = await to_thread.run_sync(_first_look, QueryParams(scope["query_string"]))
-                await send(message | {"body": look.encode(errors="replace") + end + rest})
+                await send({**message, "body": look.encode(errors="replace") + end + rest})
 
         return await app(scope, receive, relay)
 

@@ -78,8 +78,9 @@ def step_controls(place: Place, opened: Opened, view: View, panel: JobPanel) -> 
 def _take(
     step: Step, opened: Opened, outcome: str | None, progress: Progress, count: int = 0, **typed: Any
 ) -> None:
-    study, shared = opened.study, model_keywords(typed) | {"progress": progress}
-    counted = shared | {"outcome": outcome}
+    study = opened.study
+    shared: dict[str, Any] = model_keywords(typed) | {"progress": progress}
+    counted: dict[str, Any] = shared | {"outcome": outcome}
     searched = partial(_search, opened, count)
     work: dict[str, Callable[[], object]] = {
         "remove": lambda: intervene(study, step.sentence, remove=True, rollouts=count, **counted),

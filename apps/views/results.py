@@ -171,8 +171,11 @@ SHOWN: dict[type, Showing] = {
     Unlearning: Showing("Unlearning", {"steps": result_charts.unlearned}, _figures),
     Internals: Showing(
         "Inside the model",
-        {"heads": by_group(_heads), "receivers": _receivers, "matrix": _matrix, "suppression": _suppression}
-        | {
+        {
+            "heads": by_group(_heads),
+            "receivers": _receivers,
+            "matrix": _matrix,
+            "suppression": _suppression,
             "layers": by_group(_layers),
             "patching": by_group(_patching),
             "agreement": by_group(_scores_agree),
