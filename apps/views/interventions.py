@@ -44,7 +44,8 @@ def by_sentence(opened: Opened, outcome: str | None) -> dict[int, str]:
     for place, row in enumerate(effects.to_dict("records")):
         same = (rollouts["intervention"] == row["intervention"]) & (rollouts["sentence"] == row["sentence"])
         card = _card(row, effects[place : place + 1], rollouts[same & rollouts["met"]], opened.terms(outcome))
-        shown[at] = shown.get(at := max(row["sentence"], 0), "") + card
+        at = max(row["sentence"], 0)
+        shown[at] = shown.get(at, "") + card
     return shown
 
 

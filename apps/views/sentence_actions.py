@@ -62,13 +62,14 @@ def controls_for(place: Place, opened: Opened, sentence: int, panel: JobPanel) -
     controls.text(edit, default=opened.texts[sentence], rows=2)
     model_fields(controls, study)
     controls.number("rollouts", "Rollouts", ROLLOUTS, 1, MAX_ROLLOUTS)
-    for title, draw, way in [
+    ways: list[tuple[str, Callable[..., object], str | None]] = [
         ("Top up this sentence", top_up, None),
         ("Remove this sentence", intervene, "remove"),
         ("Ban its thought", intervene, "ban"),
         ("Branch from the edit", intervene, "replace"),
         ("Prefer the edit's meaning", intervene, "prefer"),
-    ]:
+    ]
+    for title, draw, way in ways:
         controls.elements[title] = button(panel, title, partial(drawing, draw, way), study, controls)
     if "rollouts" in study.tables:
         controls.elements["group"] = button(panel, "Group its alternatives", grouping, study)

@@ -1,7 +1,7 @@
 """The explorer's sliders and menus. None of them reaches a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import marimo as mo
@@ -87,7 +87,8 @@ def _outcomes(opened: Sequence[Opened]) -> dict[str, str | None]:
 
 def view_of(controls: Controls) -> View:
     """All the rollouts are None however they are asked for, so that what was computed of them is found."""
-    return View(**controls.value | ({} if controls.changed("rollouts") else {"rollouts": None}))
+    view = View(**controls.value)
+    return view if controls.changed("rollouts") else replace(view, rollouts=None)
 
 
 def link_controls(place: Place, opened: Opened) -> Controls:

@@ -159,7 +159,7 @@ def mix_marks(
     )
 
 
-def _answers(unit: str) -> alt.LayerChart:
+def _answers(unit: str) -> Any:
     areas = mix_marks(alt.NamedData("answers"), alt.Fill("colour:N", scale=None))
     tooltip = [alt.Tooltip("index:Q", title=unit), alt.Tooltip("before:N"), alt.Tooltip("after:N")]
     return areas + _columns(tooltip)
