@@ -34,7 +34,7 @@ def compared(effects: pd.DataFrame, kind: str) -> alt.HConcatChart | None:
     ]
     own = pd.concat(sides).drop_duplicates(["condition", "name"])
     names = [*effects["baseline"].unique(), *effects["condition"].unique()]
-    gaps = _points(rows.assign(value=rows["effect"]), names, f"less {names[0]}", labels=False)
+    gaps = _points(rows.assign(value=rows["effect"]), names, f"difference from {names[0]}", labels=False)
     left = _points(own.assign(differs=True), names, _axis(rows, kind))
     return alt.hconcat(left, _zero() + gaps).resolve_scale(y="shared").properties(title=_title(rows, kind))
 
@@ -86,13 +86,18 @@ def _points(rows: pd.DataFrame, names: Sequence[str], title: str, labels: bool =
     colours = alt.Scale(domain=list(names), range=["#0072b2", *answer_colours(len(names))])
     legend = alt.Legend(title=None, orient="top", labelLimit=400, symbolType="circle") if names[1:] else None
     base = alt.Chart(rows[["name", "condition", "value", "low", "high", "differs", "problems"]]).encode(
-        alt.Y("name:N", title=None, sort=None, axis=alt.Axis(labels=labels, ticks=False, labelLimit=360)),
+        alt.Y(
+            "name:N",
+            title=None,
+            sort=rows["name"].unique().tolist(),
+            axis=alt.Axis(labels=labels, ticks=False, labelLimit=360),
+        ),
         alt.YOffset("condition:N", scale=alt.Scale(domain=list(names))),
         alt.Color("condition:N", scale=colours, legend=legend),
         tooltip=["condition:N", *(alt.Tooltip(f"{n}:Q", format=".3f") for n in ("value", "low", "high"))],
     )
     x = alt.X("value:Q", title=title, axis=alt.Axis(tickCount=5, titleLimit=2 * _WIDTH))
     clear = base.transform_filter("datum.differs").mark_point(filled=True, opacity=1, size=60).encode(x)
-    unclear = base.transform_filter("!datum.differs").mark_point(fill="white", opacity=1, size=45).encode(x)
+    unclear = base.transform_filter("!datum.differs").mark_point(filled=False, opacity=1, size=45).encode(x)
     interval = base.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q")
     return (interval + clear + unclear).properties(width=_WIDTH, height=alt.Step(12 if names[1:] else 20))

@@ -86,11 +86,11 @@ def _conditions(shown: site.Site) -> dict[str, tuple[str, list[Path]]]:
 def _read(shown: site.Site, keys: tuple[str, ...], outcome: str | None, stamp: object) -> Shown:
     groups, left_out = [], []
     for name, paths in map(_conditions(shown).__getitem__, keys):
-        group = max(groups_of(Corpus(paths, outcome=outcome)), key=lambda each: len(each.studies))
+        group, *others = sorted(groups_of(Corpus(paths, outcome=outcome)), key=lambda g: -len(g.studies))
         group.name = name
         groups.append(group)
-        if others := len(paths) - len(group.studies):
-            left_out += [f"{others:,} of the {len(paths):,} traces of {name} cannot be pooled with these."]
+        if count := sum(len(other.studies) for other in others):
+            left_out += [f"Left out of {name}, as they cannot be pooled with it: {count_of(count, 'trace')}."]
     section = sections.of_comparison(Comparison(groups)) if groups[1:] else sections.of_group(groups[0])
     section.notices = [*left_out, *section.notices]
     return groups, section, outcome

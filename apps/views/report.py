@@ -26,7 +26,8 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
     folder, beside = file.with_name(f"{file.stem}_files"), dict[str, bytes]()
     shown = dict.fromkeys(each for part in sections for claim in part.claims for each in claim.examples)
     numbers = {example: number for number, example in enumerate(shown, 1)}
-    stems = [f"{number}-" * (len(sections) > 1) for number in range(1, len(sections) + 1)]
+    names = [name for part in sections for name in part.tables]
+    stems = [f"{number}-" * (len(set(names)) < len(names)) for number in range(1, len(sections) + 1)]
 
     def linked(name: str, content: bytes) -> Html:
         beside[name] = content
@@ -34,13 +35,13 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
 
     parts = [tag("h1", title), tag("h2", "Findings")]
     for part in sections:
-        parts += [tag("h3", part.title)] * (len(sections) > 1)
+        parts += [tag("h3", part.title)] * (part.title != title)
         parts += [tag("ul", *(_claim(claim, numbers) for claim in part.claims))]
     if notices := dict.fromkeys(line for part in sections for line in part.notices):
         parts += [tag("h2", "What bends them"), tag("ul", *(tag("li", line) for line in notices))]
     parts += [tag("h2", "Figures and tables"), tag("p", KEY)]
     for stem, part in zip(stems, sections, strict=True):
-        parts += [tag("h3", part.title)] * (len(sections) > 1)
+        parts += [tag("h3", part.title)] * (part.title != title)
         for name, chart in part.charts.items():
             if chart is not None:
                 link = linked(f"{stem}{name}.pdf", figures.drawn(chart, ".pdf"))

@@ -73,7 +73,10 @@ def compared_claims(groups: Sequence[Group], effects: pd.DataFrame, differences:
         rows = rows[(rows["kind"] != "importance") | (rows["within"] == group.scores[0])]
         if not (rows["kind"] == "outcome").any():
             claims += [Claim(f"{group.name} and {names[0]} share no problem with rollouts from the start.")]
-        claims += _against(groups[0], group, rows)
+        kinds = (
+            rows["differs"].groupby(rows["kind"]).transform("any").sort_values(ascending=False, kind="stable")
+        )
+        claims += _against(groups[0], group, rows.loc[kinds.index])  # what differs comes first
     return claims
 
 
@@ -81,6 +84,8 @@ def _against(first: Group, second: Group, rows: pd.DataFrame) -> Iterator[Claim]
     def examples(row: dict[str, Any]) -> list[Example]:
         if row["kind"] in ("frequency", "importance"):
             return strongest(second if row["effect"] > 0 else first, category=row["figure"])
+        if row["kind"] == "length":
+            return []
         pairs = [(group, [problem]) for problem in row["telling"][:2] for group in (first, second)]
         return [each for group, problem in pairs for each in strongest(group, problem, most=1)]
 
