@@ -169,7 +169,9 @@ def main() -> None:
     visitors = parser.parse_args().visitors
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         make_study(Path(folder, "study"))
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        )
         began = time.perf_counter()
         with serving(Path(folder)) as (address, server):
             report("server start", [time.perf_counter() - began], 5)

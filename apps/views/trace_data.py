@@ -80,7 +80,6 @@ def scores(
         "extent": _extent([table for each in (methods, *others) for table in each.values()], view),
         "anchor_probability": [row["anchor_probability"] for row in records(anchors)],
         "measure": view.measure,
-        "verdict": " ".join([found.headline, *found.details]),
         "finding": str(finding_card(found, folder)),
         "notices": [
             line if folder else wording.without_commands(line)

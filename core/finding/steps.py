@@ -35,7 +35,7 @@ class Steps:
         """Of an anchor. `tried` are the kinds of intervention that have been made on it."""
         if self.manifest.settings.chat:
             advice = (
-                f"To find the sentence in it, study its reasoning with an open model: --turn {sentence} "
+                f"To look closer, study its reasoning with an open model: --turn {sentence} "
                 "in place of --chat."
             )
             return Step("turn", advice, (), sentence)

@@ -222,7 +222,7 @@ def test_an_action_is_called_by_its_name_everywhere(cli, study, tmp_path):
         "ask",
         "(reply)",
     }
-    said += " ".join([figure, shown["verdict"], *shown["help"].values(), *shown["notices"]])
+    said += " ".join([figure, shown["finding"], *shown["help"].values(), *shown["notices"]])
     assert not re.search("(?i)accuracy|helps|harms", said)
 
 

@@ -13,7 +13,7 @@ import pytest
 import anchorlab
 from anchorlab import AnchorlabError
 from anchorlab.apps import site
-from anchorlab.apps.views import actions
+from anchorlab.apps.views import actions, sentence_actions
 from anchorlab.apps.views.home import study_list
 from anchorlab.apps.views.job_panel import JobPanel
 from anchorlab.apps.views.place import Place
@@ -91,9 +91,9 @@ def test_the_app_offers_nothing_that_such_a_study_refuses(chat, tmp_path, monkey
     assert opened.methods == ["resampling", "counterfactual"] and "command" not in graph(opened, 0.8)
     assert "threshold" not in score_controls(place, opened).elements
     assert "links" not in actions.study_actions(place, opened, panel).elements
-    controls = actions.sentence_actions(place, opened, 1, panel)
+    controls = sentence_actions.controls_for(place, opened, 1, panel)
     assert not controls.elements
-    assert "repeat the command" in actions.sentence_section(opened, 1, controls).text
+    assert "repeat the command" in sentence_actions.section(opened, 1, controls).text
 
 
 def test_episodes_that_act_alike_and_think_otherwise_are_no_copies(chat, tmp_path):

@@ -193,7 +193,7 @@ def test_an_even_spread_overtakes_a_search(tmp_path):
 def test_a_search_keeps_to_the_chosen_sentences(tmp_path, cli):
     study, _ = planted.run(tmp_path / "s", Curved(), search=300, sentences="5-20")
     assert study.table("rollouts")["cut"].between(5, 21).all() and study.anchors().empty
-    verdict = trace_data.scores(Opened("s", study), View())["verdict"]
+    verdict = trace_data.scores(Opened("s", study), View())["finding"]
     assert "Only sentences 5 to 20 were searched" in verdict
     _, out, err = cli("scores", study.path)
     assert "Step 12 " in out and "Step 30 " not in out and "Not listed" in err
