@@ -82,6 +82,7 @@ def app(tmp_path_factory):
         ("attention", "Head ablation"),
         ("faithfulness", "Do the measures agree"),
         ("corpus", "What explains importance"),
+        ("findings", "Thoughts"),
         ("audit", "Verdicts on answers"),
     ],
 )
