@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import planted
 import pytest
@@ -163,7 +164,7 @@ def test_a_token_in_a_link_opens_the_other_pages_which_fit_a_phone(served, visit
 def test_the_login_leads_back_to_the_link_that_was_opened(served, visit):
     page = visit(link := f"{served.root}/trace/?study=a%2Fb+c&sentence=2")
     expect(page.locator('input[type="password"]')).to_be_visible()
-    assert "is an anchor" not in page.request.get(f"{served.root}/trace/?study=first").text()
+    assert b"is an anchor" not in urlopen(f"{served.root}/trace/?study=first").read()
     action = page.locator("form").evaluate("form => form.action")
     assert "Invalid password" in page.request.post(action, form={"password": "wrong"}).text()
     assert page.request.post(action, form={"password": served.token.partition("=")[2]}).url == link
