@@ -24,8 +24,10 @@ from .core.study import Location, Studies
 
 Conditions = Mapping[str, Studies] | Studies
 # What a condition may set. The problems and the outcome are the same in all.
-VARIED = ("model", "adapter", "system", "template", "template_options", "reasoning", "temperature", "top_p")
-VARIED += ("seed", "max_tokens", "markers", "tokenizer", "dtype", "base_url")
+VARIED = (
+    *("model", "adapter", "system", "template", "template_options", "reasoning", "temperature", "top_p"),
+    *("seed", "max_tokens", "markers", "tokenizer", "dtype", "base_url"),
+)
 
 
 def compare(
@@ -53,10 +55,12 @@ def groups_given(conditions: Conditions, others: tuple[Studies, ...], **options:
         if others:
             raise AnchorlabError("give all the conditions in the mapping, or all as folders")
         named = dict(conditions)
-    elif others or not isinstance(conditions, str | PathLike):
-        named = _named([conditions, *others] if others else list(conditions))
-    else:
+    elif others:
+        named = _named([conditions, *others])
+    elif isinstance(conditions, str | PathLike):
         return _within_limit(groups_of(Corpus(conditions, **options)))
+    else:
+        named = _named([*conditions])
     groups = []
     for name, studies in _within_limit(list(named.items())):
         corpus = Corpus(studies, **options)
@@ -109,7 +113,7 @@ def run_conditions(
     `template`. Returns one row per `condition` and problem.
     """
     file = list(file) if isinstance(file, Iterable) and iter(file) is file else file  # it is read for each
-    calls = {}
+    calls: dict[str, dict[str, Any]] = {}
     for name, own in _within_limit(list(conditions.items())):
         if not re.fullmatch(r"\w[\w .+-]{0,99}", str(name)) or str(name).casefold() in map(
             str.casefold, calls
@@ -133,5 +137,6 @@ def run_conditions(
     with reporting(options.get("progress", True)) as progress:
         for number, (name, arguments) in enumerate(calls.items(), 1):
             progress.tell(f"Condition {number} of {len(calls)}: {name}")
-            tables[name] = run_problems(**arguments | {"progress": progress})
+            arguments["progress"] = progress
+            tables[name] = run_problems(**arguments)
     return pd.concat(tables, names=["condition"]).reset_index(level=0).reset_index(drop=True)

@@ -9,8 +9,10 @@ from ...core.defaults import CLUSTERS, THOUGHT_THRESHOLD
 from ...core.errors import AnchorlabError, printable
 from ..output import add_format, group_first, show
 
-TABLES = ("importance", "frequency", "positions", "by-correctness", "controlled", "explained", "sentences")
-TABLES += ("contrasts",)
+TABLES = (
+    *("importance", "frequency", "positions", "by-correctness", "controlled", "explained", "sentences"),
+    "contrasts",
+)
 _OF_THOUGHTS = ("thoughts", "thoughts-by-condition", "thought-examples")
 _THOUGHT_FLAGS = ("describe", "namer", "threshold", "clusters", "rollouts", "stored")
 _SHOWN = 20

@@ -171,10 +171,8 @@ def _many(args: argparse.Namespace) -> int:
     from ..._comparing import run_conditions
     from ..._running import run_problems
 
-    keywords = keywords_of(run_problems, args) | {
-        "file": args.problems,
-        "shuffle_seed": args.shuffle_seed or 0,
-    }
+    keywords = keywords_of(run_problems, args)
+    keywords.update(file=args.problems, shuffle_seed=args.shuffle_seed or 0)
     if not args.conditions:
         return _report(run_problems(**keywords), args)
     status = _report(run_conditions(conditions=(conditions := conditions_of(args)), **keywords), args)

@@ -47,7 +47,7 @@ def summarised(figures: pd.DataFrame, kind: str) -> alt.LayerChart | None:
     return points.properties(title=_title(rows, kind), width=2 * _WIDTH)
 
 
-def thoughts(found: Thoughts) -> alt.LayerChart | None:
+def thoughts(found: Thoughts) -> alt.TopLevelMixin | None:
     """The first of the table. Those that are confirmed are filled."""
     if (rows := found.table().dropna(subset="effect")[:_THOUGHTS]).empty:
         return None

@@ -218,5 +218,5 @@ def _row(key: Key, found: _Difference, tests: int) -> dict[str, Any]:
         | dict(zip(["low", "high", *JOINT], ends, strict=True))
         | {"effect": found.effect.value, "problems": found.effect.n, "tests": tests, "telling": found.telling}
         | {"differs": ends[2] > 0 or ends[3] < 0}
-        | {"rests_on_cut_off": bool(rests_on_cut_off(*ends[:2], found.unanswered))}
+        | {"rests_on_cut_off": bool(rests_on_cut_off(ends[0], ends[1], found.unanswered))}
     )

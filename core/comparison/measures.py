@@ -104,7 +104,8 @@ def _rate(rows: pd.DataFrame) -> Pooled:
 
 def _position(rows: pd.DataFrame) -> Pooled:
     found = pooled_ratio(rows["when"], rows["moved"], rows["problem"])
-    return found._replace(estimate=Estimate(*np.clip(found.estimate[:3], 0, 1).tolist(), found.estimate.n))
+    value, low, high = np.clip(found.estimate[:3], 0, 1).tolist()
+    return found._replace(estimate=Estimate(value, low, high, found.estimate.n))
 
 
 def _length(rows: pd.DataFrame) -> Pooled:

@@ -1,6 +1,6 @@
 """What one trace gives to a comparison."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def trace_row(study: Study, outcome: str | None) -> TraceRow:
         squares = summed / counts.clip(1)
     start = rates[0], counts[0], curve.loc[0, UNANSWERED].sum()
     drawn, verdicts = counts[(counts > 0) & np.isfinite(counts)], anchors(evidence)["anchor"]
-    return TraceRow(
+    figures: list[Any] = [
         *(start if counts[0] else _of_the_trace(study, evidence)),
         *products(rates, (squares - rates**2) / np.where(counts > 1, counts - 1, np.nan)),
         evidence.num_sentences,
@@ -43,7 +43,8 @@ def trace_row(study: Study, outcome: str | None) -> TraceRow:
         len(evidence.rollouts),
         float(np.median(drawn)) if len(drawn) else np.nan,
         *(int(evidence.rollouts[name].sum()) for name in UNANSWERED),
-    )
+    ]
+    return TraceRow(*figures)
 
 
 def _of_the_trace(study: Study, evidence: Evidence) -> tuple[float, float, float]:

@@ -105,7 +105,7 @@ def for_pairing(figures: Sequence[Figure], problems: Sequence[str]) -> Pooled:
         p, q = others
         first = first.reindex(q.index).fillna(pooled_mean(values[0], problems, weights[0]).value)
         first = (first / (1 - q / p)).clip(upper=1).where(q < p)
-    return Pooled(Estimate(*whole[:3], whole[4]), first, Estimate(*as_one[:3]))
+    return Pooled(Estimate(*whole[:3])._replace(n=whole[4]), first, Estimate(*as_one[:3]))
 
 
 def _normalised(admits: Estimate, p: Estimate, q: Estimate) -> Estimate:
