@@ -1,7 +1,9 @@
 """Charts as files for a paper: on white, with titled axes, drawn without a browser."""
 
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from html import escape
 from pathlib import Path
 from textwrap import wrap
 from typing import Any
@@ -18,6 +20,7 @@ from ...core.study import replace_file
 from ..opened import PLUS, SMOOTHED, Opened
 from ..output import records
 from . import curve_data, trace_data
+from .markup import Html
 from .palette import HARMS, HELPS, NEUTRAL
 from .settings import View
 from .trace_charts import curve_marks, importance_marks, mix_marks
@@ -40,6 +43,12 @@ def drawn(chart: alt.TopLevelMixin, suffix: str) -> bytes:
     with alt.data_transformers.enable("default", max_rows=None):  # marimo's own leaves the data on its server
         spec = chart.properties(background="white").configure_view(stroke=None).to_dict(validate=False)
     return _FORMS[suffix.lower()](spec)
+
+
+def picture(chart: alt.TopLevelMixin, name: str) -> Html:
+    """For a page that has no script and no network."""
+    source = f"data:image/svg+xml;base64,{b64encode(drawn(chart, '.svg')).decode()}"
+    return Html(f'<img alt="The chart {escape(name)}" src="{source}">')
 
 
 def save(chart: alt.TopLevelMixin, file: Path) -> None:

@@ -1,12 +1,10 @@
 """A report: a page that needs no script or network, with its figures as PDF and its tables as CSV."""
 
-from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-import altair as alt
 import pandas as pd
 
 from ...core.comparison import Claim, Example
@@ -45,7 +43,7 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
         for name, chart in part.charts.items():
             if chart is not None:
                 link = linked(f"{stem}{name}.pdf", figures.drawn(chart, ".pdf"))
-                parts += [tag("figure", picture(chart, name), tag("figcaption", link))]
+                parts += [tag("figure", figures.picture(chart, name), tag("figcaption", link))]
         for name, rows in part.tables.items():
             if len(rows):
                 link = linked(f"{stem}{name}.csv", to_csv(rows).encode())
@@ -65,12 +63,6 @@ def write(file: Path, title: str, sections: Sequence[Section], methods: str) -> 
 
 
 _PICKED = "These were picked for their large scores, so they overstate what is typical."
-
-
-def picture(chart: alt.TopLevelMixin, about: str) -> Html:
-    return tag(
-        "img", alt=about, src=f"data:image/svg+xml;base64,{b64encode(figures.drawn(chart, '.svg')).decode()}"
-    )
 
 
 def _claim(claim: Claim, numbers: Mapping[Example, int]) -> Html:

@@ -1,7 +1,6 @@
 """What `core.showing` calls: a result as a chart, as a file, and as a notebook's output."""
 
 import warnings
-from base64 import b64encode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -118,8 +117,7 @@ def _pictured(result: object, chosen: tuple[str, alt.TopLevelMixin] | None) -> I
     except AnchorlabError as error:
         yield tag("p", f"There is no chart: {error}.")
         return
-    source = f"data:image/svg+xml;base64,{b64encode(figures.drawn(chart, '.svg')).decode()}"
-    yield Html(f'<img alt="The chart {name}" src="{source}">')
+    yield figures.picture(chart, name)
     others = ", ".join(each for each in _showing(result).plots if each != name)
     yield tag("p", tag("small", f"This is plot({name!r})." + f" The others: {others}." * bool(others)))
 

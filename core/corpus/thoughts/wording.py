@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ...errors import count_of
 from ...outcomes import Terms
 from .effects import CONFIRMED, LEAST, STATES, TOO_FEW, UNCONFIRMED
 from .halves import templates
@@ -36,15 +37,15 @@ def about(
 def findings(table: pd.DataFrame, by_condition: pd.DataFrame, about: Mapping[str, Any]) -> list[str]:
     confirmed = table[table["verdict"] == CONFIRMED]
     tested = len(confirmed) + int((table["verdict"] == UNCONFIRMED).sum())
-    where = f"{_counted(about['problems'], 'problem')} ({_counted(about['studies'], 'trace')})"
+    where = f"{count_of(about['problems'], 'problem')} ({count_of(about['studies'], 'trace')})"
     if about["described"]:
         seen = (table["seen_in"] > 0).sum()
         first, chosen = (
-            f"Of {_counted(len(table), 'described thought')}, {seen} came up in {where}.",
+            f"Of {count_of(len(table), 'described thought')}, {seen} came up in {where}.",
             "tested",
         )
     else:
-        first = f"{_counted(len(table), 'recurring thought')} came up in {where}."
+        first = f"{count_of(len(table), 'recurring thought')} came up in {where}."
         chosen = f"chosen on {about['choosing']} problems and measured on the other {about['measuring']}"
     if reason := _unconfirmable(about):
         return [f"{first} {reason}"]
@@ -90,11 +91,11 @@ def notices(
         f"{about['problems']}.": questions > about["problems"],
         "Some confirmed effects have opposite signs. Each is against whatever else was written there, so a "
         "small one may only mirror a large one.": confirmed.min() < 0 < confirmed.max(),
-        f"Apart from their numbers, the {problems:,} problems are {_counted(forms, 'question')}, so an "
+        f"Apart from their numbers, the {problems:,} problems are {count_of(forms, 'question')}, so an "
         "effect may not hold for others.": not reason and forms < 2 * LEAST <= problems,
         f"Left out of the effects, as their sentence states an answer and so foretells it: "
         f"{counts['gives_away']:,} of {total:,} rollouts"
-        + f", and with them {_counted(stating, 'thought')}" * (stating > 0)
+        + f", and with them {count_of(stating, 'thought')}" * (stating > 0)
         + ".": counts["gives_away"],
         f"{counts['searched']} of {len(studies)} studies were searched, so their effects come mostly from "
         "the cuts near a change.": counts["searched"],
@@ -133,10 +134,6 @@ def _unconfirmable(about: Mapping[str, Any]) -> str | None:
             "is the mean published counterfactual score of the traces' own sentences that have the thought."
         ) + f" {few}" * (problems < least)
     return f"{few} The effects are measured on all of them, and are only leads." if problems < least else None
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _short(text: str) -> str:
