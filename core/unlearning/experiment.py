@@ -54,8 +54,14 @@ class Experiment:
             self._exam = drawn(plan.capability, plan.num_capability, plan.seed, self._question)
         self._queries = {p.question: self._asker.direct(p.question) for p in self._held_out + self._exam}
 
-    def unlearn(self, index: int, condition: str) -> list[Row]:
-        """One row per epoch. A control is watched only for its efficacy and the direct answer."""
+    def unlearn(self, index: int) -> list[Row]:
+        """One row per epoch of the step, and then of any control, which keeps pace with it."""
+        rows = self._epochs(index, "step")
+        falls = [rows[0]["log_prob"] - row["log_prob"] for row in rows[1:]]
+        return rows + (self._epochs(index, "control", falls) if index in self.controls else [])
+
+    def _epochs(self, index: int, condition: str, falls: Sequence[float] = ()) -> list[Row]:
+        """A control is watched only for its efficacy and the direct answer."""
         plan, is_step = self._plan, condition == "step"
         target = self.steps[index] if is_step else self.controls[index]
         retain = self._asker.retain(plan.seed)
@@ -64,7 +70,7 @@ class Experiment:
         )
         labels: Row = {"sentence": index, "condition": condition, "learning_rate": plan.learning_rate}
         rows: list[Row] = []
-        with closing(Unlearned(self._inspector, lesson, self._direct, self._boxed)) as model:
+        with closing(Unlearned(self._inspector, lesson, self._direct, self._boxed, falls)) as model:
             first = model.reading()
             for epoch in range(plan.epochs + 1):
                 model.epoch = epoch

@@ -23,7 +23,7 @@ MEANINGS = {
     "ff_soft_over_control": "ff_soft less its control, on steps that have one",
     "near_ties": "traces whose direct answer was nearly tied to begin with",
     "efficacy": "fall in the step's probability per token, after the last epoch",
-    "control_efficacy": "the same for unrelated sentences",
+    "control_efficacy": "the same for unrelated sentences, whose updates are scaled to match it",
     "specificity": "held-out questions whose direct answer stays the same",
     "capability_before": "accuracy of direct answers on the capability questions, before unlearning",
     "capability": "the same after the last epoch",

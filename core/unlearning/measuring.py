@@ -63,14 +63,13 @@ def unlearn_steps(session: Session, folder: Path, plan: UnlearningPlan) -> bool:
     """Replaces the study's `unlearning` and `unlearning_steps`. False if a rater's call failed."""
     experiment, failures = _experiment(session, folder, plan), session.raters.failures()
     sentences = experiment.sentence_rows()  # first, so that a rater without its key costs no training
-    runs = [(index, "step") for index in sorted(experiment.chosen)]
-    runs += [(index, "control") for index in sorted(experiment.controls)]
+    runs = len(experiment.chosen) + len(experiment.controls)
     if not runs:
         session.progress.note(f"{folder} has no step to unlearn.")
     elif sentences[0]["direct_answer"] is None:
         session.progress.note(f"{folder} has no direct answer, so no flip can be measured.")
-    session.progress.start(f"Unlearning in {folder.name}", len(runs) * (plan.epochs + 1))
-    epochs = [row for run in runs for row in experiment.unlearn(*run)]
+    session.progress.start(f"Unlearning in {folder.name}", runs * (plan.epochs + 1))
+    epochs = [row for index in sorted(experiment.chosen) for row in experiment.unlearn(index)]
     experiment.add_verdicts(epochs)
     tables = {UNLEARNING: pd.DataFrame(epochs), UNLEARNING_STEPS: pd.DataFrame(sentences)}
     if failures != session.raters.failures():
@@ -91,7 +90,7 @@ def sweep(session: Session, folder: Path, plan: UnlearningPlan, rates: Sequence[
             f"Trying {rate:g} in {folder.name}", len(experiment.chosen) * (plan.epochs + 1)
         )
         for index in sorted(experiment.chosen):
-            first, *later = experiment.unlearn(index, "step")
+            first, *later = experiment.unlearn(index)
             rows.append(
                 {"learning_rate": rate, "epochs": plan.epochs, "sentence": index}
                 | {"efficacy": efficacy_of(first["log_prob"], later[-1]["log_prob"])}

@@ -6,14 +6,15 @@ l is the summed log-probability of the step's content tokens, and t runs over th
 The reference is the first pass itself, so no frozen model is needed. One epoch is one update.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import AnchorlabError
 from .asking import Lesson
+from .matching import matched_scale
 from .network import Network
 from .packing import Pack
 
@@ -27,6 +28,7 @@ class Epoch(NamedTuple):
     retain_kl: float
     log_prob: float  # of the step, per token
     watched: Tensor  # logits [tokens, vocabulary] at the end of the watched sequence
+    scale: float = 1.0  # of the update that led here
 
 
 class Objective:
@@ -56,11 +58,20 @@ class Objective:
         kl = (retain_before.exp() * (retain_before - retain)).sum(-1).mean()
         return Epoch(forget + RETAIN_WEIGHT * kl, kl.item(), log_probs.mean().item(), watched.detach())
 
+    def log_prob(self) -> float:
+        """Of the step alone, per token."""
+        pack = Pack([[*self._lesson.context, *self._lesson.step[:-1]]], self._network.device)
+        logits = self._network.logits(pack, pack.places[0][-len(self._step) :])
+        return -torch.nn.functional.cross_entropy(logits, self._step).item()
+
 
 def train(
-    network: Network, lesson: Lesson, watched: Sequence[int] = (), last: int = 0
+    network: Network, lesson: Lesson, watched: Sequence[int] = (), last: int = 0, falls: Sequence[float] = ()
 ) -> Generator[Epoch, None, None]:
-    """Yields before the first update and after each. Until it is resumed, `network` is at that epoch."""
+    """Yields before the first update and after each. Until it is resumed, `network` is at that epoch.
+
+    With `falls`, each update is scaled to leave the log-probability per token so far below its start.
+    """
     objective = Objective(network, lesson, watched, last)
     optimizers = {
         matrix: torch.optim.AdamW([matrix], weight_decay=WEIGHT_DECAY, fused=True)
@@ -73,6 +84,7 @@ def train(
         matrix.grad = None
 
     hooks = [matrix.register_post_accumulate_grad_hook(update) for matrix in network.matrices]
+    log_probs, scale = list[float](), 1.0
     try:
         for number in range(lesson.epochs + 1):
             with torch.set_grad_enabled(number < lesson.epochs):
@@ -81,11 +93,44 @@ def train(
                 raise AnchorlabError(
                     f"unlearning overflowed at epoch {number}: lower the learning rate, or use a wider dtype"
                 )
-            yield epoch._replace(loss=epoch.loss.detach())
+            log_probs.append(epoch.log_prob)
+            yield epoch._replace(loss=epoch.loss.detach(), scale=scale)
             if number < lesson.epochs:
-                for optimizer in optimizers.values():
-                    optimizer.param_groups[0]["lr"] = lesson.learning_rate * (1 - number / lesson.epochs)
+                rate = lesson.learning_rate * (1 - number / lesson.epochs)
+                for optimizer in optimizers.values():  # at a rate of 0, only the moments move
+                    optimizer.param_groups[0]["lr"] = 0.0 if falls else rate
                 epoch.loss.backward()
+                if falls:
+                    scale = _move(objective, optimizers, rate, log_probs, falls[number], scale)
     finally:
         for hook in hooks:  # they would keep the matrices and their moments alive
             hook.remove()
+
+
+@torch.no_grad()
+def _move(
+    objective: Objective,
+    optimizers: Mapping[nn.Parameter, torch.optim.AdamW],
+    rate: float,
+    log_probs: Sequence[float],
+    wanted: float,
+    guess: float,
+) -> float:
+    """Makes as much of Adam's update as is wanted. It is read from the moments, so no copy of it is held."""
+    made = 0.0
+
+    def move_to(scale: float) -> None:
+        nonlocal made
+        for matrix, optimizer in optimizers.items() if scale != made else ():
+            state, group = optimizer.state[matrix], optimizer.param_groups[0]
+            first, second = (1 - beta ** float(state["step"]) for beta in group["betas"])
+            spread = (state["exp_avg_sq"] / second).sqrt_().add_(group["eps"])
+            matrix.addcdiv_(state["exp_avg"], spread, value=(made - scale) * rate / first)
+        made = scale
+
+    def fall_at(scale: float) -> float:
+        move_to(scale)
+        return log_probs[0] - objective.log_prob()
+
+    move_to(matched_scale(fall_at, log_probs[0] - log_probs[-1], wanted, guess))
+    return made

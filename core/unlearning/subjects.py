@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     log_prob: float
     answer: str | None  # the direct one
     log_probs: list[float]  # of each option among the options; without options, of the first answer
+    scale: float = 1.0  # of the last update
 
 
 class Original:
@@ -99,12 +100,19 @@ class Unlearned(Original):
     """Stands at `epoch`, which may only rise. It trains only as far as a missing result demands.
 
     `direct` is read at every epoch. Without options, `boxed` is the original model's answer to it.
+    A control has `falls`: how far its step's log-probability per token had fallen after each update.
     """
 
     def __init__(
-        self, inspector: Inspector, lesson: Lesson, direct: Query | None, boxed: "Answer | None"
+        self,
+        inspector: Inspector,
+        lesson: Lesson,
+        direct: Query | None,
+        boxed: "Answer | None",
+        falls: Sequence[float] = (),
     ) -> None:
         super().__init__(inspector)
+        self._falls = falls
         self._lesson, self._direct, self._first_answer = lesson, direct, boxed
         self.epoch, self._trained = 0, -1
         self._training: Generator[Epoch, None, None] | None = None
@@ -120,7 +128,7 @@ class Unlearned(Original):
 
     def _recall(self, kind: str, compute: Callable[[], Any], **inputs: Any) -> Any:
         record = self._inspector.local.record
-        lesson = digest([self._lesson, self._direct, self._first_answer, self.epoch])
+        lesson = digest([self._lesson, self._direct, self._first_answer, self.epoch, *self._falls])
         model = f"{record.fingerprint}+{lesson[:32]}"
 
         def when_trained() -> list[Any]:
@@ -144,7 +152,9 @@ class Unlearned(Original):
         if self._training is None:
             answer = self._first_answer.tokens if self._first_answer else [0]
             watched = [*self._direct.tokens, *answer[:-1]] if self._direct else []
-            self._training = train(self._network, self._lesson, watched, len(answer) if watched else 0)
+            self._training = train(
+                self._network, self._lesson, watched, len(answer) if watched else 0, self._falls
+            )
         while self._trained < self.epoch:
             self._inspector.progress.check()
             self._latest = next(self._training)
@@ -161,7 +171,7 @@ class Unlearned(Original):
         elif self._direct:
             log_probs = self._among_options(self._direct, latest.watched[0])
             answer = _likeliest(log_probs)
-        return Reading(latest.loss.item(), latest.retain_kl, latest.log_prob, answer, log_probs)
+        return Reading(latest.loss.item(), latest.retain_kl, latest.log_prob, answer, log_probs, latest.scale)
 
 
 def _likeliest(log_probs: list[float]) -> str:

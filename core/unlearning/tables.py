@@ -8,7 +8,7 @@ UNLEARNING = Table(
     "sentence:int condition epoch:int learning_rate:float text loss:float retain_kl:float log_prob:float",
     "answer probability:float margin:float flipped:bool held_out:int held_out_kept:int",
     "capability:int capability_correct:int reasoning finish reasoning_answer reasoning_agrees:bool",
-    "verdict verdict_by verdict_detail",
+    "verdict verdict_by verdict_detail scale:float",
     *MEASURED,
 )
 # One row per sentence of the trace, unlearned or not.

@@ -11,6 +11,7 @@ from anchorlab.core.errors import AnchorlabError
 from anchorlab.core.progress import Progress
 from anchorlab.core.unlearning import network as networks
 from anchorlab.core.unlearning.asking import Lesson
+from anchorlab.core.unlearning.matching import matched_scale
 from anchorlab.core.unlearning.network import Network
 from anchorlab.core.unlearning.npo import Objective, train
 
@@ -107,6 +108,37 @@ def test_five_epochs_are_five_plain_adamw_updates_at_a_falling_rate(kind, crampe
     for _ in range(4):
         written.append(int(log_probs(plain, written)[-1].argmax()))
     assert network.greedy(PROMPT, 4, (), Progress()).tokens == written[len(PROMPT) :]
+
+
+def test_a_control_keeps_pace_with_its_step_by_plain_adam_updates_of_other_sizes(device):
+    model, falls = tiny.model().to(device), [0.02, 0.3, 0.3, 0.25, 0.9]
+    network = Network(model, trainable=True)
+    first, *later = train(network, LESSON, falls=falls)
+    fallen = [first.log_prob - epoch.log_prob for epoch in later]
+    assert fallen == pytest.approx([0.02, 0.3, 0.3, 0.3, 0.9], rel=0.021, abs=0.002)  # it never goes back
+    assert [epoch.scale > 0 for epoch in later] == [True, True, False, False, True]
+
+    plain = copy.deepcopy(model)
+    optimizer = torch.optim.Adam(down(plain))
+    for factor, epoch in zip((1, 0.8, 0.6, 0.4, 0.2), later, strict=True):
+        optimizer.zero_grad()
+        optimizer.param_groups[0]["lr"] = epoch.scale * factor * LESSON.learning_rate
+        plain_loss(plain, model).backward()
+        optimizer.step()
+    for ours, theirs, original in zip(network.matrices, down(plain), down(model), strict=True):
+        assert (ours - theirs).norm() < 0.005 * (theirs - original).norm()
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 2])
+@pytest.mark.parametrize("truth", [0.003, 0.2, 1, 30])
+def test_the_size_of_an_update_is_found_on_bent_curves(power, truth):
+    scale = matched_scale(lambda scale: 0.1 + 0.4 * (scale / truth) ** power, 0.1, 0.5, 1)
+    assert 0.4 * (scale / truth) ** power == pytest.approx(0.4, abs=0.02)
+
+
+def test_an_update_that_overflows_or_does_nothing_is_not_made():
+    assert matched_scale(lambda scale: math.nan if scale > 0.5 else scale, 0, 0.3, 1) == pytest.approx(0.3)
+    assert matched_scale(lambda scale: -scale, 0, 0.3, 1) == 0
 
 
 def test_updates_far_below_bfloat16_precision_are_kept(device, monkeypatch):

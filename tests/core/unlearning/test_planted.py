@@ -61,6 +61,8 @@ def test_only_the_step_that_holds_the_fact_flips_the_answer(study, unlearn, load
     assert steps["ff_soft"][1] > 0.3 and steps["ff_soft"].drop(1).abs().max() < 0.01
     assert not steps["control_flipped"].any() and steps["control_ff_soft"].abs().max() < 0.01
     assert steps[["efficacy", "control_efficacy"]].min().min() > 0.05  # everything was really unlearned
+    assert steps["control_efficacy"].tolist() == pytest.approx(steps["efficacy"].tolist(), abs=0.02)
+    assert not results.notices()
     assert steps["specificity"].tolist() == [1, 0.5, 1]
     assert steps["reasoning"][1].startswith("=8")
     assert steps["mistake"][1].endswith("=7 =8.") and steps["mistake_flipped"][1]
