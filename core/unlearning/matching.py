@@ -1,6 +1,6 @@
 """Sizing a control's update, so that it loses as much of its probability as its step has.
 
-At one rate the two differ: the model's own step is likely and hard to move, and an unrelated sentence is neither.
+At one rate the two differ, as the model's own step is likely and hard to move, and a control is neither.
 """
 
 from collections.abc import Callable
