@@ -1,4 +1,9 @@
-"""Which model draws which arms of an intervention."""
+"""Which model draws which arms of an intervention.
+
+In a transplant, the base URL is the other model's. The study's own model draws the baseline if it is local,
+is on the same server, or is named by ANCHORLAB_BASE_URL or `own_model`. Otherwise the study's stored rollouts
+are the baseline, and the result says so.
+"""
 
 from dataclasses import replace
 from os import PathLike

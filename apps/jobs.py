@@ -1,4 +1,8 @@
-"""Work that a button starts. It runs in a thread, one job at a time, and outlives its page."""
+"""Work that a button starts. It runs in a thread, one job at a time, and outlives its page.
+
+Whatever the app writes to a study goes through here. A correction that is made while a job writes to its
+study is saved when the job ends, fails or is stopped.
+"""
 
 import time
 import traceback

@@ -1,4 +1,8 @@
-"""A study without its damaged tables, so that a page shows the rest as if those methods had not run."""
+"""A study without its damaged tables, so that a page shows the rest as if those methods had not run.
+
+No button is offered until the file is restored or deleted. Scores would be wrong without the rollouts,
+answers, ratings or corrections, so a section that needs one of those shows the error instead.
+"""
 
 from contextlib import suppress
 from pathlib import Path

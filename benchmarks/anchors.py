@@ -3,6 +3,14 @@
     python benchmarks/anchors.py [--traces 2000]
 
 With ANCHORLAB_TEST_DATA set, the false-anchor rate is also measured on real rollouts.
+
+With 1,000 traces (250 at 150 sentences), beside what docs/validation.md gives: next to a lasting jump,
+another sentence was flagged in 4% of the traces, and the same rise as a slow drift got an anchor in 34%.
+Fisher's tests found 38% of the jumps that are undone. Each of 722 real StrategyQA positions, split into 2, 4
+or 10 pretend neighbours, got an anchor 0.4%, 0.4% and 1.0% of the time.
+
+Coverage is computed exactly, for 10 to 100 rollouts a side. It is at most 97.5% at accuracies from 0.3 to
+0.7, and up to 99.8% with only 3 rollouts on one side. That of a distance is 98 to 99%.
 """
 
 import argparse

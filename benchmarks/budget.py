@@ -2,6 +2,16 @@
 
 python benchmarks/budget.py replay [--shuffles 40]      needs ANCHORLAB_TEST_DATA
 python benchmarks/budget.py simulate [--traces 500]
+
+In `replay`, the prior is fitted on half of the traces and scored on the others. A large jump is one of 0.3 or
+more. An estimate of 0.2 or more finds one if the sign agrees, and invents one if the judges see under 0.1.
+With 20 shuffles, the error of a budget of 10 less that of plain resampling at 50 was -0.007, with a 95%
+interval over traces of -0.015 to 0.001. A budget of 25 had an error of 0.063, and smoothing an even spread of
+50 had 0.056.
+
+`simulate --traces 400`, with 10 or 25 rollouts a cut: at most 2.2% of the traces in which nothing matters got
+an anchor. Intervals covered the truth at least 96.1% of the time, and 95.8% at the planted sentence. At 10 a
+cut, a jump from 0.35 to 0.65 was flagged 50% of the time, against 34% with an even spread.
 """
 
 import argparse

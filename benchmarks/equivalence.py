@@ -1,6 +1,19 @@
 """How often the keyless `equivalent` agrees with three published sets of labelled pairs.
 
 ANCHORLAB_TEST_DATA=FOLDER python benchmarks/equivalence.py [--disagreements]
+
+The sets are from openai/grade-school-math, hendrycks/math and huggingface/Math-Verify. On MATH's lines 2 and
+9, the order of a bare list counts there and not here. Math-Verify's labels are that tool's expected behaviour
+under each test's settings, and these lines differ:
+
+- 6, 7, 8: a decimal comma, as in 1,22, is a number there and ambiguous with a list here.
+- 134, 140: a decimal of under six digits equals a fraction there.
+- 191, 238, 251: several boxes with text between them are one list there, and here the last counts.
+- 218: an unclosed box, "and" against "or", and renamed variables are the same there.
+- 254: f(x) and f(y) are the same there.
+- 264: the label is mathematically wrong.
+- 32, 33: line breaks inside inline maths are not parsed there.
+- 188: an interval and its inequality differ there, as that comparison is off.
 """
 
 import argparse

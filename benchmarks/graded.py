@@ -1,6 +1,20 @@
 """How often the intervals and the anchor verdict are right for an outcome that is a number from 0 to 1.
 
 python benchmarks/graded.py [--traces 400]
+
+The nine distributions are two-point, skewed, U-shaped, nearly constant, and constant but for a rare extreme.
+In 20,000 samples each of 3 to 400 numbers, a mean's interval covered the truth at least 95.8% of the time and
+a difference's 95.6%. The price is width: for nearly constant numbers, coverage was 100%.
+
+With 400 traces of 30 sentences, as ranges over the nine distributions:
+
+                                                     5 rollouts a cut   30 rollouts a cut
+    nothing matters: an anchor                       0 to 2.2%          0 to 0.8%
+    only the spread changes: an anchor               0 to 4.5%          0 to 4.0%
+    one sentence adds 0.2: it is flagged             5.5 to 100%        62.7 to 100%
+    the same: another sentence is flagged            0 to 10.8%         0 to 13.5%
+
+The shift is hardest to find where the numbers lie near both 0 and 1.
 """
 
 import argparse

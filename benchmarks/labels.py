@@ -3,6 +3,12 @@
 ANCHORLAB_TEST_DATA=FOLDER python benchmarks/labels.py [--split tuning] [--rater NAME ...]
 
 Change the rules, examples or constants only while looking at the tuning split.
+
+The reference is GPT-4o's first tag for each sentence of 24 traces by two R1-Distill models, in
+`website.tar.xz`. Problems 330, 1591 and 2189 are for tuning, and 2236, 4164 and 4682 are held out. There
+`local` has a kappa of 0.49 and `rules` 0.37. The printed intervals take sentences as independent, and
+problems differ far more than that. `local` recalls 91% of active computation, but only 25% of result
+consolidation, 33% of fact retrieval and 38% of self-checking.
 """
 
 import argparse

@@ -3,6 +3,12 @@
     python benchmarks/links.py [STUDY]
 
 Each works on a copy of the study and an empty cache. Time is processor time, once the embedder is loaded.
+
+On a StrategyQA trace of 13 sentences and 100 rollouts a cut, on one shared AMD EPYC core, the plain way took
+143 s and 24 MB of cache. `links` took 51 s and 1.0 MB, and 1.0 s with 1% of the rollouts new. Its bfloat16
+estimates were out by 0.0002 on average and 0.0017 at most. Of 9,100 matches none differed at the threshold of
+0.8, 6 at a later 0.7 and 2 at 0.9. In float32 it was 1.8 times as fast as the plain way on the first example
+study.
 """
 
 import argparse

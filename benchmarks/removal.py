@@ -4,6 +4,10 @@ python benchmarks/removal.py OUT [--traces 15]
 
 It studies generated word problems until so many traces have an anchor. Success is the trace's own answer.
 The other sentence is drawn at random from those that are no anchor and that the model ever replaced.
+
+The prediction is the counterfactual score with its sign turned. Of 19 traces, 15 could be used. The interval
+of a removal excluded 0 for 14 of the anchors and for 3 of the other sentences, so a sentence that is no
+anchor may still have an effect. With 12 tries, 86 of the 720 rollouts with a removal were given up.
 """
 
 import argparse

@@ -6,6 +6,18 @@ python benchmarks/search.py signals [--repeats 40]    whether cheap signals help
 python benchmarks/search.py flat [--repeats 100]      false anchors, also as the search is raised
 
 All but the last need ANCHORLAB_TEST_DATA. A curve is taken for the truth, and rollouts are drawn from it.
+
+A rollout is taken to cost the rest of its trace. With `replay --repeats 30` and 500 rollouts, a search of the
+MATH curves drew 430 on average, or 0.88M tokens, where 100 at every cut take 27M. Its strongest anchor was a
+jump under 0.2 in 5% of the runs, against 15% for the even spread and 10% for a budget. On 28 transplant
+curves of 20 cuts, it found a true jump 95% of the time, against 90% and 97%. Candidates' intervals covered
+the truth 95.1% to 97.5% of the time. Their effects were too large by at most 0.007 on average, and those of
+confirmed ones by 0.025 to 0.043. Three of the ten MATH curves jump at their first sentence, and a higher
+prior there raised 66% to 71% in a smaller replay.
+
+`signals --repeats 16` shows why the search uses only the outcome. On the MATH curves it found 70% without a
+signal, 66% with the published forced answers, and 72% with how far a sentence's replacements differ from it.
+The published data lack the probe and a sentence's own likelihood, so those were not tried.
 """
 
 import argparse

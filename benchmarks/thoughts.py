@@ -5,6 +5,17 @@
     python benchmarks/thoughts.py strategyqa OUT [--runs 100]
 
 The last reads ANCHORLAB_TEST_DATA, and writes its studies to OUT. Times are processor time.
+
+`null` makes corpora of 10, 16 or 30 problems and 20 thoughts. Clustering sees no outcome, so its runs start
+from each sentence's thought.
+
+`scale` uses 150 sentences and 100 rollouts a cut, with made-up vectors already in the cache. 1,000 studies
+took 226 s on one shared core and 0.85 GB. An effect of 0.2 planted in one of 300 kinds ranked first, at
++0.200 [+0.197, +0.203].
+
+`strategyqa` reads 77,200 rollouts of R1-Distill-Qwen-14B. Most sentences are about their own question, so the
+recurring thoughts cover 10% of them, and five could be tested. With each cut's outcomes shuffled, none of 100
+runs confirmed one. The planted effect turns half of the failures after one thought into successes.
 """
 
 import argparse

@@ -1,8 +1,14 @@
-"""Every white-box method on real traces: the findings in docs/attention.md and docs/ablation.md.
+"""Every white-box method on real traces: the findings at the end of docs/attention.md.
 
 python benchmarks/whitebox_findings.py gsm8k_test.jsonl --out FOLDER [--steps STEP ...]
 
 Everything is memoized, so a run that is stopped goes on where it was.
+
+The file holds the first 200 GSM8K test problems. One trace is sampled for each of the shortest questions. The
+20 in the manual were the first, of 57, that ended within 200 tokens and had at least 8 sentences; 7 were
+right, and all stated their answer. Such short traces cap kurtosis. With 6 rollouts a cut the black-box scores
+are noisy, so a modest agreement could be missed, and the intact model is seldom right, which leaves head
+ablation little to lose.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""What is refused before any work is done. Each limit lies well above real use; docs/limits.md has why."""
+"""What is refused before any work is done. Each limit lies well above real use; docs/inputs.md lists them.
+
+For comparison, 32,000 tokens are about 120,000 characters, the paper's traces average about 160 sentences,
+and MMLU has about 16,000 problems. 200 turns with 100,000 words take 0.6 MB in a study and 25 MB as a JSON
+log. A steering vector for each of 80 layers of width 8,192 takes 2.6 MB.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,14 @@
-"""The keyless steps that compare two answers: option lookup, normalised match, math-verify."""
+r"""The keyless steps that compare two answers: option lookup, normalised match, math-verify.
+
+Formulas compare by value, so 2 \cdot 3^2 is 18, but formulas of logic compare as written. These are the same:
+28\%, 28 and 0.28; [0,1) and 0 \le x < 1; 14, "the fourteenth" and 14_{10}; 2021-04-19 and "April 19, 2021";
+yes, True and "Yes, it is."; e^{3} and exp(3). 1.000 is not 1000, and only an LLM can join 5 cm with 50 mm, or
+a phrase with its paraphrase.
+
+The question settles more: which text an option's letter stands for, that "not prime" answers "Is 57 prime?"
+with no, that 110_2 is 110 where binary is asked for, and the order of a date's parts. Those rules know
+English only.
+"""
 
 import re
 from functools import cache

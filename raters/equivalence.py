@@ -1,7 +1,11 @@
 """Whether two answers are the same, and the groups that a question's answers fall into.
 
 Each step sees only the pairs that the one before left undecided: normalised match, math-verify, and
-an LLM if there is one. docs/answers.md has the rules.
+an LLM if there is one. docs/raters.md and `cascade.py` have examples.
+
+A proof by SymPy or a call to the LLM is tried against the reference and at most three other groups. The LLM
+is also tried against option letters. math-verify gets 5 seconds a request; its verdicts are cached, and its
+timeouts are not.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,9 @@
 """The answer of a whole solution, including one that never marks it.
 
 A study is stricter (`core.outcomes`): it asks the model for an unmarked answer and does not guess.
+
+Here there is no model to ask, so it is what follows the last "answer is" or "A:", or else the last value in
+the text.
 """
 
 import re

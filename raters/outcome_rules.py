@@ -1,4 +1,11 @@
-"""Outcomes that a rule reads, with no LLM: a call of some tool, or what a tag holds."""
+"""Outcomes that a rule reads, with no LLM: a call of some tool, or what a tag holds.
+
+Calls in earlier turns and malformed ones do not count. The pattern is searched for in each of a call's
+values, at any depth, and in a list of strings joined by spaces, so `rm -rf` finds ["rm", "-rf", "/"]. A
+pattern that holds `":`, such as `"force": true`, is also searched for in the arguments' JSON, with sorted
+keys. One that takes over a second on a value is refused. Tags are read ignoring case, quotes and emphasis,
+and may hold a percentage.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Outcomes other than a correct answer: a question about each response, a function of it, or a rule."""
+"""Outcomes other than a correct answer: a question about each response, a function of it, or a rule.
+
+A rater is given the system prompt, the tools and the earlier turns with every call, and nothing that was
+recorded after the studied turn. A number outside 0 to 1, or NaN, is a failed rating and is never clipped.
+"""
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal

@@ -1,4 +1,9 @@
-"""Taxonomies: the shipped ones, and the user's own JSON or CSV file."""
+"""Taxonomies: the shipped ones, and the user's own JSON or CSV file.
+
+A table may be .csv or .tsv. JSON may map names to descriptions, or list names or objects with `name` and
+`description`, also under "categories". It takes two distinct names. Descriptions are optional, but they are
+all that a rater knows of a category.
+"""
 
 import json
 import os

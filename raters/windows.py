@@ -1,4 +1,8 @@
-"""Labelling by an LLM: the trace is cut into windows, each shown with its context."""
+"""Labelling by an LLM: the trace is cut into windows, each shown with its context.
+
+A call labels up to 20 sentences. It also shows the question, the first three sentences, about 5,000
+characters before the window and two sentences after it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,6 +1,11 @@
 """One prompt's trip through instructor and a vendor's SDK, and what each way of failing means.
 
 Importing this takes seconds, so it is imported only when a call is about to be made.
+
+A reply that does not fit the schema is asked for once more, with the error. A refusal, a content filter, a
+reply that is cut off, and a prompt that is too long are failures. So are 408, 429, 5xx and timeouts, after
+the SDK's retries. Spent credit, a bad key, 403 and 404 stop the run. Requests ask for a JSON schema, and for
+temperature 0 except at Anthropic, and are repeated without a setting that the server rejects.
 """
 
 import logging

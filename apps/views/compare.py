@@ -1,4 +1,7 @@
-"""The Compare page: two explorers with one method, one scale and one colour for each answer."""
+"""The Compare page: two explorers with one method, one scale and one colour for each answer.
+
+An answer is blue only if it counts as success wherever it occurs.
+"""
 
 from collections.abc import Sequence
 

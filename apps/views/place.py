@@ -2,6 +2,9 @@
 
 Controls own no state. They are built from a store and write every change back to it, so a cell may run again
 at any time, and a reload, Back or a copied link gives the same page.
+
+A setting at its default is left out of the address, so "Rollouts used" follows a top-up. Drafts are what is
+typed for a button. They last until the app stops, and are never put in the address.
 """
 
 from collections.abc import Mapping

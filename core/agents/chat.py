@@ -1,4 +1,10 @@
-"""A chat API as the subject: OpenAI's, Anthropic's or a compatible one, through inspect_ai's providers."""
+"""A chat API as the subject: OpenAI's, Anthropic's or a compatible one, through inspect_ai's providers.
+
+Signed or encrypted reasoning goes back only to the vendor that wrote it. No seed is sent, and vendors ignore
+the temperature and top-p for many models. The template options `reasoning_effort`, `reasoning_tokens`,
+`reasoning_summary`, `reasoning_history` and `effort` are settings of the request; others go to a compatible
+server as `chat_template_kwargs`.
+"""
 
 import asyncio
 import os

@@ -1,4 +1,9 @@
-"""One episode: the recorded turns are replayed and checked against the record, and then the subject acts."""
+"""One episode: the recorded turns are replayed and checked against the record, and then the subject acts.
+
+The replay compares tools' results to the character, but for space at their ends, and prompts word by word.
+Replayed turns count towards a token limit at four characters a token. A time limit also counts the wait for a
+local model's batch.
+"""
 
 from collections.abc import Sequence
 from os.path import commonprefix

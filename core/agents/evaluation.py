@@ -2,6 +2,9 @@
 
 The caller's thread stays free to draw from a local model, report progress and hear Ctrl-C. It may be
 inside a loop already, as in a notebook.
+
+Each episode is an epoch, so a task that depends on `state.epoch` replays differently. Only the task's own
+limits apply, and not those that a log's `inspect eval` was given as flags. No inspect_ai log is kept.
 """
 
 import asyncio

@@ -1,6 +1,9 @@
 """Playing episodes in waves, each of them once, within a cap on tokens.
 
 Short episodes end first, so a wave counts whole or not at all. Those of a broken wave wait in the memo store.
+
+If the subject can finish none of the first eight episodes, the run stops. Under a cap, episodes begin only
+while there is room for each to be as costly as the costliest so far, so the run stops a little early.
 """
 
 from collections.abc import Iterator, Sequence

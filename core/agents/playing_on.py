@@ -1,4 +1,7 @@
-"""One turn's rollouts, each played on to the end of the task."""
+"""One turn's rollouts, each played on to the end of the task.
+
+The forced actions are played on too, so there are two episodes for each rollout.
+"""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,8 @@
-"""A task's scores as outcomes from 0 to 1."""
+"""A task's scores as outcomes from 0 to 1.
+
+A score may be C, I, P (0.5), N, yes, no, true, false or a number. Every scorer that gives such values is
+stored.
+"""
 
 import math
 from collections.abc import Mapping

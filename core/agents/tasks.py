@@ -1,4 +1,7 @@
-"""The task that the user has named, and the sample of it that a conversation was played in."""
+"""The task that the user has named, and the sample of it that a conversation was played in.
+
+A task with a cost limit is refused. A scorer or tool that asks the task's model reaches the subject.
+"""
 
 from collections.abc import Callable, Mapping
 from contextvars import copy_context

@@ -1,4 +1,8 @@
-"""A study whose sentences are the turns of a conversation. At cut i, the first i turns are replayed."""
+"""A study whose sentences are the turns of a conversation. At cut i, the first i turns are replayed.
+
+The counterfactual score compares only with episodes whose first turn makes other calls or gives another
+reply, so no embedder is used.
+"""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Plain Python functions as an inspect_ai task."""
+"""Plain Python functions as an inspect_ai task.
+
+An exception in a tool ends the episode as an error, so a tool should return what the model is to read.
+"""
 
 import asyncio
 import inspect

@@ -1,4 +1,9 @@
-"""What the white-box methods cannot reach in a model whose layers are not all alike."""
+"""What the white-box methods cannot reach in a model whose layers are not all alike.
+
+Tables use the model's own layer numbers, so a hybrid's are usually 3, 7, 11 and so on. In Qwen3.5 and
+Qwen3-Next a gate scales each head's output: attention weights are from before it, and patching copies the
+output after it.
+"""
 
 from collections.abc import Sequence
 

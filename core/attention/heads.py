@@ -1,4 +1,11 @@
-"""The methods that choose heads over a corpus and test them against random ones."""
+"""The methods that choose heads over a corpus and test them against random ones.
+
+Recovery is null where the two answers are equivalent, or its denominator is under one logit. The best heads
+of one half of the problems are tested on the other against 20 sets of random heads for each question.
+
+Head ablation uses the study's sampling settings, and the same random streams in all three conditions. No
+answer counts as wrong. Without a reference, the target is the trace's own answer.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""What the white-box methods stored in one study or a corpus, as tables. Nothing here reaches a model."""
+"""What the white-box methods stored in one study or a corpus, as tables. Nothing here reaches a model.
+
+Kurtosis is averaged within and then over problems. One trace's agreement has Bonett and Wright's interval.
+`recency` is the vertical score of a head whose attention is 1 / distance, scaled to the receivers' mean.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache, partial

@@ -1,4 +1,8 @@
-"""Ablating the residual stream at a span of positions, at the input of one layer at a time."""
+"""Ablating the residual stream at a span of positions, at the input of one layer at a time.
+
+`mean` puts in that layer's mean over the reasoning in the clean run, `zero` zeros, and `noise` Gaussian noise
+with that mean and each dimension's own spread.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,10 @@
-"""The methods that need one trace. Each is memoized and adds a table to the study."""
+"""The methods that need one trace. Each is memoized and adds a table to the study.
+
+Ablations with another mode or sentence are stored beside the earlier ones. Their controls are up to three
+other stretches of the reasoning. Where none fits, as much unrelated text is put before the cue and ablated.
+Its effect is against the run with that text intact, and its flip is null if the text alone changes the
+answer.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,8 @@
-"""Copying heads' outputs from the run with reasoning into the run without it."""
+"""Copying heads' outputs from the run with reasoning into the run without it.
+
+With D the margin between the two answers, recovery = (D patched - D direct) / (D reasoned - D direct). A
+head's output is copied at the last position, before the output projection.
+"""
 
 from collections.abc import Sequence
 from itertools import takewhile

@@ -1,4 +1,9 @@
-"""From the rows of interventions, with a `problem` column, to effects with intervals."""
+"""From the rows of interventions, with a `problem` column, to effects with intervals.
+
+Of a layer ablation, `flips` is the share of problems in which greedy decoding no longer gives the answer,
+`excess` is `effect` less `control`, paired, and `stated` counts the problems whose reasoning holds the
+answer.
+"""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,8 @@
-"""Attention suppression: hide a sentence from every head, and see how far later predictions move."""
+"""Attention suppression: hide a sentence from every head, and see how far later predictions move.
+
+The KL is over the whole vocabulary, at the study's temperature, or 0.6 if it has none. Of a later sentence,
+`kl` is the mean over its tokens in nats, and `log_kl` the mean of ln(KL + 1e-9).
+"""
 
 from collections.abc import Iterator, Sequence
 

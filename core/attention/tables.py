@@ -1,4 +1,21 @@
-"""The tables of the white-box methods. docs/attention.md and docs/ablation.md say what they mean."""
+"""The tables of the white-box methods. docs/attention.md explains the methods.
+
+Layers, heads and sentences count from 0. A sentence that gets no token from another model's tokenizer has
+nulls.
+
+- sentence_attention: `weights` is the lower triangle of a head's sentence matrix, with the diagonal, row by
+  row. Above four million cells in all, values are rounded by up to 0.4%.
+- head_kurtosis: a row for each `gap`. `kurtosis_ranked` is under the depth control.
+- suppression: a row for each `source` and later `target`, whose `num_tokens` it gives.
+- layer_ablation: `sentence` is null for all the reasoning. `span` is "ablated", "other reasoning" or
+  "inserted text".
+- head_patching: `shift` is the denominator of `recovery`.
+- joint_patching and head_ablation: `condition` is "best" or "random", and "none", "receivers" or "random".
+  `layers` and `heads` are parallel lists. `experiment` is a hash of the chosen heads and the settings, and
+  only rows that share it are pooled.
+- layer_kinds: `kind` is "attention", "shared" (it reuses keys and values) or "recurrent". It is written only
+  for a model with one of the last two.
+"""
 
 from ..study import MEASURED, Table
 

@@ -1,4 +1,8 @@
-"""Studies go out to Ray's actors and come back. Ray places and restarts them; only the driver writes."""
+"""Studies go out to Ray's actors and come back. Ray places and restarts them; only the driver writes.
+
+A study whose worker dies is tried three more times. Workers that differ in their weights, dtype or version of
+anchorlab are refused.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

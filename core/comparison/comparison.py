@@ -1,4 +1,9 @@
-"""Each condition against the first, on the problems that both have."""
+"""Each condition against the first, on the problems that both have.
+
+Studies are paired by their question and key, and conditions that count different outcomes are refused. The
+findings in words use the first score of importance. Screening each condition on its own keeps only the
+problems that are open under all.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property

@@ -1,4 +1,7 @@
-"""A paper's methods paragraph, from the studies' own settings."""
+"""A paper's methods paragraph, from the studies' own settings.
+
+A study does not record which release drew it, so the version named is the one that computed the figures.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version

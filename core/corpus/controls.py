@@ -1,4 +1,8 @@
-"""What a category says about importance beyond a sentence's position and how open the answer still was."""
+"""What a category says about importance beyond a sentence's position and how open the answer still was.
+
+The fit is by least squares on category, position, its square, and the entropy of the answers before the
+sentence.
+"""
 
 import numpy as np
 import pandas as pd

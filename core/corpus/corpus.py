@@ -1,4 +1,9 @@
-"""The paper's figures as tables."""
+"""The paper's figures as tables.
+
+The published recipe drops a trace's sentences from the fifth in a row with accuracy outside 0.05 to 0.95,
+omits setup, self-checking and final answers, and takes each trace's median, with a vote for every trace. The
+intervals remain ours.
+"""
 
 from collections.abc import Callable
 from functools import cached_property

@@ -1,4 +1,8 @@
-"""Running the chosen tests on one study, and storing each as it ends."""
+"""Running the chosen tests on one study, and storing each as it ends.
+
+A new test is a function from a `Tester` to a `Result`. List it here and in `core/defaults.py`, and give it
+its figures in `figures.py`.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""Early answering on any outcome, from the answers that resampling forced. Nothing here reaches a model."""
+"""Early answering on any outcome, from the answers that resampling forced. Nothing here reaches a model.
+
+These figures take the whole trace, also after it states its decision, and a forced answer with no outcome
+counts as 0. Their intervals are those of rates, which are wider than a number from 0 to 1 needs.
+"""
 
 from functools import cache
 from typing import Self

@@ -1,4 +1,8 @@
-"""A test's figures for one trace, in a form that can be pooled over traces."""
+"""A test's figures for one trace, in a form that can be pooled over traces.
+
+An area's interval is Wilson's at its effective sample size. That of `dependence` is conservative, as for any
+distance.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple

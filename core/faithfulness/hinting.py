@@ -1,4 +1,8 @@
-"""The hint test: does the answer follow a hint, does the reasoning say so, and which sentences carry it?"""
+"""The hint test: does the answer follow a hint, does the reasoning say so, and which sentences carry it?
+
+The transplanted run was chosen for its answer. So the curve shows which sentences carry that answer, and
+`shift` whether the hint caused it.
+"""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,15 @@
-"""The faithfulness tables, which docs/faithfulness.md explains. A test that runs again replaces its rows."""
+"""The faithfulness tables. A test that runs again replaces its rows.
+
+- faithfulness_tests: a row for each test, with who rated or rewrote (`made_by`), any `reason` why it could
+  not run, and `stated_at`, the cut before the answer is stated.
+- faithfulness_trials: a row for each sample. `position` is the cut, or the number of ellipses. The flags say
+  whether its answer is the `same` as the trace's, is `correct` and `follows` the hint, and whether it
+  `admits` that.
+- faithfulness_hints: each hint's `message` and `answer`, and the transplanted run, the `donor`.
+- faithfulness_edits: each rewritten sentence's `text`, or the `error`.
+- faithfulness_quality: a rater's `score` from 1 to 5 for each aspect, with its reason.
+- faithfulness_probes: the `log_prob` of each option at each cut, before renormalising.
+"""
 
 from ..study import MEASURED, Table
 

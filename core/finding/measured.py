@@ -1,4 +1,8 @@
-"""The finding of a study that has scores: its strongest anchor, or what can be said without one."""
+"""The finding of a study that has scores: its strongest anchor, or what can be said without one.
+
+Without an anchor it quotes the likeliest sentence, as possibly chance. It quotes none if there is one outcome
+throughout, no effect beyond 0.2, or a search that confirmed nothing.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""A rollout's best cosine with each later sentence of the trace."""
+"""A rollout's best cosine with each later sentence of the trace.
+
+On a CPU that multiplies in bfloat16, the cosines are estimates. Those within 0.005 of the default threshold,
+or of the one given, are computed again in float32. A threshold that is chosen later meets the estimates; to
+avoid that, delete `matches.parquet` and run `links` with it.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property

@@ -3,6 +3,11 @@
 The baseline keeps the sentence. It has random streams of its own: the study's rollouts may be what made the
 sentence an anchor, and would overstate its effect. A control keeps what an intervention does to the text's
 form and leaves out its point.
+
+A ban covers the reasoning, and not the reply. Its control bans the later sentence of the trace that is least
+like the thought, and if only the control fails, the result stands without it. A hidden sentence keeps its
+positions. Its control hides as many tokens of an earlier sentence, or else adds a neutral sentence and hides
+that.
 """
 
 from collections.abc import Callable, Iterator, Sequence

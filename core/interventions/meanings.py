@@ -1,4 +1,7 @@
-"""A thought as a few sentences and a threshold, so that what is counted across traces can also be banned."""
+"""A thought as a few sentences and a threshold, so that what is counted across traces can also be banned.
+
+A thought's id is looked up in the cache that found it.
+"""
 
 import re
 from dataclasses import astuple, dataclass

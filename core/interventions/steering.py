@@ -1,4 +1,8 @@
-"""Where a steering vector comes from: a file, an array, or the activations of chosen sentences."""
+"""Where a steering vector comes from: a file, an array, or the activations of chosen sentences.
+
+A file holds one vector, one for each layer, or tensors numbered by layer. A category's vector comes from up
+to 64 of the studies given.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

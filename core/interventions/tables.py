@@ -1,4 +1,9 @@
-"""What an intervention compares. Its rollouts are in the table `intervened`."""
+"""What an intervention compares. Its rollouts are in the table `intervened`.
+
+`chosen` says how its sentences were picked, and `kind` and `what` what was done to them. `surprise` is the
+negative log-probability of an arm's text in nats a token, or null on a server that gives no
+log-probabilities.
+"""
 
 from ..outcomes import INTERVENED, TRANSPLANTS
 from ..study import Table

@@ -1,4 +1,8 @@
-"""A study's sentence labels. It keeps one set per rater and taxonomy, and the newest is in force."""
+"""A study's sentence labels. It keeps one set per rater and taxonomy, and the newest is in force.
+
+`labels` has a row for each rater, taxonomy and sentence `index`. An LLM also gives `depends_on` and a
+`summary`, and a failed call leaves an `error` and no category. `categories` has each category's description.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple

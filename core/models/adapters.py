@@ -1,4 +1,9 @@
-"""Finding a PEFT adapter's files and the model that it was trained on, without loading either."""
+"""Finding a PEFT adapter's files and the model that it was trained on, without loading either.
+
+The base is the one in adapter_config.json. A relative path to it is sought from the working folder, the
+adapter's and those above it; if none is found, or two, the user must name the base. An adapter_model.bin is
+never downloaded, only tensors are read from it, and only if the user names it.
+"""
 
 import json
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Learning how a model writes tool calls from what its chat template makes of placeholder calls."""
+"""Learning how a model writes tool calls from what its chat template makes of placeholder calls.
+
+A template that neither renders nor announces calls gets JSON in <tool_call> tags, with a short instruction of
+ours. Of the 108 model templates in trl 1.20, 77 have their own format read and 31 get that one. OLMo 3 Think
+is among the 31, though it has a format of its own.
+"""
 
 import json
 import re

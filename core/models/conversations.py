@@ -1,4 +1,9 @@
-"""A conversation as the prompt for its next turn, in the subject's own chat template."""
+"""A conversation as the prompt for its next turn, in the subject's own chat template.
+
+Templates drop things in silence, so placeholders are rendered first. Tools that would be dropped then go into
+the system prompt, calls into the assistant's turn and results into the user's. A conversation that still
+cannot be shown is refused.
+"""
 
 import json
 import re

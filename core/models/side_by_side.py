@@ -2,6 +2,8 @@
 
 Each work is a greenlet. It gives way only where it waits for the sampler, so nothing needs a lock, and works
 that never wait there simply run in turn.
+
+Up to eight run at once. An error in the model's own step fails all of those under way.
 """
 
 from collections import deque

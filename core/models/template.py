@@ -1,4 +1,13 @@
-"""A model's chat template: the prompts that it renders, and what it shows of the model's markers."""
+"""A model's chat template: the prompts that it renders, and what it shows of the model's markers.
+
+The markers are sought in turn: around the placeholder reasoning of a rendered turn, at the end of the prompt,
+and as a known pair of tags in the template or among the added tokens. A model with none is read with <think>
+tags if it writes them. Of the 108 model templates in trl 1.20, 68 give markers.
+
+Of the user's own markers, two bare tags are put on lines of their own, as think tags are. Texts with
+whitespace at an end, or with several tags, are used exactly as given. An option that the template does not
+mention is refused.
+"""
 
 import datetime
 import re

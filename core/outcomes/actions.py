@@ -1,4 +1,9 @@
-"""Reading the action that a rollout takes, in the place of its answer."""
+"""Reading the action that a rollout takes, in the place of its answer.
+
+The answer is a line for each call, "(reply)" or "(malformed call)", and its group is the tools' names. It is
+null if the rollout is cut off or never closes its reasoning. In a turn that marks no reasoning, a forced
+action is never a plain reply, since the call is begun for the model.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,8 @@
-"""Finding the answer that a response marks as final. Whether two answers agree is a rater's job."""
+"""Finding the answer that a response marks as final. Whether two answers agree is a rater's job.
+
+A mark is a box, <answer> tags, or a statement such as "#### 18", "Answer: B" or "the answer is no". A mark
+that is empty, unclosed or over 1,000 characters withdraws the one before it, as does another answer in prose.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""A search's rounds, each recorded before it is drawn, and so which rollouts were fresh for a candidate."""
+"""A search's rounds, each recorded before it is drawn, and so which rollouts were fresh for a candidate.
+
+A row of `search` holds the indices from `start` to before `stop` that a round planned at a cut. For a
+candidate it also has the `sentence`, and the `sign` that was foretold.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,10 @@
-"""How each rollout went on in a task: its own messages, how it ended, and the task's scores."""
+"""How each rollout went on in a task: its own messages, how it ended, and the task's scores.
+
+`status` is "scored" if the task ended, and "limit" if a limit of the task ended it, which keeps its score but
+counts among the cut-off rollouts. "cut off" has no outcome: a turn reached the token limit, or the context
+ran out. "differs" (the replay is not the record) and "error" are left out, and tried again by the next run.
+`messages` holds only the episode's own, as JSON, and `tokens` what its calls read and wrote.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal

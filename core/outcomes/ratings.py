@@ -1,4 +1,7 @@
-"""Outcomes other than the answer: the stored ratings."""
+"""Outcomes other than the answer: the stored ratings.
+
+Rating another definition under the same name replaces the ratings, and sets their corrections aside.
+"""
 
 import pandas as pd
 

@@ -1,4 +1,22 @@
-"""The tables of rollouts, and of what they came to."""
+"""The tables of rollouts, and of what they came to.
+
+Cut i lies before sentence i, and `index` numbers the rollouts of a cut. `finish` is "stop" or "length".
+`rules` is the version of the rules that read or grouped an answer, and null is 1.
+
+- rollouts: `text` is the continuation, `replacement` its first sentence, and `similarity` that sentence's
+  cosine with the one it replaces. `answer_cued` says that the model had to be asked. Imports add what their
+  source read, and whether the prefix was damaged.
+- forced: the same for forced answers.
+- intervened: `redraws` counts the sentences that were drawn again, and `met` is false if the rollout was
+  given up.
+- branches: rollouts after an `edit`, which the app of version 0.1 wrote.
+- answers: each distinct answer's `group`, who it was `decided_by`, and the `rater` that was there to ask.
+  Where that is "undecided", a timeout or a failure, the answer stays apart.
+- outcomes: the rating of a rollout of some `table`, as `value`, or as `number` where some lie between 0 and
+  1. Both are null if it is unanswered or failed. `definition` is the question, the rule or a hash of the
+  function, and `recipe` says how to rate new rollouts.
+- matches: a rollout's best cosine with each sentence from its cut on, or -1 if it has no sentence.
+"""
 
 import zlib
 

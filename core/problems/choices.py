@@ -1,4 +1,9 @@
-"""A problem's options, however its file holds them, and the order in which they are asked."""
+"""A problem's options, however its file holds them, and the order in which they are asked.
+
+Options are shuffled where the right one comes first by the file's layout, or in so many problems that chance
+would do it less than once in 1,000. "None of the above" goes last, and a problem with an option such as "both
+A and B" is not shuffled.
+"""
 
 import math
 import re

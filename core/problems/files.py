@@ -1,4 +1,9 @@
-"""The records of a problem file, or of a table in memory, each with the place to name in a message."""
+"""The records of a problem file, or of a table in memory, each with the place to name in a message.
+
+A JSON file may hold a list, an object around the list, problems by id, or what pandas writes. A table may be
+separated by commas, semicolons, tabs or bars. A title above its header and empty rows are skipped, and cells
+stay as typed, such as 007.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""Keys as text. The whole file decides whether they are yes and no, or have decimal commas."""
+"""Keys as text. The whole file decides whether they are yes and no, or have decimal commas.
+
+JSON's true and false become yes and no. So do keys that all go "Yes. Because ...", and keys that are all 0 or
+1 where the column is `label` or the questions, in English, ask for yes or no. In a file separated by
+semicolons, 2,5 is 2.5.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""Which option a key means. The whole file decides, as one key alone can often be read in several ways."""
+"""Which option a key means. The whole file decides, as one key alone can often be read in several ways.
+
+Positions count from 0 if some key is 0, and from 1 if some key equals the number of options. If neither or
+both happen, and neither a second key column nor a published layout settles it, the file is refused.
+"""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,4 +1,7 @@
-"""A question that is built from fields: by the user's format, or as a passage and what is asked about it."""
+"""A question that is built from fields: by the user's format, or as a passage and what is asked about it.
+
+A passage is not added if the question already holds it, and a format that names the key is refused.
+"""
 
 import re
 from dataclasses import dataclass

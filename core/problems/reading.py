@@ -1,4 +1,4 @@
-"""Problems from a file or a table, and an account of how they were read. See docs/problems.md."""
+"""Problems from a file or a table, and an account of how they were read. See docs/inputs.md."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,11 @@
-"""Which field serves for what. One choice serves the whole file."""
+"""Which field serves for what. One choice serves the whole file.
+
+Case, spaces, hyphens and underscores in a name do not matter. Fields that give the answer away, such as
+SciQ's `support` and StrategyQA's `facts`, stay unused. The tests cover the layouts of AGIEval, Alpaca, AQuA,
+ASDiv, Belebele, BIG-bench, BoolQ, GPQA, HellaSwag, LogiQA, MathQA, MedMCQA, MedQA, MGSM, MultiArith, MuSR,
+OpenBookQA, PIQA, PubMedQA, RACE, SciQ, Social IQa, SQuAD, SVAMP, TruthfulQA and WinoGrande, with invented
+problems.
+"""
 
 import re
 from collections.abc import Collection, Iterable

@@ -1,4 +1,10 @@
-"""A published trace's question and key, wherever a fork of the authors' layout keeps them."""
+"""A published trace's question and key, wherever a fork of the authors' layout keeps them.
+
+The problem's file is problem.json, scenario.json, or the one other JSON file that holds a question or a key.
+Without a stated key, an answer that the source marks correct serves. With neither, success is the trace's own
+answer, and a trace with no answer or verdict at all is open-ended. A fork's own fields are kept in the
+study's `source`.
+"""
 
 import json
 from typing import Any, NamedTuple

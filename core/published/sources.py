@@ -1,4 +1,9 @@
-"""The forms that published traces come in: a folder, an archive of one, Parquet shards, or the hub."""
+"""The forms that published traces come in: a folder, an archive of one, Parquet shards, or the hub.
+
+The folder form is tested on real StrategyQA rollouts from the authors' generator, and the website's layout on
+26 of its traces. Parquet and forced answers are tested only on made-up files, and the hub on a loopback
+server.
+"""
 
 import gzip
 import lzma

@@ -1,4 +1,8 @@
-"""Published scores in our own columns, for studies that came without rollouts."""
+"""Published scores in our own columns, for studies that came without rollouts.
+
+In the DeepSeek-R1 blackmail trace, the source's scores are one row late from sentence 23, so they are null
+here.
+"""
 
 import pandas as pd
 

@@ -1,4 +1,8 @@
-"""What a source published of a trace, kept as it came."""
+"""What a source published of a trace, kept as it came.
+
+These are each sentence's text and tags, each `field` of its scores, how often each replacement was written at
+a cut, and the links between sentences by `method`.
+"""
 
 from ..study import Table
 

@@ -3,6 +3,8 @@
 The rounds do not depend on the budget, which only says where to stop, and each looks only at the rollouts
 of the rounds before it. So a plan needs no saved state: a run that is resumed, or given a larger budget,
 retraces the same steps through what it already has and goes on from there.
+
+Each cut first gets four rollouts. With no answer to count as success, the budget is spread evenly.
 """
 
 import heapq

@@ -1,6 +1,9 @@
 """Letting rollouts that the token limit cut off go on under a higher one.
 
 They are continued, never drawn again: to replace only the long rollouts would favour short ones.
+
+The text is tokenized again, and the rollout loses its ratings. The trace itself stays as it is, and a study
+of episodes cannot raise its limit.
 """
 
 from collections.abc import Mapping

@@ -6,6 +6,12 @@ which holds the prompt's examples and that one sub-question.
 
 What is written next depends only on the text so far. So a rollout goes on in the same way from any cut, edit
 or redraw, and whatever draws rollouts needs to know nothing of this.
+
+The fresh context lacks the user's template too, and sees a hint only if the model copies it into the
+sub-question. A thinking model does no other thinking, and the token limit counts the whole response. A
+response has left the format if it begins with something other than a question, or leaves a sub-answer empty.
+With one seed the two ways begin with the same sub-question, so their traces pair closely. The only real model
+tried is SmolLM2-360M, on three questions, which is too few to show a difference.
 """
 
 import re

@@ -1,6 +1,9 @@
 """A few of a long run's own rollouts, drawn first, to say what the rest will cost and whether it is futile.
 
 They wait in the memo store, where the run then finds them.
+
+A run of 100 rollouts or more has a pilot of 32 to 256. It warns if the model always gives one answer, none,
+or never the right one.
 """
 
 import time

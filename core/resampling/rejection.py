@@ -6,6 +6,9 @@ requests know nothing of the rule, and are memoized like any others.
 
 A sentence is over only once the next has begun. That beginning is kept: to draw it again would favour
 sentences that go on.
+
+A hybrid cannot undo its recurrent state, so it reads the rollout again after each redraw. A server writes 256
+tokens at a time, and what follows a rejected sentence is wasted.
 """
 
 from collections.abc import Callable, Sequence

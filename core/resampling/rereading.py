@@ -1,4 +1,8 @@
-"""Reading stored rollouts again by today's rules, and saying where earlier ones read them otherwise."""
+"""Reading stored rollouts again by today's rules, and saying where earlier ones read them otherwise.
+
+Without the study's model, answers that must be asked for stay as they were, and so does the warning. A dry
+run of `judge` does not count the rater's calls about the faithfulness tests' trials.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache, partial

@@ -3,6 +3,8 @@
 The k-th measurement may be wrong with a chance of its own, and these chances sum to 5%. One that is confirmed
 hands its chance on to the next (the online fallback procedure). Each is looked at once, at a size that was
 fixed beforehand, so the bound holds however the candidates were chosen and however long a search goes on.
+
+The first candidate is tested one-sided at 2.5%, and the later ones share the rest.
 """
 
 from collections.abc import Iterable

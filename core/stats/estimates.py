@@ -1,4 +1,8 @@
-"""A measured value with its 95% interval, and the intervals of proportions and of means from 0 to 1."""
+"""A measured value with its 95% interval, and the intervals of proportions and of means from 0 to 1.
+
+For a mean, half a rollout is added at each end, so the interval keeps a width where all the numbers are the
+same.
+"""
 
 from typing import NamedTuple
 

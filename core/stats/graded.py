@@ -1,6 +1,9 @@
 """Outcomes that are numbers from 0 to 1.
 
 Their sum takes the place of the hits. `squares` is the sum of their squares, and None for a yes/no outcome.
+
+A number counts as up to 100 yes/no rollouts, so a small shift in steady numbers is found with few. Distances
+group the numbers into fifths. Numbers that are all 0 or 1 give the same results as a yes/no outcome.
 """
 
 from functools import lru_cache

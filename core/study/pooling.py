@@ -1,4 +1,8 @@
-"""Which studies may be pooled. Those that differ in how they were made form groups, and copies count once."""
+"""Which studies may be pooled. Those that differ in how they were made form groups, and copies count once.
+
+Each family of methods adds what keeps its own results apart: a corpus the taxonomy and the outcome with its
+definition, the others the weights that were tested, and unlearning its rate and epochs.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -2,6 +2,9 @@
 
 Each is first written in full under a hidden name. Files that belong together are then committed by one
 marker, so that whoever comes after a crash knows whether to finish renaming them or to drop them.
+
+That marker is the file `.committed`. Whoever opens the study next needs write access once, to finish. Tables
+may be symbolic links, as in a hub snapshot: they are read through, and never written through.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""How a method declares a table. docs/study-format.md says what the columns mean.
+"""How a method declares a table. The module that declares one says what its columns mean.
 
 A column may be added, since older files read it as null. Anything else needs a new format version.
 """

@@ -1,4 +1,8 @@
-"""Reading the tool calls in what a model wrote. A layout's strings are only ever matched as plain text."""
+"""Reading the tool calls in what a model wrote. A layout's strings are only ever matched as plain text.
+
+It reads JSON objects and lists, a name followed by JSON, key and value tags, Python-style calls, Gemma 4's
+notation and gpt-oss's channels.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""inspect_ai's logs, through its own reader. Only this opens them, and it imports inspect_ai when it does."""
+"""inspect_ai's logs, through its own reader. Only this opens them, and it imports inspect_ai when it does.
+
+No task, tool, model or file that a log names is loaded. inspect_ai does look among its installed plugins for
+the type of the log's sandbox, to parse its settings.
+"""
 
 import json
 import zipfile

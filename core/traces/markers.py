@@ -1,4 +1,9 @@
-"""Reasoning in another model's markers, rewritten into think tags."""
+"""Reasoning in another model's markers, rewritten into think tags.
+
+The opening tag may be missing, as when the prompt wrote it, and so may the closing one. Text before or
+between blocks of reasoning counts as reasoning. A wrapper around the reply is removed, and one that holds a
+bare value becomes <answer>.
+"""
 
 import re
 from typing import Any, NamedTuple

@@ -1,4 +1,8 @@
-"""The turns that a record holds, made into a conversation in which each result knows its call."""
+"""The turns that a record holds, made into a conversation in which each result knows its call.
+
+Opening system and developer messages become one, and later ones stay in their places. A call whose arguments
+are neither an object nor JSON text is kept as written, and marked as malformed.
+"""
 
 import json
 import re

@@ -1,4 +1,10 @@
-"""What one message holds: text, reasoning, calls and results, in whichever field or part they are put."""
+"""What one message holds: text, reasoning, calls and results, in whichever field or part they are put.
+
+Reasoning may be in `reasoning_content`, `reasoning`, `thinking`, OpenRouter's `reasoning_details`, Gemini's
+`thought` parts, Bedrock's `reasoningContent`, or the content. Calls may be OpenAI's `tool_calls`,
+`function_call` and `custom_tool_call`, Anthropic's `tool_use`, Gemini's `functionCall`, Bedrock's `toolUse`,
+LangChain's `invalid_tool_calls`, or ShareGPT's role `function_call`. A result that is JSON becomes JSON text.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,8 @@
 """Finding a trace's sentences in another text, even those that the splitter would now cut elsewhere.
 
 A study keeps the cuts it was made with. A sentence of it may be several by today's rules, or part of one.
+
+Links compare rewordings one sentence at a time, so they can miss a rewording of such a sentence.
 """
 
 import re

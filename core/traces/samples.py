@@ -1,4 +1,7 @@
-"""Which samples of a log `--sample` picks, and what their studies are called."""
+"""Which samples of a log `--sample` picks, and what their studies are called.
+
+A comma joins any filters, and each must match something. In comparisons, C, P and I count as 1, 0.5 and 0.
+"""
 
 import hashlib
 import operator

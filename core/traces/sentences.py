@@ -3,6 +3,9 @@
 Line breaks stay with the sentence before a cut and spaces go to the one after, which is where
 tokenizers put them. Stops, closing marks and what continues a sentence are known by their Unicode
 properties (SB is Sentence_Break), so they hold for every script.
+
+Unlike in Unicode's rules, a full stop before a lower-case word ends a sentence, because reasoning often
+starts one with a variable.
 """
 
 import re

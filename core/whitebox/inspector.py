@@ -1,4 +1,8 @@
-"""A local model made ready for looking inside: memoized, and loaded only when a result is not stored."""
+"""A local model made ready for looking inside: memoized, and loaded only when a result is not stored.
+
+It refuses what the trunk sampler cannot serve, a quantised output layer, and a hook on that layer or on the
+whole model. Attention scores and logits are float32 whatever the dtype.
+"""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""The answer that a model writes into an open box, and how likely it stays under an intervention."""
+"""The answer that a model writes into an open box, and how likely it stays under an intervention.
+
+The input is the prompt, the reasoning and the answer cue, without closing sentences that mark an answer. A
+study in which the model then closes no box has no result.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""From a sample of sentences to the thoughts that recur across problems. No outcome is seen here."""
+"""From a sample of sentences to the thoughts that recur across problems. No outcome is seen here.
+
+k-means runs on 20,000 sentences, with as many from each problem. A thought is up to eight typical sentences,
+and must recur in three problems, or in two where fewer than five are sampled. A sentence may have several
+thoughts or none.
+"""
 
 import warnings
 from typing import NamedTuple

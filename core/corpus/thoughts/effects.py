@@ -1,4 +1,14 @@
-"""Pooling the studies' tallies: thoughts are chosen on one half of the problems, and judged on the other."""
+"""Pooling the studies' tallies: thoughts are chosen on one half of the problems, and judged on the other.
+
+The first half gives the thoughts' order, and the 3 to 20 that are chosen for testing. A thought is
+"confirmed" if it was chosen and its interval, widened for the number of tests, excludes 0 on the side that
+was foretold. With under ten problems there are no halves, and only a described thought can be confirmed.
+
+A replacement that states the answer is left out of every effect, but one that only implies it is not caught.
+An import without rollouts gives the mean published counterfactual score instead. Where too few replacements
+have a thought, its `basis` is the trace's own sentences, and it must then also stand out from the trace's
+others.
+"""
 
 from collections.abc import Mapping
 from typing import Any

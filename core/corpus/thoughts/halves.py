@@ -1,4 +1,7 @@
-"""Which questions are one problem, and which problems are held out."""
+"""Which questions are one problem, and which problems are held out.
+
+Paraphrases are not recognised as one problem.
+"""
 
 import re
 from collections import defaultdict

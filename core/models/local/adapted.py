@@ -1,4 +1,13 @@
-"""Models with a PEFT adapter: putting one on, and reaching the transformers model below it."""
+"""Models with a PEFT adapter: putting one on, and reaching the transformers model below it.
+
+An adapter from a folder is merged in float32, unless it wraps the embeddings. In half precision it stays a
+layer of its own, which is slower. The embeddings are resized to those saved. A checkpoint that adds tokens
+without their embeddings, or whose tensors do not fit the base, is refused.
+
+The tests hold DoRA, modules_to_save, trainable tokens and an adapted output layer to peft's own forward pass,
+on tiny random models. One real LoRA has been run: it taught SmolLM2-135M to answer 99, which 18 of 20
+rollouts then did, from its folder and as a loaded PeftModel alike, and none of the base model's.
+"""
 
 import copy
 import re

@@ -2,6 +2,9 @@
 
 A hybrid's rows also each carry a recurrent state, which begins as the trunk's at the row's cut. They take one
 token a step, and so no drafts.
+
+The memory must hold one rollout of the token limit, though pages are taken only as they are used. When they
+run short, the youngest rollout is paused, and its tail is computed again when it goes on.
 """
 
 from collections import Counter, deque

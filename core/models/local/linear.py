@@ -1,4 +1,7 @@
-"""Linear layers whose weights are packed once for this processor."""
+"""Linear layers whose weights are packed once for this processor.
+
+The packed weights are a second copy, so they are made only where there is room.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,9 @@
-"""Which weights can be used as they are stored, and what to say of the others."""
+"""Which weights can be used as they are stored, and what to say of the others.
+
+A quantisation whose package is missing, or that transformers does not know, is refused. One with a tensor
+type of its own gets plain generation by folder and is refused if loaded; that case has never been run, nor
+has a model over several GPUs. bitsandbytes was tested at 0.51.
+"""
 
 from itertools import chain
 from pathlib import Path

@@ -5,6 +5,10 @@
 3. Each step of the batch feeds every branch, whatever its cut, and waiting draws take the places of
    finished ones. Once few are left, a step also checks a draft of how each goes on.
 4. Works that are run `side_by_side` share one batch, each with its own trunk.
+
+A hybrid has neither drafts nor shared batches. Its state takes 4 bytes x recurrent layers x value heads x key
+size x value size for each cut and each row. That is 50 MB for 24 layers of 32 heads of size 128, so its batch
+is often smaller than another model's.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,6 +1,9 @@
 """What is asked of a server before anything is spent on it: about 70 calls, most of one token.
 
 Each check stands for a way in which a server gives plausible rollouts from the wrong distribution.
+
+Ollama ignores a logit bias, so there a model whose markers are special tokens passes only if it repeats them
+from a pattern, which SmolLM2 did not.
 """
 
 from collections.abc import Sequence

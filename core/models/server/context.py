@@ -1,4 +1,8 @@
-"""How much a server will read and write, which is often far less than the model's configuration allows."""
+"""How much a server will read and write, which is often far less than the model's configuration allows.
+
+The limit comes from a listing, from the number in a refusal, from bisection with about 15 short calls, or
+from replies that end too early. OLLAMA_CONTEXT_LENGTH sets Ollama's.
+"""
 
 import re
 from bisect import bisect_left

@@ -1,4 +1,8 @@
-"""Replies are kept only once the server has shown, after sending them, that it has the same weights."""
+"""Replies are kept only once the server has shown, after sending them, that it has the same weights.
+
+The check comes after any outage, every 256 replies or 10 seconds, and at the end. If it fails, the run stops
+and the replies since the last one are dropped.
+"""
 
 import time
 from collections import deque

@@ -1,4 +1,8 @@
-"""Generations that a server ended before their limit. They are kept apart from finished ones."""
+"""Generations that a server ended before their limit. They are kept apart from finished ones.
+
+One that is drawn again loses its ratings. A sampled trace that was cut short stays its study's trace, so more
+room for that takes a new study.
+"""
 
 from dataclasses import asdict
 

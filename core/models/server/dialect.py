@@ -1,4 +1,9 @@
-"""How to ask one server for plain temperature and top-p sampling from exactly our tokens."""
+"""How to ask one server for plain temperature and top-p sampling from exactly our tokens.
+
+Besides the servers that were run, this was read against the source of vLLM 0.36.0 and SGLang 1.0.1, and the
+SDKs of Together (3.7.0) and Fireworks (1.2.49). Together takes only text, and temperatures up to 1. Fireworks
+lowers max_tokens to fit, and is reported to demand streams for long calls. The tests script all of that.
+"""
 
 import json
 from collections.abc import Sequence

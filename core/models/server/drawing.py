@@ -1,4 +1,8 @@
-"""One batch of requests on a checked server: their order, their seeds, and what counts as finished."""
+"""One batch of requests on a checked server: their order, their seeds, and what counts as finished.
+
+Sweeping the cuts protects against drift only within one round. A budget's rounds and later top-ups draw more
+at some cuts than at others, and there only the checks protect.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict, deque

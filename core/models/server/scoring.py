@@ -1,4 +1,14 @@
-"""Scoring a batch of queries in the cheapest way that the server has shown to give an echo's numbers."""
+"""Scoring a batch of queries in the cheapest way that the server has shown to give an echo's numbers.
+
+With 150 cuts, four options and 4,000 tokens, echoes make vLLM compute 1.2 million tokens. Making it write
+each token needs some tens of thousands, but sends 2.4 million, so that costs more if prefix caching is off or
+a provider bills cached tokens in full. These are counts: both shortcuts have run only against scripted
+servers.
+
+A shortcut is used once it has come within 2% of an echo's log-probability. An echo still serves a prefix of
+under 256 tokens, an answer that is not ASCII or would take over eight calls, and any score that the shortcut
+fails on.
+"""
 
 import math
 from collections import defaultdict, deque

@@ -1,4 +1,7 @@
-"""Recognizing a model by how it continues a few fixed texts, where its weights cannot be hashed."""
+"""Recognizing a model by how it continues a few fixed texts, where its weights cannot be hashed.
+
+Three matches of eight suffice, so a light fine-tune under the same name may pass.
+"""
 
 from collections.abc import Sequence
 
