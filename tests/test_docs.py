@@ -1,17 +1,17 @@
-"""The manual's commands parse, and its links lead somewhere."""
+"""The manual's commands parse, its links lead somewhere, and what it quotes of the product is so."""
 
 import re
 import shlex
-from pathlib import Path
 
 import planted
 import pytest
+from manual import PAGES, ROOT
 
+import anchorlab
 from anchorlab.apps.cli import COMMANDS, _parser
+from anchorlab.apps.examples import FOLDER
 from anchorlab.core.memo import Memo
-
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from anchorlab.raters import equivalent
 
 
 def commands(page):
@@ -26,6 +26,59 @@ def test_every_command_is_documented_and_parses():
     assert {words[0] for words in found} == set(COMMANDS)
     for words in found:
         assert _parser(words).parse_args(words).execute
+
+
+def test_every_flag_in_the_prose_exists(cli):
+    helps = "".join(cli(command, "--help")[1] for command in COMMANDS)
+    prose = re.sub(r"```.*?```", "", "".join(page.read_text() for page in PAGES), flags=re.DOTALL)
+    quoted = re.findall(rf"`((?:--|anchorlab |(?:{'|'.join(COMMANDS)}) )[^`]*)`", prose)
+    unknown = set(re.findall(r"--[a-z-]+", " ".join(quoted))) - set(re.findall(r"--[a-z-]+", helps))
+    assert unknown == {"--constraint"}  # which is pip's
+
+
+def test_the_pages_and_the_code_name_only_files_that_exist():
+    code = [
+        file
+        for top in ("api", "apps", "benchmarks", "core", "raters")
+        for file in ROOT.glob(f"{top}/**/*.py")
+    ]
+    named = r"(?<!\]\()\b(?:docs/[\w-]+\.md|(?:api|apps|benchmarks|core|docs|raters|tests)/[\w/]+\.py)"
+    paths = {
+        path for file in [*PAGES, *code, *ROOT.glob("*.txt")] for path in re.findall(named, file.read_text())
+    }
+    paths |= {
+        f"benchmarks/{name}" for name in re.findall(r"`(\w+\.py)", (ROOT / "docs/validation.md").read_text())
+    }
+    assert len(paths) > 30 and {path for path in paths if not (ROOT / path).exists()} == set()
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert {page.name for page in PAGES[1:]} <= linked
+
+
+def test_the_readmes_finding_is_the_examples():
+    study = anchorlab.Study(FOLDER / "1-sisters")
+    first, last = sorted(study.anchors()["index"])
+    hits = study.rollouts().set_index("cut")["hit"]
+    before, after = hits[hits.index <= first], hits[hits.index == last + 1]
+    assert (
+        f"sentences {first} and {last}: {before.sum()} of {len(before)} rollouts are right before them, "
+        f"and {after.sum()} of {len(after)} after"
+    ) in " ".join(PAGES[0].read_text().split())
+
+
+def test_the_table_of_equivalent_answers_is_right():
+    rows = re.findall(
+        r"^\| `([^`]+)` \| (`.*`) \| (`.*`) \|$",
+        (ROOT / "docs/raters.md").read_text().partition("## Answers")[2],
+        re.M,
+    )
+    assert len(rows) == 6
+    for answer, *sides in rows:
+        for same, others in zip((True, False), sides, strict=True):
+            for other in re.findall(r"`([^`]+)`", others):
+                assert equivalent(answer, other) == same, (answer, other)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
