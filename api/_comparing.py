@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ._outcome import job_of
-from ._running import run_problems
+from ._running import run_problems, spell_out
 from ._session import AnyModel
 from ._study import Corpus
 from ._terminal import reporting
@@ -140,3 +140,6 @@ def run_conditions(
             arguments["progress"] = progress
             tables[name] = run_problems(**arguments)
     return pd.concat(tables, names=["condition"]).reset_index(level=0).reset_index(drop=True)
+
+
+spell_out(run_conditions, inspect.signature(run_problems).parameters.values())

@@ -142,13 +142,12 @@ def run_samples(
     return samples_given(call.arguments | spread, read_traces(log, str(sample)))
 
 
-def _spelled_out(function: Callable[..., Any]) -> inspect.Signature:
-    """With `run`'s keywords in the place of `options`, for `help` and a notebook's completion."""
-    own, each = inspect.signature(function), inspect.signature(run).parameters
-    spread = [inspect.signature(run_problems).parameters[name] for name in ("ray", "workers")]
+def spell_out(function: Callable[..., Any], keywords: Iterable[inspect.Parameter]) -> None:
+    """Puts the keywords in the place of its `options`, for `help` and a notebook's completion."""
+    own = inspect.signature(function)
     kept = [one for name, one in own.parameters.items() if name != "options"]
-    added = [one for name, one in each.items() if name not in {*own.parameters, "question", "trace"}]
-    return own.replace(parameters=[*kept, *added, *spread])
+    added = [one for one in keywords if one.kind is one.KEYWORD_ONLY and one.name not in own.parameters]
+    vars(function)["__signature__"] = own.replace(parameters=[*kept, *added])
 
 
 def samples_given(given: Keywords, traces: Sequence[tuple[str, Any]]) -> pd.DataFrame:
@@ -303,4 +302,8 @@ def _row(path: Path, done: Done) -> dict[str, Any]:
     return row | {"id": path.name, "study": str(path) if row["status"] == "done" else None}
 
 
-vars(run_samples)["__signature__"] = _spelled_out(run_samples)
+spell_out(
+    run_samples,
+    [one for name, one in inspect.signature(run).parameters.items() if name != "trace"]
+    + [inspect.signature(run_problems).parameters[name] for name in ("ray", "workers")],
+)

@@ -24,8 +24,9 @@ from ..core.errors import AnchorlabError, first_line
 from .endpoints import Endpoint
 from .prompts import Failure, Usage
 
-# instructor logs each failure to stderr unless a handler exists; we report failures ourselves.
+# We report failures ourselves. Its own log would reach stderr, or the stdout that inspect_ai logs to.
 logging.getLogger("instructor").addHandler(logging.NullHandler())
+logging.getLogger("instructor").propagate = False
 
 _REASKS = 1
 _LONGEST_REASON = 300

@@ -35,7 +35,7 @@ def test_every_kind_of_result_says_what_it_shows():
     leaves = [
         kind
         for kind in kinds(Results)
-        if not kind.__subclasses__() and kind.__module__.startswith("anchorlab")
+        if not kind.__subclasses__() and kind.__module__.startswith("anchorlab") and kind.__name__[0] != "_"
     ]
     assert leaves and all(set(kind.__mro__) & set(SHOWN) for kind in leaves)
 

@@ -9,7 +9,8 @@ from anchorlab.apps.cli import COMMANDS
 
 def test_every_command_that_asks_a_rater_has_the_flag(cli):
     helps = {command: cli(command, "--help")[1] for command in COMMANDS}
-    asking = {command for command, text in helps.items() if "--rater NAME" in text} - {"corpus"}
+    reading = {"corpus", "compare", "report"}  # their --rater only picks among stored labels
+    asking = {command for command, text in helps.items() if "--rater NAME" in text} - reading
     assert asking == {command for command, text in helps.items() if "--rater-max-tokens" in text} != set()
 
 

@@ -37,8 +37,8 @@ def test_pooling_takes_only_studies_that_the_same_model_was_looked_into_for(corp
         assert list(show(corpus, name, pooled).internals.studies) == [name]
 
 
-def test_an_unmeasured_study_gets_a_button_for_each_method_or_else_its_command(unmeasured, show):
-    shown, fields = show(unmeasured, "q0"), Controls(Place())
+def test_an_unmeasured_study_gets_a_button_for_each_method_or_else_its_command(corpus, show):
+    shown, fields = show(corpus, "q0"), Controls(Place())
     assert sections.head_picker(Place(), shown, SCORING) is None
     assert sections.receivers(shown, SCORING) is sections.layers(shown) is sections.patching(shown) is None
     offered = scope.offered(shown, SCORING)
@@ -46,7 +46,7 @@ def test_an_unmeasured_study_gets_a_button_for_each_method_or_else_its_command(u
     next(offer for offer in offered if offer.title == "Patch each head").work(Progress(), model=None)
     assert "head_patching" in shown.study.tables and len(scope.offered(shown, SCORING)) == 4
 
-    shown = show(unmeasured, "q0", read_only=True)
+    shown = show(corpus, "q0", read_only=True)
     assert offers.buttons(offered, shown.study, fields, None) == []
     listed = offers.listing(offered, [], shown.study, fields).text
     assert all(flag in listed for flag in ("--suppression", "--ablate-layers", "--patch", "--ablate"))

@@ -93,7 +93,7 @@ def plain_logits(model, one, count):
 def test_logits_equal_a_plain_forward_pass(kind, device, seen, monkeypatch):
     # A small batch of small blocks makes rows wait, split, move and take over slots.
     monkeypatch.setattr(sampler_module, "_MOST_ROWS", {device: 11})
-    monkeypatch.setattr("anchorlab.core.models.local.step._PAGES_AT_ONCE", 4)
+    monkeypatch.setattr("anchorlab.core.models.local.step._PAGES_AT_ONCE", {"cpu": 4})
     model = tiny.model(kind).to(device)
     assert unsupported(model) is None
     first = mixed_draws()
