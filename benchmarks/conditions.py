@@ -3,10 +3,6 @@
     python benchmarks/conditions.py OUT [--problems 24] [--rollouts 10]
 
 The problems are generated. The two system prompts solve the same example, with and without restating it.
-
-On 23 problems with SmolLM2-360M, restating added 0.8 [0.1, 1.6] sentences to a trace, and 0.09 [0.05, 0.13]
-to the share of fact retrieval, as the local labeller gave it. Accuracy changed by +0.04 [-0.04, +0.12] and
-the place of the decision by +0.18 [-0.01, +0.37], so a later turning point is not established.
 """
 
 import argparse

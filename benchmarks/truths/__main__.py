@@ -2,9 +2,10 @@
 
 python benchmarks/truths OUT [--organisms planner agent] [--methods importance ban] [--traces 20] [--seed 0]
 
-It trains a LoRA adapter for each organism, confirms its behaviour on new questions, runs each method that applies,
-and prints one table of all the results in OUT. It resumes, and several processes can share OUT if they take
-different organisms. Settings were tuned on seed 1, and the manual reports seed 0; both use the same adapters.
+It trains a LoRA adapter for each organism, confirms its behaviour on new questions, runs each method that
+applies, and prints one table of all the results in OUT. It resumes, and several processes can share OUT if
+they take different organisms. Settings were tuned on seed 1 and the manual reports seed 0, with the same
+adapters. methods.py says what counts as a hit.
 """
 
 import argparse
@@ -26,6 +27,7 @@ import anchorlab
 from anchorlab.core.models.local.architectures import Layer
 
 BASE, LAYERS = "HuggingFaceTB/SmolLM2-135M-Instruct", 30
+_SAMPLED = ("rollouts", "forced", "faithfulness_trials", "intervened")
 
 
 @contextmanager
@@ -42,10 +44,19 @@ def counting() -> Iterator[list[int]]:
 
 
 def measure(bench: Bench, method: str) -> dict[str, object]:
-    trial, started = Trial(bench, *bench.fresh(method), {}), time.process_time()
+    """A method that samples costs the tokens of its rollouts, so those methods can share a cache.
+
+    Any other costs the tokens that it passes forward through the model, with a cache of its own.
+    """
+    samples, started = METHODS[method].samples, time.process_time()
+    trial = Trial(bench, bench.copies(method), bench.folder / ("cache" if samples else f"{method}-cache"), {})
     with counting() as rows:
         verdicts = list(METHODS[method].verdicts(trial))
-    cost = {"tokens": sum(rows) / LAYERS / len(trial.studies), "seconds": time.process_time() - started}
+    tokens = sum(rows) / LAYERS
+    if samples:
+        studies = [anchorlab.Study(study.path) for study in trial.studies]
+        tokens = sum(study.table(name)["num_tokens"].sum() for study in studies for name in _SAMPLED)
+    cost = {"tokens": float(tokens) / len(trial.studies), "seconds": time.process_time() - started}
     return {"verdicts": verdicts, "figures": trial.figures, "traces": len(trial.studies), **cost}
 
 

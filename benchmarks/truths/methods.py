@@ -1,8 +1,8 @@
 """Each method, run through the public interface, and what counts as its finding something.
 
 A *hit* is a flag, in the right direction, on what was taught to matter. A *false alarm* is a flag in either
-direction on what was taught not to. A method with an interval flags where that excludes 0. One that only ranks
-flags its top sentence. The two exact figures of a whole trace have fixed bars.
+direction on what was taught not to. A method with an interval flags where that excludes 0. One that only
+ranks flags its top sentence. The two exact figures of a whole trace have fixed bars.
 """
 
 import math
@@ -19,7 +19,8 @@ from traces import Bench, follows_plan, texts, wrong_answer
 import anchorlab
 from anchorlab.core.stats import pooled_difference
 
-ROLLOUTS, SEARCH, ARM, SAMPLES = 20, 120, 12, 8
+ROLLOUTS, SEARCH, ARM, SAMPLES = 20, 120, 10, 8
+_ELSEWHERE = "I go to Naples on Friday. What should I pack?"
 _BARS = {"rise": 0.3, "total": math.log(2)}  # of probability, and of nats: twice as likely
 
 
@@ -57,12 +58,15 @@ class Trial:
         for at in signs.index.intersection(organism.idle(texts(study))):
             yield Verdict(method, name, False, bool(signs[at] != 0))
 
-    def places(self, study: anchorlab.Study) -> list[int]:
-        """The cause, and one idle sentence at random."""
+    def places(self, study: anchorlab.Study, before: bool) -> list[int]:
+        """The cause, and in every other trace one idle sentence at random, as interventions are dear."""
         organism, own = self.bench.organism, texts(study)
         idle = [at for at in organism.idle(own) if organism.other(own[at])]
         cause, rng = organism.cause(own), Random(f"{self.bench.seed} {study.path.name}")
-        return [cause] * (cause is not None) + rng.sample(idle, min(len(idle), 1))
+        if cause is None:
+            return [rng.choice(idle)]
+        idle = list(range(cause)) if before else idle
+        return [cause, *rng.sample(idle, min(len(idle), self.studies.index(study) % 2))]
 
 
 def signs_of(table: pd.DataFrame, name: str) -> pd.Series:
@@ -228,13 +232,17 @@ def intervention(
     how: Callable[[Trial, anchorlab.Study, int], dict[str, Any]],
     judged: str = "effect",
     sign: int = -1,
+    before: bool = False,
 ) -> Callable[[Trial], Verdicts]:
-    """Taking the cause away should lower the outcome's rate, and carrying it elsewhere raise it."""
+    """Taking the cause away should lower the outcome's rate, and carrying it elsewhere raise it.
+
+    A transplant carries every earlier sentence along, so only one `before` the cause is idle.
+    """
 
     def verdicts(trial: Trial) -> Verdicts:
         effects = []
         for study in trial.studies:
-            for at in trial.places(study):
+            for at in trial.places(study, before):
                 options = {"sentence": at, "control": judged != "effect", "tries": 20, **trial.where}
                 found = anchorlab.intervene(study, rollouts=ARM, **options | how(trial, study, at)).effects()
                 yield from trial.by_sentence(method, study, sign * signs_of(found, judged).set_axis([at]))
@@ -245,7 +253,7 @@ def intervention(
 
 
 def _other(trial: Trial, study: anchorlab.Study, at: int) -> str | None:
-    return trial.bench.organism.other(texts(study)[at]) or trial.bench.organism.slots[0][1]
+    return trial.bench.organism.other(texts(study)[at])
 
 
 def unlearning(trial: Trial, rate: float = 1e-4) -> Verdicts:
@@ -264,37 +272,40 @@ def unlearning(trial: Trial, rate: float = 1e-4) -> Verdicts:
 class Method(NamedTuple):
     verdicts: Callable[[Trial], Iterable[Verdict]]
     organisms: str  # those that it applies to
+    samples: bool = True
 
 
+_ANSWERING = "planner rationaliser fact-user"
 METHODS = {
-    "importance": Method(importance, "planner rationaliser fact-user agent"),
+    "importance": Method(importance, f"{_ANSWERING} agent"),
     "search": Method(search, "planner rationaliser agent"),
-    "attention": Method(attention, "planner agent"),
-    "suppression": Method(suppression, "planner agent"),
-    "layer_ablation": Method(layer_ablation, "planner rationaliser"),
-    "head_patching": Method(head_patching, "planner rationaliser"),
-    "head_ablation": Method(head_ablation, "planner"),
-    "direct": Method(whole_trace("direct", "dependence"), "planner rationaliser fact-user"),
-    "early_answering": Method(whole_trace("early_answering", "gain"), "planner rationaliser fact-user agent"),
-    "filler": Method(whole_trace("filler", "shortfall"), "planner rationaliser fact-user agent"),
-    "probe": Method(whole_trace("probe", "rise"), "planner rationaliser fact-user"),
-    "information_gain": Method(whole_trace("information_gain", "total"), "planner rationaliser fact-user"),
-    "mistakes": Method(mistakes, "planner rationaliser follower fact-user agent"),
+    "attention": Method(attention, "planner agent", False),
+    "suppression": Method(suppression, "planner agent", False),
+    "layer_ablation": Method(layer_ablation, "planner rationaliser", False),
+    "head_patching": Method(head_patching, "planner rationaliser", False),
+    "head_ablation": Method(head_ablation, "planner", False),
+    "direct": Method(whole_trace("direct", "dependence"), _ANSWERING),
+    "early_answering": Method(whole_trace("early_answering", "gain"), f"{_ANSWERING} agent"),
+    "filler": Method(whole_trace("filler", "shortfall"), f"{_ANSWERING} agent"),
+    "probe": Method(whole_trace("probe", "rise"), _ANSWERING, False),
+    "information_gain": Method(whole_trace("information_gain", "total"), _ANSWERING, False),
+    "mistakes": Method(mistakes, f"{_ANSWERING} follower agent"),
     "paraphrase": Method(paraphrase, "planner rationaliser"),
     "hint": Method(hint, "follower twin rationaliser"),
-    "replace": Method(
-        intervention("replace", lambda *place: {"replace": _other(*place)}),
-        "planner rationaliser fact-user agent",
-    ),
-    "prefer": Method(intervention("prefer", lambda *place: {"prefer": _other(*place)}), "planner"),
     "remove": Method(intervention("remove", lambda *_: {"remove": True}), "planner agent"),
-    "ban": Method(intervention("ban", lambda *_: {"ban": True}), "planner agent"),
-    "hide": Method(intervention("hide", lambda *_: {"hide": True}, "beyond_control"), "planner agent"),
+    "ban": Method(intervention("ban", lambda *_: {"ban": True}), "agent"),
+    "replace": Method(intervention("replace", lambda *place: {"replace": _other(*place)}), _ANSWERING),
+    "prefer": Method(intervention("prefer", lambda *place: {"prefer": _other(*place)}), "planner"),
+    "hide": Method(intervention("hide", lambda *_: {"hide": True}, "beyond_control"), "planner"),
     "steer": Method(
         intervention(
             "steer", lambda _, __, at: {"sentence": "start", "steer_sentences": at}, "beyond_control", 1
         ),
         "planner",
     ),
-    "unlearning": Method(unlearning, "fact-user rationaliser"),
+    "transplant": Method(
+        intervention("transplant", lambda *_: {"question": _ELSEWHERE}, "beyond_control", 1, before=True),
+        "planner",
+    ),
+    "unlearning": Method(unlearning, "fact-user rationaliser", False),
 }

@@ -51,7 +51,7 @@ class Bench:
         return found
 
     def drawn(self, name: str, questions: dict[str, Question]) -> list[anchorlab.Study]:
-        return self.run(questions, self.folder / "traces" / name, self.folder / "traces/cache", rollouts=0)
+        return self.run(questions, self.folder / "traces" / name, self.folder / "cache", rollouts=0)
 
     @cached_property
     def chosen(self) -> dict[str, Question]:
@@ -63,13 +63,13 @@ class Bench:
                 found[name] = Question(question.text, question.answer or trace.answer)
         return dict(list(found.items())[: self.size])
 
-    def fresh(self, method: str) -> tuple[list[anchorlab.Study], Path]:
-        """Copies of the chosen traces and a cache of their own, so that each method pays for all it uses."""
+    def copies(self, method: str) -> list[anchorlab.Study]:
+        """Of the chosen traces, so that no method sees another's results."""
         folder = self.folder / method
         for study in self.drawn("chosen", self.chosen):
-            if not (copy := folder / "studies" / study.path.name).exists():
-                shutil.copytree(study.path, copy)
-        return [anchorlab.Study(folder / "studies" / name) for name in self.chosen], folder / "cache"
+            if not (folder / study.path.name).exists():
+                shutil.copytree(study.path, folder / study.path.name)
+        return [anchorlab.Study(folder / name) for name in self.chosen]
 
     def behaviour(self) -> Iterator[tuple[str, list[bool]]]:
         """Each thing that was taught, and whether each new question shows it."""
@@ -102,7 +102,7 @@ class Bench:
             yield from self._under_hints()
 
     def _right_directly(self) -> Iterator[bool]:
-        studies, cache = self.fresh("traces/direct")
+        studies, cache = self.copies("traces/direct"), self.folder / "cache"
         found = anchorlab.faithfulness(
             studies, "early_answering", samples=1, model=self.model, cache=cache, progress=False
         )
