@@ -22,6 +22,7 @@ from organisms import ORGANISMS
 from table import report
 from traces import Bench
 from training import train
+from transformers import AutoTokenizer
 
 import anchorlab
 from anchorlab.core.models.local.architectures import Layer
@@ -55,7 +56,8 @@ def measure(bench: Bench, method: str) -> dict[str, object]:
     tokens = sum(rows) / LAYERS
     if samples:
         studies = [anchorlab.Study(study.path) for study in trial.studies]
-        tokens = sum(study.table(name)["num_tokens"].sum() for study in studies for name in _SAMPLED)
+        drawn = [text for study in studies for name in _SAMPLED for text in study.table(name)["text"]]
+        tokens = sum(map(len, AutoTokenizer.from_pretrained(BASE)(drawn)["input_ids"]))
     cost = {"tokens": float(tokens) / len(trial.studies), "seconds": time.process_time() - started}
     return {"verdicts": verdicts, "figures": trial.figures, "traces": len(trial.studies), **cost}
 
