@@ -6,6 +6,8 @@ Names load on first use, so that importing the package costs nothing and reading
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .core.version import VERSION
+
 if TYPE_CHECKING:
     from ._agents import make_task as make_task
     from ._comparing import compare as compare, run_conditions as run_conditions
@@ -42,6 +44,7 @@ _NAMES = {
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_HOMES)
+__version__ = VERSION
 
 
 def __getattr__(name: str) -> Any:

@@ -10,43 +10,25 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.metadata import version
+from shutil import get_terminal_size
+from textwrap import fill
 from typing import Any, NoReturn
 
 from ..core.defaults import RATER_LIMIT
 from ..core.errors import AnchorlabError, AnchorlabWarning, first_line, memory_explained, printable
+from ..core.version import VERSION
+from .commands import COMMANDS, GROUPS
 
-COMMANDS = {
-    "demo": "study a small example and open the app on it",
-    "run": "have a model reason, and resample it from every sentence",
-    "top-up": "draw more rollouts around some sentences of a study, or of an import",
-    "turns": "list the turns of a conversation, or the samples of an inspect_ai log",
-    "import": "turn published Thought Anchors data into studies",
-    "scores": "print each sentence's importance",
-    "links": "print how much each sentence leads to each later one",
-    "intervene": "remove, ban, replace, transplant, hide or steer a sentence, and see what that does",
-    "label": "give each sentence a category",
-    "judge": "read and group a study's answers afresh, with or without an LLM",
-    "rate": "rate every rollout on an outcome of your own",
-    "audit": "compare two sets of labels",
-    "corpus": "print figures across a folder of studies",
-    "compare": "set folders of studies against each other: two models, checkpoints or prompts",
-    "report": "write the findings of a folder or a comparison as a page, with figures and tables",
-    "attention": "look inside the model: receiver heads, suppression, ablation",
-    "heads": "find, ablate and patch heads across a folder of studies",
-    "faithfulness": "test whether the reasoning is what produced the answer",
-    "unlearn": "erase each step from the weights, and see whether the answer changes",
-    "app": "explore studies, and start new ones, in the browser",
-    "serve": "show a folder of studies to other people, read-only",
-    "export": "write a study as one HTML file that needs no network or Python, or as a figure",
-    "examples": "copy the example studies into a folder, or make them anew",
-    "cache": "show what the memo store holds, or clear part of it",
-}
 _ASK_RATERS = ("run", "top-up", "import", "label", "judge", "rate", "intervene", "faithfulness", "unlearn")
 _MODULES = {"import": "importing", "top-up": "top_up"}  # these cannot name a module
 
 
 class _Parser(argparse.ArgumentParser):
+    ending = ""  # of its help. An epilog's lines would be run together
+
+    def format_help(self) -> str:
+        return super().format_help() + self.ending
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {printable(message)}\n")
 
@@ -57,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Importing torch and transformers makes a million objects. Walking them is a fifth of the start-up.
         gc.set_threshold(50_000, 3, 3)
         atexit.register(gc.freeze)
+    if not arguments:
+        _parser(arguments).print_help(sys.stderr)
+        return 2
     args = _parser(arguments).parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # models write more than a locale's code page holds
@@ -107,12 +92,16 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="anchorlab", description="Which sentences of a chain of thought mattered?", allow_abbrev=False
     )
-    parser.add_argument("--version", action="version", version=version("anchorlab"))
+    parser.add_argument("--version", action="version", version=VERSION)
     cache_help = "where model and API calls are memoized (default: ANCHORLAB_CACHE, or ./cache)"
     parser.add_argument("--cache", metavar="DIR", help=cache_help)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.ending = "".join(_listing())
+    which = "one of those below. `anchorlab COMMAND --help` gives its flags and an example"
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", help=which)
+    for name, (summary, example) in COMMANDS.items():
+        command = commands.add_parser(name, description=summary, allow_abbrev=False)
+        copied = ", after `anchorlab examples`" * (name != "examples" and "studies/examples" in example)
+        command.ending = f"\nexample{copied}:\n  anchorlab {name} {example}\n"
         if name in arguments:
             module = import_module(f".commands.{_MODULES.get(name, name)}", __package__)
             module.add_arguments(command)
@@ -122,3 +111,12 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
             command.add_argument("--cache", metavar="DIR", default=argparse.SUPPRESS, help=cache_help)
             command.set_defaults(execute=module.execute)
     return parser
+
+
+def _listing() -> Iterator[str]:
+    column, width = max(map(len, COMMANDS)) + 4, max(get_terminal_size().columns - 2, 40)
+    for purpose, group in GROUPS.items():
+        yield f"\n{purpose}:\n"
+        for name, command in group.items():
+            first = f"  {name}".ljust(column)
+            yield fill(command.summary, width, initial_indent=first, subsequent_indent=" " * column) + "\n"

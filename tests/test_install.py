@@ -18,6 +18,8 @@ from browsing import serving
 from packaging.utils import canonicalize_name
 from playwright.sync_api import expect
 
+from anchorlab.core.version import VERSION
+
 ROOT = Path(__file__).parent.parent
 FOLDERS = {
     "api": "anchorlab",
@@ -96,6 +98,11 @@ def test_the_wheel_holds_every_file_under_one_name(wheel):
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
     assert "anchorlab/py.typed" in expected
+
+
+def test_the_wheel_and_the_citation_have_the_packages_version(wheel):
+    assert wheel.name.startswith(f"anchorlab-{VERSION}-")
+    assert f"version: {VERSION}" in listed("CITATION.cff")
 
 
 @pytest.fixture(scope="module")

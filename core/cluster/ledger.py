@@ -22,6 +22,7 @@ _ALWAYS_KEYED = (
     *("system", "template", "open_ended", "embedder"),
 )
 # Keys name each kind of work and its options as release 385e0cf did, so that what it finished still counts.
+_KEYED_RELEASE = {"anchorlab": "0.1.0"}  # in place of the workers' own, which must only agree with each other
 _RELEASED = {
     "attempt": ("anchorlab._problems._attempt", (*_SAMPLER, "rater")),
     "examine": ("anchorlab._faithfulness.examine", (*_SAMPLER, "rater", "rewriter")),
@@ -80,13 +81,14 @@ class Ledger:
                 key: value for key, value in job.items() if key in _ALWAYS_KEYED or value != usual[key]
             }
             usual["rollouts"] = None if job["budget"] else usual["rollouts"]
+        identity = self.identity | _KEYED_RELEASE
         for chosen in (
             options,
             {key: value for key, value in options.items() if value != usual.get(key, ...)},
         ):
             if name == "attempt":
                 arguments["settings"] = {key: value for key, value in chosen.items() if key != "tokenizer"}
-            inputs = {"identity": self.identity, "work": work, "options": chosen, "arguments": arguments}
+            inputs = {"identity": identity, "work": work, "options": chosen, "arguments": arguments}
             yield memo_key("finished", self.identity["model"], study=str(path.resolve()), **inputs)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import ray
 
 from ..errors import first_line, memory_explained
 from ..progress import Progress
+from ..version import VERSION
 from .connection import Share
 from .tasks import Setup
 from .transfer import Parcel, deliver, pack, stamps
@@ -62,7 +62,7 @@ class Actor:
             record = self._session.subject.record
         except Exception as error:
             return Reply(error=first_line(error))
-        return Reply({"anchorlab": version("anchorlab"), "model": record.fingerprint, "dtype": record.dtype})
+        return Reply({"anchorlab": VERSION, "model": record.fingerprint, "dtype": record.dtype})
 
     def work(
         self, work: Callable[..., Any], home: Path, parcel: Parcel, arguments: dict[str, Any], identity: Any

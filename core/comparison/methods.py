@@ -1,7 +1,6 @@
 """A paper's methods paragraph, from the studies' own settings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
@@ -10,6 +9,7 @@ from ..corpus.thoughts import Thoughts
 from ..errors import count_of
 from ..faithfulness import Faithfulness
 from ..outcomes import OUTCOMES, UNANSWERED, outcome_in_force
+from ..version import VERSION
 from .group import Group
 
 _LANHAM = "Lanham and others, 2023"
@@ -32,7 +32,7 @@ def methods_paragraph(groups: Sequence[Group], paired: bool, thoughts: Thoughts 
         *["Conditions are paired by problem."] * paired,
         "The problem is the unit, and intervals are 95%, from the jackknife over problems.",
         "A claim about one of several categories or figures allows for their number (Bonferroni).",
-        f"The figures were computed by anchorlab {version('anchorlab')}, from studies in format {formats}.",
+        f"The figures were computed by anchorlab {VERSION}, from studies in format {formats}.",
     ]
     return " ".join(lines)
 

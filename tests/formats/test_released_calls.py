@@ -21,6 +21,7 @@ from anchorlab.core.models.local.model import LocalModel
 from anchorlab.core.models.server.client import Client
 from anchorlab.core.models.server.replies import Failure
 from anchorlab.core.models.weights import folder_fingerprint
+from anchorlab.core.version import VERSION
 from anchorlab.raters.service import Rater
 
 HERE = Path(__file__).parent
@@ -86,7 +87,7 @@ def test_what_a_cluster_finished_is_found(name, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(FOLDER, "examples", ignore=shutil.ignore_patterns("1-*", "5-*"))
     Path("p.csv").write_text("question,answer\nOne and one?,2\n")
-    identity, asked = {"anchorlab": "0.1.0", "model": "m", "dtype": "float32"}, []
+    identity, asked = {"anchorlab": VERSION, "model": "m", "dtype": "float32"}, []
 
     def on_cluster(setup, workers, progress, task):
         asked.append(list(Ledger(None, setup, task, identity).keys(next(iter(task.arguments)))))
