@@ -22,7 +22,9 @@ _SOURCES = {
 
 
 def methods_paragraph(groups: Sequence[Group], paired: bool, thoughts: Thoughts | None) -> str:
-    formats = _each(study.manifest.format for group in groups for study in group.studies)
+    manifests = [study.manifest for group in groups for study in group.studies]
+    formats = _each(each.format for each in manifests)
+    begun = _each(each.version or "a release before 0.2.0" for each in manifests)
     lines = [
         "Sentence importance was measured by resampling",
         "(Bogdan and others, 2025, Thought Anchors, arXiv 2506.19143).",
@@ -32,7 +34,8 @@ def methods_paragraph(groups: Sequence[Group], paired: bool, thoughts: Thoughts 
         *["Conditions are paired by problem."] * paired,
         "The problem is the unit, and intervals are 95%, from the jackknife over problems.",
         "A claim about one of several categories or figures allows for their number (Bonferroni).",
-        f"The figures were computed by anchorlab {VERSION}, from studies in format {formats}.",
+        f"The figures were computed by anchorlab {VERSION}, from studies in format {formats}",
+        f"that were begun with {begun}.",
     ]
     return " ".join(lines)
 

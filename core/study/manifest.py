@@ -96,6 +96,8 @@ class Manifest(BaseModel):
     budget: int | None = None  # the most rollouts in all that a run was told to spend
     conversation: Conversation | None = None  # as it was recorded, also after the turn that is studied
     turn: int | None = None  # which of its assistant turns the trace is; null where it comes after them all
+    # The release of anchorlab that began the study. 0.1.0 wrote none, and ignores it.
+    version: str | None = Field(default=None, exclude_if=lambda version: version is None)
 
     @property
     def target(self) -> str | None:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from ..errors import AnchorlabError
+from ..version import VERSION
 from . import staging
 from .folder import LOCK, Study
 from .manifest import MANIFEST, Manifest, read_manifest
@@ -64,7 +65,7 @@ class Writer:
     def create(self, manifest: Manifest) -> Study:
         if (self.folder / MANIFEST).exists():
             raise AnchorlabError(f"{self.folder} already holds a study")
-        self._write_manifest(manifest)
+        self._write_manifest(manifest.model_copy(update={"version": VERSION}))
         return Study(self.folder)
 
     def record_budget(self, budget: int) -> None:
