@@ -1,14 +1,17 @@
 """A BERT sentence embedder's forward pass on a CPU, with no padding and on weights packed for oneDNN."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
+
+from .local.linear import PackedLinear
 
 _TOKENS = 768  # a batch, whose activations then stay in the processor's cache
 _TRIAL = ["Wait, THAT gives $x^2 = 17$ at the café.", " no\n"]
@@ -44,13 +47,14 @@ class _PackedBert:
 
     def __init__(self, model: Any, dtype: torch.dtype) -> None:
         self._model, self._bert, self._dtype = model, model[0].auto_model, dtype
+        packed = partial(PackedLinear, dtype=dtype, rows=_TOKENS, kernels=False)
         self._layers = [
             (
-                _packed(dtype, *(getattr(each.attention.self, part) for part in ("query", "key", "value"))),
-                _packed(dtype, each.attention.output.dense),
+                packed(*(getattr(each.attention.self, part) for part in ("query", "key", "value"))),
+                packed(each.attention.output.dense),
                 each.attention.output.LayerNorm,
-                _packed(dtype, each.intermediate.dense, gelu=True),
-                _packed(dtype, each.output.dense),
+                packed(each.intermediate.dense),
+                packed(each.output.dense),
                 each.output.LayerNorm,
             )
             for each in self._bert.encoder.layer
@@ -82,7 +86,7 @@ class _PackedBert:
         for project, merge, first_norm, widen, narrow, second_norm in self._layers:
             attended = torch.cat([self._attend(part) for part in by_length(project(hidden))])
             hidden = first_norm(hidden.add_(merge(attended)))
-            hidden = second_norm(hidden.add_(narrow(widen(hidden))))
+            hidden = second_norm(hidden.add_(narrow(widen(hidden, "gelu"))))
         return torch.cat([part.mean(1) for part in by_length(hidden)])
 
     def _attend(self, projected: Tensor) -> Tensor:
@@ -92,11 +96,3 @@ class _PackedBert:
         weights = (query @ key.mT).mul_(key.shape[-1] ** -0.5).softmax(-1)
         attended = (weights @ value).transpose(1, 2).to(self._dtype, memory_format=torch.contiguous_format)
         return attended.flatten(2).flatten(0, 1)
-
-
-def _packed(dtype: torch.dtype, *linears: nn.Linear, gelu: bool = False) -> Callable[[Tensor], Tensor]:
-    weight = torch.cat([each.weight.detach() for each in linears]).to(dtype)
-    bias = torch.cat([each.bias.detach() for each in linears]).to(dtype)
-    weight = torch.ops.mkldnn._reorder_linear_weight(weight, _TOKENS)
-    after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
-    return lambda inputs: torch.ops.mkldnn._linear_pointwise.default(inputs.to(dtype), weight, bias, *after)
