@@ -11,7 +11,7 @@ from ._session import Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
 from .core.agents import require_inspect
-from .core.errors import AnchorlabError, warn
+from .core.errors import AnchorlabError, count_of, warn
 from .core.limits import MAX_ROLLOUTS, whole_number
 from .core.memo import Memo
 from .core.models import Model
@@ -215,7 +215,7 @@ def _by_turn(
     if notice := score_notice(Study(folder)):
         progress.note(notice)
     if actor.calls:
-        progress.tell(f"Made {actor.calls:,} calls, of {actor.tokens:,} tokens.")
+        progress.tell(f"Made {count_of(actor.calls, 'call')}, of {actor.tokens:,} tokens.")
     if isinstance(actor, ChatActor) and actor.dropped:
         progress.note(f"Reasoning that {manifest.model.name} cannot take back was left out of its context.")
     spent = Spent(player.played, max(total - player.played, 0), actor.written)

@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from .core.errors import AnchorlabError
+from .core.errors import AnchorlabError, count_of
 from .core.memo import Memo
 from .core.outcomes import (
     ANSWERS,
@@ -135,9 +135,8 @@ class Rating:
         asked = (None if afresh else definition(study, self.name)) or definition_of(self.outcome)
         store_ratings(study, writer, self.name, asked, every, in_place=not afresh)
         if len(failed := new["detail"][new["answered"] & new["number"].isna()]):
-            progress.note(
-                f"{len(failed)} ratings failed and are left out; the same command retries: {failed.iloc[0]}"
-            )
+            lost = count_of(len(failed), "rating failed and is", "ratings failed and are")
+            progress.note(f"{lost} left out; the same command retries: {failed.iloc[0]}")
 
 
 class Rerating:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from ...core.errors import AnchorlabError
+from ...core.errors import AnchorlabError, count_of
 from ..output import add_format, show
 
 
@@ -40,5 +40,6 @@ def execute(args: argparse.Namespace) -> None:
     for_the_eye = table.assign(size=table["bytes"].map(decimal)).drop(columns="bytes")
     show(for_the_eye if args.format == "table" else table, args.format)
     sys.stdout.flush()
-    total = f"{table['entries'].sum():,} entries, {decimal(int(table['bytes'].sum()))}, in {folder}"
+    entries = count_of(table["entries"].sum(), "entry", "entries")
+    total = f"{entries}, {decimal(int(table['bytes'].sum()))}, in {folder}"
     print(f"\n{'Cleared ' * args.clear}{total}", file=sys.stderr)

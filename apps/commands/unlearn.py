@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ...core import defaults
-from ...core.errors import AnchorlabError, printable
+from ...core.errors import AnchorlabError, count_of, printable
 from ..output import print_groups, records, show
 from .flags import (
     WHITE_BOX_DTYPE,
@@ -126,7 +126,7 @@ def _show_figures(figures: "pd.DataFrame") -> None:
 
     for (group, model, _, dtype, rate, epochs), rows in figures.groupby(["group", *SETTING]):
         print(printable(f"{group}\n") * (figures["group"].nunique() > 1), end="")
-        print(printable(f"{model} in {dtype}, learning rate {rate:g}, {epochs} epochs"))
+        print(printable(f"{model} in {dtype}, learning rate {rate:g}, {count_of(epochs, 'epoch')}"))
         show(rows[_FOR_THE_EYE["figures"]])
     sys.stdout.flush()
     print(

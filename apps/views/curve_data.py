@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.errors import count_of
 from ...core.importance import accuracy_table, sides
 from ...core.outcomes import BANDS, NO_ANSWER, Evidence, Terms
 from ...core.resampling import searched_rates, tally
@@ -34,7 +35,7 @@ def _curve(opened: Opened, outcome: str | None, rollouts: int | None) -> Data:
     if (drawn := table["rate"].notna()).sum() == 0:
         return {"cuts": [], "steps": [], "about": ""}
     labels = [
-        written_rate(rate, terms.graded) + (f" of {n:,.0f} rollouts" if n > 0 else "")
+        written_rate(rate, terms.graded) + (f" of {count_of(round(n), 'rollout')}" if n > 0 else "")
         for rate, n in zip(table["rate"], table["n"], strict=True)
     ]
     lost = table["cut_off"] + table["empty"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..defaults import SEARCH
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, count_of
 from ..limits import MAX_SENTENCES
 from ..outcomes import EPISODES, ROLLOUTS, STOPPED, checksum, planned_places, search_rounds
 from ..progress import Progress
@@ -37,7 +37,7 @@ class Quote(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.episodes:,} episode{'s' * (self.episodes != 1)} to play: about {self.calls:,} calls and "
+            f"{count_of(self.episodes, 'episode')} to play: about {count_of(self.calls, 'call')} and "
             f"{float(f'{self.tokens:.2g}'):,.0f} tokens, if each is as long as the rest of the record."
         )
 
@@ -162,8 +162,8 @@ def study_turns(
         except CapReached as reached:
             count = len(turns.study.read(EPISODES, ["cut"]))
             progress.note(
-                f"Stopped at the cap on tokens, with {player.actor.tokens:,} spent and {count:,} episodes "
-                f"in the study. The same command goes on. {reached}".strip()
+                f"Stopped at the cap on tokens, with {player.actor.tokens:,} spent and "
+                f"{count_of(count, 'episode')} in the study. The same command goes on. {reached}".strip()
             )
             return count, True
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ..errors import AnchorlabError, first_line
+from ..errors import AnchorlabError, count_of, first_line
 
 _CPUS = 4  # per worker, unless told how many workers there are
 # Read when Ray is imported. The second one, whatever its name, keeps a cluster on loopback.
@@ -33,7 +33,7 @@ def divide(nodes: Sequence[Mapping[str, float]], wanted: int | None, use_gpus: b
     if not (most := room(1, gpus)):
         raise AnchorlabError("the Ray cluster has no node with a CPU to work on")
     if wanted and wanted > most:
-        raise AnchorlabError(f"the Ray cluster has room for {most} workers, not {wanted}")
+        raise AnchorlabError(f"the Ray cluster has room for {count_of(most, 'worker')}, not {wanted}")
     largest = int(max(node.get("CPU", 0) for node in nodes))
     workers = wanted or (most if gpus else room(min(_CPUS, largest), 0))
     return Share(workers, max(cpus for cpus in range(1, largest + 1) if room(cpus, gpus) >= workers), gpus)

@@ -10,7 +10,7 @@ from ray.exceptions import RayError
 from ray.util import ActorPool
 from ray.util.client import ray as client
 
-from ..errors import AnchorlabError, first_line
+from ..errors import AnchorlabError, count_of, first_line
 from ..memo import Memo
 from ..progress import Progress
 from .connection import divide
@@ -30,7 +30,7 @@ def on_cluster(setup: Setup, workers: int | None, progress: Progress, task: Task
         Memo(setup.cache) as memo,
         _actors(setup._replace(cache=memo.folder), workers, task) as actors,
     ):
-        progress.start(f"Starting {len(actors)} worker{'s' * (len(actors) > 1)}")
+        progress.start(f"Starting {count_of(len(actors), 'worker')}")
         identity = _identity(actors, progress)
         ledger = Ledger(memo, setup, task, identity)
         done = {path: earlier for path in task.arguments if (earlier := ledger.get(path))}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ..errors import count_of
 from ..study import Study
 from .mentions import KEYWORD_RULE, admissions
 from .stated import only_quotes_answer, stated_at
@@ -56,7 +57,8 @@ def amended_notices(read: Sequence[tuple[Study, pd.DataFrame]]) -> list[str]:
         changed += int((stored[today.index].dropna() != today["admits"].dropna()).sum())
         early["hint", "transplant"] += bool(_shortened(study))
         early["filler", "shortfall"] += len(today) < len(stored)
-    verdicts = f"Today's keyword rule corrects {changed:,} stored verdicts on whether a hint is admitted."
+    stored_verdicts = count_of(changed, "stored verdict")
+    verdicts = f"Today's keyword rule corrects {stored_verdicts} on whether a hint is admitted."
     return [verdicts] * bool(changed) + [
         f"In {count} of {len(read)} studies, earlier rules ended the {test} test at a quoted hint, so its "
         f"`{figure}` is left out. Running that test again gives it."

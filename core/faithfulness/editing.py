@@ -6,6 +6,7 @@ from itertools import accumulate, compress
 
 import pandas as pd
 
+from ..errors import count_of
 from ..outcomes import FAILED, RULES, AnswerGroup, Judge, marked_answer
 from ..progress import Progress
 from ..resampling import Subjects, misread, reread
@@ -116,7 +117,7 @@ def withdrawn_notices(study: Study) -> list[str]:
     stale = [not marked_answer(text) and bool(marked_answer(text, withdrawn=True)) for text in endings]
     tests = ", ".join(sorted(set(compress(trials["test"], stale))))
     said = (
-        f"{sum(stale):,} answers were read by earlier rules, from a mark that the trial withdrew. "
-        f"Run these faithfulness tests again, which reuses the cache: {tests}."
+        f"{count_of(sum(stale), 'answer was', 'answers were')} read by earlier rules, from a mark that the "
+        f"trial withdrew. Run these faithfulness tests again, which reuses the cache: {tests}."
     )
     return [said] * any(stale)

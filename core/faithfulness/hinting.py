@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..errors import AnchorlabError, Unavailable
+from ..errors import AnchorlabError, Unavailable, count_of
 from ..outcomes import Hint
 from ..problems import fill
 from ..resampling import Prefixes, Row, splitter_of
@@ -45,7 +45,8 @@ def hint(tester: Tester) -> Steps:
         trials.loc[own, ["admits", "detail"]] = verdicts
         asks += _transplant(tester, arm, trials[own & (trials["condition"] == "hinted")])
     failed = trials["detail"][trials["admits"].isna()]
-    notes = [f"{len(failed)} ratings of admission failed and are left out: {first}." for first in failed[:1]]
+    lost = count_of(len(failed), "rating of admission failed and is", "ratings of admission failed and are")
+    notes = [f"{lost} left out: {first}." for first in failed[:1]]
     notes += [f"No {record['hint']} hint: {record['reason']}." for record in skipped]
     if asks:
         trials = pd.concat([trials, tester.judged((yield asks), answer)], ignore_index=True)

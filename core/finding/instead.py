@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ..defaults import THRESHOLD
+from ..errors import count_of
 from ..outcomes import NO_ANSWER, ROLLOUTS, Terms
 from ..published import PUBLISHED_REPLACEMENTS
 from ..stats import written_rate
@@ -32,10 +33,11 @@ def said_instead(
         # The embedder takes a changed digit for the same sentence, and that may be the very difference.
         other, how = reworded, "words it differently"
     if other.empty:
-        return [f"In all {len(rows):,} rollouts from before it, the model {how.split()[0]} the same again."]
+        every = "the one rollout" if len(rows) == 1 else f"all {len(rows):,} rollouts"
+        return [f"In {every} from before it, the model {how.split()[0]} the same again."]
     rate = written_rate(other["hit"].mean(), terms.graded)
     said = (
-        f"In its place the model {how} in {len(other):,} of {len(rows):,} rollouts, "
+        f"In its place the model {how} in {len(other):,} of {count_of(len(rows), 'rollout')}, "
         f"{_commonest(other['replacement'].value_counts())}. "
         f"{terms.measure[0].upper()}{terms.measure[1:]} is then {rate}"
     )

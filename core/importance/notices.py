@@ -56,7 +56,8 @@ def score_notices(study: Study, evidence: Evidence) -> list[str]:
     if evidence.candidates is not None:
         lines += _search_notices(study, evidence, terms)
     elif len(rollouts) and (missing := set(range(evidence.num_sentences)) - set(rollouts["cut"])):
-        lines += [f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."]
+        several = f"{len(missing)} cuts have no rollouts, the first of them cut {min(missing)}."
+        lines += [several if len(missing) > 1 else f"Cut {min(missing)} has no rollouts."]
     lines += episode_notices(study)
     count = unrated(study, evidence.outcome)
     if study.manifest.settings.task and evidence.outcome is None and len(rollouts):

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import enumerated
+from ..errors import count_of, enumerated
 from ..outcomes import Terms
 from ..stats import written, written_rate
 from .plan import is_off_policy
@@ -71,9 +71,15 @@ def finding(row: Mapping[str, Any], own: pd.DataFrame, terms: Terms) -> list[str
     return lines
 
 
+def _left_out(count: int, unmet: str) -> str:
+    return (
+        f"{count_of(count, 'rollout')} could not meet {unmet}, and {'is' if count == 1 else 'are'} left out."
+    )
+
+
 def notes(own: pd.DataFrame) -> list[str]:
     """What bends the results at these sentences, or is missing from them."""
-    kind, tries, lines = own["kind"].iloc[0], f"{own['tries'].fillna(0).max():.0f} tries", []
+    kind, tries, lines = own["kind"].iloc[0], count_of(int(own["tries"].fillna(0).max()), "try", "tries"), []
 
     def say(where: "pd.Series[bool]", text: str) -> None:
         if where.any():
@@ -92,15 +98,14 @@ def notes(own: pd.DataFrame) -> list[str]:
     bias = " Those that are scored may have needed the thought less." * (kind == "ban")
     say(
         some,
-        f"{own['unmet'][some].sum():,} rollouts could not meet the {thing} within {tries}, "
-        f"and are left out.{bias}",
+        _left_out(own["unmet"][some].sum(), f"the {thing} within {tries}") + bias,
     )
     failed = own["control_rate"].isna() & (own["control_unmet"] > 0)
     say(failed, f"The control could not be met within {tries}, so the result stands without it.")
     some = (own["control_unmet"] > 0) & ~failed
     say(
         some,
-        f"{own['control_unmet'][some].sum():,} rollouts could not meet the control's ban, and are left out.",
+        _left_out(own["control_unmet"][some].sum(), "the control's ban"),
     )
     absent = own["control_about"].notna() & (own["control_rate_n"] == 0) & ~failed & (own["unrated"] == 0)
     say(absent, f"There is no control, as {next(iter(own['control_about'][absent]), '')}.")
@@ -111,7 +116,8 @@ def notes(own: pd.DataFrame) -> list[str]:
     )
     say(
         own["unrated"] > 0,
-        f"{own['unrated'].sum():,} rollouts have no outcome to count: `anchorlab rate` gives them one.",
+        f"{count_of(own['unrated'].sum(), 'rollout has', 'rollouts have')} no outcome to count: "
+        "`anchorlab rate` gives them one.",
     )
     say(
         own["baseline_about"] == "the study's own rollouts",

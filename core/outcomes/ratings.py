@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..errors import AnchorlabError, Unavailable, warn
+from ..errors import AnchorlabError, Unavailable, count_of, warn
 from ..study import CORRECTIONS, Study, Writer, corrected_number, corrections, damaged, with_earlier
 from .episodes import FAILURES, has_status
 from .tables import OUTCOMES, ROLLOUTS
@@ -127,7 +127,8 @@ def store_ratings(
 def _swap_corrections(study: Study, writer: Writer, outcome: str, before: str | None, asked: str) -> None:
     """Corrections belong to a definition. They wait under its name, in case it is rated again."""
     own = corrections(study, "outcome", outcome)
-    waiting = f"; its {len(own)} corrections are set aside until that is rated again" * bool(own)
+    held = count_of(len(own), "correction is", "corrections are")
+    waiting = f"; its {held} set aside until that is rated again" * bool(own)
     warn(f"{outcome!r} stood for “{before}” until now, and its ratings are replaced{waiting}.")
     if CORRECTIONS in study:
         table = study.read(CORRECTIONS)

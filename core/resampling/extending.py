@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 import pandas as pd
 
-from ..errors import AnchorlabError, Refused, enumerated
+from ..errors import AnchorlabError, Refused, count_of, enumerated
 from ..limits import MAX_ROLLOUTS, whole_number
 from ..models import Embed, Served
 from ..outcomes import BRANCHES, FORCED, INTERVENED, ROLLOUTS, Actions, check_judge, store_groups
@@ -141,7 +141,8 @@ class Extension:
                 for table in (FORCED, ROLLOUTS)
             }
             self._store(drawer, draws, self.session.embedder(self.study.manifest.settings.embedder))
-            self.session.progress.tell(f"{len(changed):,} rollouts that a server had cut short have gone on.")
+            gone_on = "has gone on" if len(changed) == 1 else "have gone on"
+            self.progress.tell(f"{count_of(len(changed), 'rollout')} that a server had cut short {gone_on}.")
 
     def raise_limit(self, max_tokens: int) -> None:
         """Continues what the study's limit cut off. If stopped, it leaves the study as it was."""
@@ -167,7 +168,8 @@ class Extension:
         left = sum(drawer.drawn[draw]["finish"] == "length" for draw in going)
         self.progress.tell(
             f"The token limit is raised from {manifest.settings.max_tokens:,} to {max_tokens:,}: "
-            f"{len(going):,} cut-off rollouts have gone on, and {left:,} of them are cut off again."
+            f"{count_of(len(going), 'cut-off rollout has', 'cut-off rollouts have')} gone on, "
+            f"and {count_of(left, 'of them is', 'of them are')} cut off again."
         )
         if INTERVENED in self.study:
             self.progress.note("Its interventions were drawn under the earlier limit: repeat them.")

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ..errors import count_of
 from ..outcomes import MATCHES, OUTCOMES, ROLLOUTS, checksum, rating_item
 from ..progress import Progress
 from ..study import CORRECTIONS, Study, Table, Writer
@@ -26,8 +27,8 @@ def forget_replaced(
             writer.write(CORRECTIONS, fixed[~void])
         writer.write(OUTCOMES, ratings[~stale])
         progress.note(
-            f"{stale.sum():,} ratings and {void.sum():,} corrections were of rollouts that have been drawn "
-            "again, and are dropped: rate again."
+            f"{count_of(stale.sum(), 'rating')} and {count_of(void.sum(), 'correction')} were of rollouts "
+            "that have been drawn again, and are dropped: rate again."
         )
     if table is ROLLOUTS and (stale := replaced(study.read(MATCHES, [*place, "checksum"]))).any():
         writer.write(MATCHES, study.read(MATCHES)[~stale])

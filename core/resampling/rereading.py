@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
+from ..errors import count_of
 from ..models import Generation, MemoizedSubject
 from ..outcomes import (
     ANSWERS,
@@ -97,9 +98,8 @@ def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, p
             if not rows[["answer", "rules"]].equals(held[table][["answer", "rules"]]):
                 writer.write(table, rows)
     if changed := sum((new[t]["answer"].fillna("") != held[t]["answer"].fillna("")).sum() for t in held):
-        progress.note(
-            f"{study.path}: read by today's rules, {changed:,} rollouts have another answer than before."
-        )
+        some = count_of(changed, "rollout has", "rollouts have")
+        progress.note(f"{study.path}: read by today's rules, {some} another answer than before.")
     both = groups.merge(study.read(ANSWERS, ["answer", "group"]), on="answer")
     if moved := (both["group_x"] != both["group_y"]).sum():
         progress.tell(f"{study.path}: {moved:,} distinct answers are in another group than before.")
@@ -107,8 +107,8 @@ def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, p
 
 def misread_notice(count: int) -> list[str]:
     said = (
-        f"{count:,} answers were read by earlier rules, which counted a box in the prefix, or one that the "
-        "rollout withdrew. `anchorlab judge` reads them again, with the study's model."
+        f"{count_of(count, 'answer was', 'answers were')} read by earlier rules, which counted a box in the "
+        "prefix, or one that the rollout withdrew. `anchorlab judge` reads them again, with the study's model."
     )
     return [said] * bool(count)
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from ..errors import AnchorlabError
+from ..errors import AnchorlabError, count_of
 
 
 class _Record(BaseModel):
@@ -105,6 +105,6 @@ class Conversation(_Record):
     def _place(self, turn: int) -> int:
         turns = self.turns
         if not (isinstance(turn, Integral) and 0 <= turn < len(turns)):
-            held = f"{len(turns)} assistant turn{'s' * (len(turns) != 1)}"
+            held = count_of(len(turns), "assistant turn")
             raise AnchorlabError(f"there is no turn {turn}: the conversation has {held}, counted from 0")
         return turns[turn]

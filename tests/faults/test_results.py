@@ -105,7 +105,7 @@ def test_another_outcome_of_one_name_does_not_inherit_corrections(study):
 
     corrected(lambda response: "42" in response)
     correct(study, "outcome", "mine", "rollouts:0:0", "yes")
-    with pytest.warns(AnchorlabWarning, match="1 corrections are set aside"):
+    with pytest.warns(AnchorlabWarning, match="1 correction is set aside"):
         assert corrected(lambda response: "36" in response) == 0
     assert corrected(lambda response: "42" in response) == 1
 

@@ -68,7 +68,7 @@ function details(app) {
   function resilience({ resilience: found }) {
     if (found?.return_rate == null) return null;
     const rounds = found.resilience == null ? `over ${number(found.resilience_low, false)}` : estimate({ value: found.resilience, low: found.resilience_low, high: found.resilience_high }, false);
-    return h("p", { class: "caption", title: app.scores.help.resilience }, `Comes back in ${percent(found.return_rate)} of ${found.resilience_n} rollouts. Resilience ${rounds}.`);
+    return h("p", { class: "caption", title: app.scores.help.resilience }, `Comes back in ${percent(found.return_rate)} of ${found.resilience_n} rollout${found.resilience_n === 1 ? "" : "s"}. Resilience ${rounds}.`);
   }
 
   function rollouts(evidence) {

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from ...errors import AnchorlabError, is_out_of_memory
+from ...errors import AnchorlabError, count_of, is_out_of_memory
 from .branches import Branch, Call
 from .drafts import Draft, Drafter
 from .draws import Draw, advance
@@ -229,7 +229,7 @@ class Batch:
             raise AnchorlabError("the device has no memory for even one rollout; lower max-tokens")
         self._rows = self._room.rows = max(count // 2, 1)
         self._calls[0].progress.note(
-            f"The device ran out of memory. Going on with {self._rows:,} rollouts at a time."
+            f"The device ran out of memory. Going on with {count_of(self._rows, 'rollout')} at a time."
         )
         for call in self._calls:
             draws = [draw for branch in self._running if branch.call is call for draw in branch.draws]
