@@ -17,7 +17,7 @@ from .core.limits import MAX_SENTENCES
 from .core.memo import Memo
 from .core.outcomes import FORCED, ROLLOUTS
 from .core.progress import Progress
-from .core.resampling import Extension, check_without_task
+from .core.resampling import Extension, check_top_up, check_without_task
 from .core.study import Location, Writer
 from .core.traces import Splitter
 from .raters.outcomes import Function
@@ -54,6 +54,7 @@ def top_up(
     if sentence == "start":
         raise AnchorlabError("the start is the cut before sentence 0: top that sentence up")
     sentences = Choice.given(sentence, None, MAX_SENTENCES, "top up").of(opened, rated)
+    check_top_up(opened, sentences, rollouts)  # before a model is downloaded
     return extend(opened, lambda extension: extension.top_up_sentences(sentences, rollouts), given)
 
 

@@ -36,7 +36,7 @@ def spreading(setup: Setup, ray: bool | str, workers: int | None, progress: Prog
             "Ray's workers load the model themselves: give its name, not a loaded object or hooks"
         )
     if find_spec("ray") is None:
-        raise AnchorlabError('Ray is not installed: in the checkout, run pip install ".[ray]"')
+        raise AnchorlabError("--ray needs Ray: pip install 'anchorlab[ray]'")
     from .connection import connection
 
     # Ray reports a lost worker on standard output, which is where results are printed.

@@ -5,7 +5,7 @@ from .conditions import Condition, Prefixes, reworded
 from .cost import resampling_cost, search_offer, tokens_left
 from .decomposing import Decomposition
 from .drawing import Draw, Drawer, Row, sampling_of
-from .extending import Extension, Place
+from .extending import Extension, Place, check_top_up
 from .findings import Findings, searched_rates
 from .job import Job
 from .novelty import tally

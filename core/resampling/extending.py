@@ -1,6 +1,6 @@
 """Adding to a study with the model and settings that made it: more rollouts, or a branch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, Protocol
@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 import pandas as pd
 
 from ..errors import AnchorlabError, Refused, count_of, enumerated
-from ..limits import MAX_ROLLOUTS, whole_number
+from ..limits import MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS, whole_number
 from ..models import Embed, Served
 from ..outcomes import BRANCHES, FORCED, INTERVENED, ROLLOUTS, Actions, check_judge, store_groups
 from ..progress import Cancelled, Progress
@@ -181,9 +181,9 @@ class Extension:
                 f"{self.study.path} is finished but for {cuts}, as {next(iter(self._refused.values()))}"
             )
 
-    def top_up_sentences(self, sentences: Iterable[int], count: int) -> None:
+    def top_up_sentences(self, sentences: Sequence[int], count: int) -> None:
         """Draws `count` more at the cuts on both sides of each."""
-        count = whole_number("rollouts", count, 1, MAX_ROLLOUTS)
+        count = check_top_up(self.study, sentences, count)
         held = self.study.read(ROLLOUTS, ["cut", "index"]).groupby("cut")["index"].max() + 1
         cuts = {cut: int(held.get(cut, 0)) for sentence in sentences for cut in (sentence, sentence + 1)}
         self.top_up({(cut, index) for cut, first in cuts.items() for index in range(first, first + count)})
@@ -213,6 +213,19 @@ class Extension:
                 keep: Literal["first", "last"] = "first" if table is BRANCHES and not continued else "last"
                 every = pd.concat([self.study.read(table), rows]).drop_duplicates(place, keep=keep)
                 self.writer.write(table, every.sort_values(place))
+
+
+def check_top_up(study: Study, sentences: Sequence[int], count: int) -> int:
+    """The limits count what the study already holds. Gives `count` as a plain int."""
+    count = whole_number("rollouts", count, 1, MAX_ROLLOUTS)
+    held = study.read(ROLLOUTS, ["cut"])["cut"].value_counts()
+    cuts = sorted({cut for sentence in sentences for cut in (sentence, sentence + 1)})
+    for cut in cuts:
+        if (total := held.get(cut, 0) + count) > MAX_ROLLOUTS:
+            raise AnchorlabError(f"that makes {total:,} rollouts at cut {cut}; the limit is {MAX_ROLLOUTS:,}")
+    if (total := held.sum() + count * len(cuts)) > MAX_STUDY_ROLLOUTS:
+        raise AnchorlabError(f"that makes {total:,} rollouts; a study's limit is {MAX_STUDY_ROLLOUTS:,}")
+    return count
 
 
 def _unfinished(drawer: Drawer, draws: dict[Table, list[Draw]]) -> set[Condition]:
