@@ -108,7 +108,8 @@ def read_again(study: Study, writer: Writer, judge: Judge, subjects: Subjects, p
 def misread_notice(count: int) -> list[str]:
     said = (
         f"{count_of(count, 'answer was', 'answers were')} read by earlier rules, which counted a box in the "
-        "prefix, or one that the rollout withdrew. `anchorlab judge` reads them again, with the study's model."
+        "prefix, or one that the rollout withdrew. `anchorlab judge` reads them again, "
+        "with the study's model."
     )
     return [said] * bool(count)
 

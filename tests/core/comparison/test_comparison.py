@@ -168,6 +168,7 @@ def test_a_report_links_each_finding_to_its_sentences_and_files(folders, made, t
     [number] = re.findall(r"(?:importance of|Sentences of) late.*?#example-(\d+)", page)[:1]
     assert re.search(rf'id="example-{number}">.*?<mark>(.*?)<', page)[1] == planted.SENTENCES[LATE]
     assert "with 6 traces (sampled) of 6 problems and 36 sentences" in page and "1,260 rollouts" in page
+    assert f"in format 1 that were begun with {anchorlab.__version__}." in page
     beside = {path.name: path for path in (tmp_path / "my report_files").iterdir()}
     assert set(re.findall(r'href="my%20report_files/(.*?)"', page)) == set(beside)
     assert beside["importance.pdf"].read_bytes().startswith(b"%PDF")

@@ -306,6 +306,18 @@ def test_an_import_is_given_a_model(made, tmp_path):
         anchorlab.top_up(imported, 4, model=planted.PlantedModel(Stubborn("other")))
 
 
+def test_a_top_up_past_a_limit_is_refused_before_the_model_is_looked_for(made, monkeypatch):
+    study, _ = made
+    monkeypatch.setattr("anchorlab.core.resampling.extending.MAX_STUDY_ROLLOUTS", 100)
+    for rollouts, cause in [
+        (0, "from 1 to 10,000"),
+        (9_997, "10,001 rollouts at cut 0"),
+        (40, "limit is 100"),
+    ]:
+        with pytest.raises(AnchorlabError, match=cause):
+            anchorlab.top_up(study, 0, rollouts=rollouts, model="no/such-model")
+
+
 def test_answers_that_an_llm_judged_stay_judged(made, tmp_path):
     study, usual = made
     with LoopbackRater(lambda _: error(422)) as server:
