@@ -2,8 +2,7 @@
 
 from .alteration import INTACT, Alteration
 from .call_formats import learn_calls
-from .chat_probes import Apply
-from .conversations import Rendered, render
+from .conversations import render
 from .embeddings import ESTIMATE_ERROR, Embed, Embedder
 from .memoized import MemoizedSubject
 from .model import Model

@@ -96,9 +96,9 @@ class ProbedTemplate:
         except Exception:
             return ""
 
-    def shows(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> bool:
+    def shows(self, messages: Sequence[Message]) -> bool:
         """Whether every text and call is in the prompt, in order."""
-        text, place = self.attempt(messages, tools, prompt=True), 0
+        text, place = self.attempt(messages, prompt=True), 0
         for message in messages:
             words = [word for call in message.calls for word in (call.name, SECOND_VALUE)]
             for word in filter(None, [message.content, *words]):

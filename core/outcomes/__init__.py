@@ -31,7 +31,6 @@ from .judges import ASPECTS, Admission, Edit, Hint, Quality, Raters, Rewriter, S
 from .ratings import (
     SCORER,
     definition,
-    is_graded,
     is_scorers,
     outcome_in_force,
     outcome_names,

@@ -72,7 +72,7 @@ def find_roles(table: Table, chosen: Columns) -> Roles:
         question = parse_format(chosen.question_format, table)
     else:
         question = _question(table, chosen.question, free)
-    candidates = [answer] if answer else _key_candidates(table, question, free)
+    candidates = [answer] if answer else _key_candidates(question, free)
     options, operands = given, list[str]()
     if chosen.options is None:
         options = _options(table, free, candidates)
@@ -150,7 +150,7 @@ def is_phrase(text: str) -> bool:
     return len(text.split(maxsplit=1)) > 1 or (len(text) > 5 and not text.isascii())
 
 
-def _key_candidates(table: Table, question: Question, free: list[str]) -> list[str]:
+def _key_candidates(question: Question, free: list[str]) -> list[str]:
     paired = {"instruction": "output", "input": "output", "q": "a"}.get(question.required)
     found = [key for key in (*names.KEY, paired) if key in free and (key != "a" or "b" not in free)]
     return [_first((f"{key}.{inner}" for inner in names.INNER_KEY), free) or key for key in found]
