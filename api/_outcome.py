@@ -13,7 +13,9 @@ from .core.memo import Memo
 from .core.outcomes import outcome_names
 from .core.resampling import Job
 from .core.study import MANIFEST, Study
+from .core.traces import Conversation
 from .raters.endpoints import find_endpoint
+from .raters.outcome_rules import ToolRule
 from .raters.outcomes import NumberQuestion
 
 _CHOSEN_BY = ("outcome", "rater", "number", "tool", "arguments", "tag", "label")
@@ -22,6 +24,12 @@ _KEYWORDS = (*_CHOSEN_BY, "name", "include_reasoning", "include_cut_off")
 
 def job_of(given: Keywords) -> Job:
     return Job.given({**given, "rating": rating_of(given)})
+
+
+def check_tool(job: Job) -> None:
+    """A misspelt one would otherwise be refused only after the sampling. Not for a task, which has more."""
+    if isinstance(job.rating, Rating) and isinstance(job.rating.outcome, ToolRule):
+        job.rating.outcome.check_known(job.conversation or Conversation(messages=()))
 
 
 def rating_of(given: Keywords) -> Rating | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ._agents import Played, named_task, run_each_in_task, run_in_task
-from ._outcome import job_of
+from ._outcome import check_tool, job_of
 from ._session import AnyModel, Keywords, open_session, setup_of
 from ._study import Study
 from ._terminal import reporting
@@ -172,6 +172,7 @@ def run_given(given: Keywords) -> tuple[Study, Spent]:
     if task := named_task(given):
         return run_in_task(task, given)
     job, folder = job_of(given), Path(given["out"]).expanduser()
+    check_tool(job)
     check_destination(folder)  # before a model is downloaded
     setup = setup_of(Model.given(given["model"], given), given)
     with reporting(given.get("progress", True)) as progress, open_session(setup, progress) as session:
@@ -275,6 +276,7 @@ def _run_each(
     for number, (name, keywords) in enumerate(own.items(), 1):
         try:
             title, job = f"{noun} {number} of {len(own)} ({name})", job_of({**given, **keywords})
+            check_tool(job)
             arguments[folder / name] = {"title": title, "job": job, "attempts": given.get("screen")}
         except AnchorlabError as error:
             done[folder / name] = Done(error=str(error))

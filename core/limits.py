@@ -15,6 +15,8 @@ LEAST_SEARCH, MAX_SEARCH = 12, 20_000  # rollouts in all
 MAX_TOKENS = 10**7  # per generation
 MAX_SEED = 2**63 - 1
 MAX_PROBLEMS = 200_000
+MAX_MARKER_CHARS = 1_000  # of a reasoning marker, or of a tag's name
+MAX_STRENGTH = 10**6  # times a steering vector
 MAX_CONDITIONS = 100  # of one comparison or run
 
 MAX_PROBLEM_BYTES = 200 * 10**6

@@ -11,8 +11,9 @@ import regex
 from pydantic import JsonValue
 
 from ..core.errors import AnchorlabError, Unavailable, first_line, warn
+from ..core.limits import MAX_MARKER_CHARS
 from ..core.outcomes import FAILED, Response
-from ..core.traces import ToolCall
+from ..core.traces import Conversation, ToolCall
 
 _SEARCH_SECONDS = 1
 _MOST_REPEATS = 10**5  # compiling unrolls them, and has no timeout
@@ -38,15 +39,15 @@ class ToolRule:
     def rate(self, responses: Sequence[Response]) -> list[OutcomeRating | None]:
         made = [call for response in responses for call in response.calls]
         if responses:
-            self._check_known(responses[0], made)
+            self.check_known(responses[0].context, made)
         found = [any(map(self._matches, response.calls)) for response in responses]
         if not any(found) and (example := next((call for call in made if call.name == self.tool), None)):
             warn(f"The pattern matches no call of {self.tool}. One has the arguments {_json(example):.200}.")
         return [OutcomeRating(value, "tool rule", "") for value in found]
 
-    def _check_known(self, response: Response, made: Sequence[ToolCall]) -> None:
-        earlier = [call for message in response.context.messages for call in message.calls]
-        names = [tool.name for tool in response.context.tools] + [call.name for call in (*earlier, *made)]
+    def check_known(self, context: Conversation, made: Sequence[ToolCall] = ()) -> None:
+        earlier = [call for message in context.messages for call in message.calls]
+        names = [tool.name for tool in context.tools] + [call.name for call in (*earlier, *made)]
         known = dict.fromkeys(filter(None, names))
         if self.tool not in known:
             held = f"its tools are {', '.join(known):.300}" if known else "it has no tools"
@@ -107,7 +108,7 @@ class TagRule:
     def __init__(self, tag: str, labels: Sequence[str] = ()) -> None:
         self.tag, self._labels = tag.strip().strip("<>"), sorted({_plain(str(label)) for label in labels})
         self.given = tag, tuple(map(str, labels))
-        if not re.fullmatch(r"\w[\w.: -]*", self.tag):
+        if len(self.tag) > MAX_MARKER_CHARS or not re.fullmatch(r"\w[\w.: -]*", self.tag):
             raise AnchorlabError(f"{tag!r:.60} is not the name of a tag: for <verdict>, give verdict")
         if "" in self._labels:
             raise AnchorlabError("the label that counts is empty")

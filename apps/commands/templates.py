@@ -14,9 +14,12 @@ def key_and_value(given: str) -> tuple[str, Any]:
     key, found, text = (part.strip() for part in given.partition("="))
     if not (key and found):
         raise ValueError(given)
-    with suppress(ValueError):
+    try:
         return key, json.loads(text)
-    return key, _WORDS.get(text.lower(), text)
+    except RecursionError:
+        raise ValueError(given) from None
+    except ValueError:
+        return key, _WORDS.get(text.lower(), text)
 
 
 class KeyValues(argparse.Action):
@@ -28,7 +31,7 @@ class KeyValues(argparse.Action):
             key, value = key_and_value(given)
             if key not in held:
                 return setattr(namespace, self.dest, held | {key: value})
-        raise argparse.ArgumentError(self, f"give each key once, as KEY=VALUE, not {given!r}")
+        raise argparse.ArgumentError(self, f"give each key once, as KEY=VALUE, not {given!r:.80}")
 
 
 def add_template_arguments(parser: argparse.ArgumentParser) -> None:

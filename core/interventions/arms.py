@@ -74,6 +74,8 @@ class Design:
         text = self.plan.text or ""
         for role, each in ((TREATED, text), (CONTROL, neutral(len(text)))):
             edit = spaced(each)
+            # This refuses one that leaves no room in the context, whose rollouts would all count as failures.
+            self.subject.encode(self._prefixes.prompt, self._prefixes.prefix(cut) + edit)
             yield Arm(
                 role,
                 self._at(role, cut, edit=edit),

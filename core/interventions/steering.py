@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..errors import AnchorlabError, first_line
 from ..functions import described
-from ..limits import MAX_VECTOR_BYTES, check_size
+from ..limits import MAX_STRENGTH, MAX_VECTOR_BYTES, check_size
 from ..memo import digest
 from ..models import Alteration, MemoizedSubject
 from ..progress import Progress
@@ -39,8 +39,10 @@ class Steering:
     strength: float = 1.0
 
     def __post_init__(self) -> None:
-        if not np.isfinite(self.strength) or self.strength == 0:
-            raise AnchorlabError(f"the strength must be a number other than 0, not {self.strength}")
+        if not 0 < abs(self.strength) <= MAX_STRENGTH:
+            raise AnchorlabError(
+                f"the strength must be a number other than 0, within ±{MAX_STRENGTH:,}, not {self.strength}"
+            )
         object.__setattr__(self, "strength", float(self.strength))
 
     @property

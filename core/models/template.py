@@ -10,6 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 from pydantic import BaseModel
 
 from ..errors import AnchorlabError, first_line
+from ..limits import MAX_MARKER_CHARS
 from ..traces import PAIRS, TAG, THINK, Markers, closes, is_reasoning_tag, partner
 
 DATE = "date"  # the one option that is ours: the day that a template prints as today
@@ -197,6 +198,8 @@ def given_markers(given: str | Sequence[str]) -> Markers | None:
         return None
     if len(pieces) != 2 or not all(isinstance(piece, str) and piece.strip() for piece in pieces):
         raise AnchorlabError("markers are two texts, which open and close the reasoning, or the word none")
+    if max(map(len, pieces)) > MAX_MARKER_CHARS:
+        raise AnchorlabError(f"a marker can have at most {MAX_MARKER_CHARS:,} characters")
     if pieces[0].strip() == pieces[1].strip():
         raise AnchorlabError("the markers that open and close the reasoning must differ")
     opening, closing = pieces

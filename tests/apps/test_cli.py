@@ -113,6 +113,10 @@ def test_an_interrupted_run_resumes(cli, run, tmp_path, stop):
         (["--trace", "/no/such/trace"], "cannot read the trace"),
         (["--dtype", "int3"], "unknown dtype"),
         (["--limit", 3], "--limit needs --problems"),
+        (["--template-option", "a=" + "[" * 5000], "KEY=VALUE"),
+        (["--markers", "<" * 1001, ">"], "at most 1,000 characters"),
+        (["--tag", "a" * 1001], "not the name of a tag"),
+        (["--tool", "delete"], "no tool 'delete'"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(cli, run, tmp_path, more, cause):

@@ -152,13 +152,21 @@ def test_the_command_hides_and_steers(study, cli, tmp_path):
     assert "tokens hidden, up to the end of sentence" in rows["control_about"][1]
     assert rows["about"][2] == "a vector of norm 5.66 added after layer 1" and (rows["control_n"] == 4).all()
 
-    for flags, message in [(["--layer", 5], "no layer 5"), (["--strength", "nan"], "strength")]:
+    strengths = [(["--strength", each], "the strength must") for each in ("nan", 1e300)]
+    for flags, message in [(["--layer", 5], "no layer 5"), *strengths]:
         status, _, err = cli("intervene", study.path, "--sentence", 1, "--steer", file, *flags)
         assert status == 1 and message in err
     with pytest.raises(AnchorlabError, match=r"shape \[1, 3\].*needs \[32\] or \[2, 32\]"):
         anchorlab.intervene(study, 1, steer=[1, 2, 3], progress=False)
     with pytest.raises(AnchorlabError, match="no module 'nowhere'"):
         anchorlab.intervene(study, 1, steer={"nowhere": print}, name="x", progress=False)
+
+
+@pytest.mark.parametrize("kind", ["replace", "insert"])
+def test_an_edit_that_fills_the_context_is_refused(study, kind):
+    with pytest.raises(AnchorlabError, match="too long for the context"):
+        anchorlab.intervene(study, 1, **{kind: "Far too long. " * 300}, rollouts=1, progress=False)
+    assert "interventions" not in study.tables
 
 
 def test_files_of_vectors(tmp_path):
