@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _ROWS = 10_000  # that are held as Python values at a time
+_LONGEST_LABEL = 60  # characters
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _WIDE: tuple[str, ...] = ("text", "chunk", "sentence", "answer", "group", "error", "summary", "detail")
 _WIDE += ("responds_to", "action", "result", "note", "input")
@@ -118,8 +119,16 @@ def _print_table(table: "pd.DataFrame", wide: Collection[str]) -> None:
 
 
 def group_first(table: "pd.DataFrame") -> "pd.DataFrame":
-    """For the eye: the `group` of a pooled table comes first, if there is more than one."""
-    several = table["group"].nunique() > 1
+    """For the eye: the `group` of a pooled table comes first, if there is more than one.
+
+    Long labels would push the figures off the screen, so they get numbers, with a key on standard error.
+    """
+    numbers = {label: number for number, label in enumerate(table["group"].dropna().unique(), 1)}
+    several = len(numbers) > 1
+    if several and max(map(len, numbers)) > _LONGEST_LABEL:
+        for label, number in numbers.items():
+            print(printable(f"Group {number} is {label}."), file=sys.stderr)
+        table = table.assign(group=table["group"].map(numbers))
     return table[["group"] * several + [name for name in table if name != "group"]]
 
 

@@ -28,3 +28,11 @@ def test_a_table_written_in_parts_is_the_table_written_at_once(capsys, monkeypat
     for form, text in [("csv", expected.getvalue()), ("json", json.dumps(records) + "\n")]:
         output.show(table, form)
         assert capsys.readouterr().out == text
+
+
+def test_groups_with_long_labels_are_numbered(capsys):
+    long = "model (" + "setting; " * 9
+    table = pd.DataFrame({"value": [1, 2, 3], "group": [f"{long}b)", f"{long}a)", f"{long}b)"]})
+    assert output.group_first(table).to_numpy().tolist() == [[1, 1], [2, 2], [1, 3]]
+    assert capsys.readouterr().err == f"Group 1 is {long}b).\nGroup 2 is {long}a).\n"
+    assert output.group_first(table.assign(group=list("bab")))["group"].tolist() == list("bab")
