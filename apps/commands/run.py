@@ -175,8 +175,9 @@ def _many(args: argparse.Namespace) -> int:
     keywords.update(file=args.problems, shuffle_seed=args.shuffle_seed or 0)
     if not args.conditions:
         return _report(run_problems(**keywords), args)
-    status = _report(run_conditions(conditions=(conditions := conditions_of(args)), **keywords), args)
-    if len(conditions) > 1:
+    table = run_conditions(conditions=(conditions := conditions_of(args)), **keywords)
+    status = _report(table, args)
+    if 1 < len(conditions) == table.dropna(subset="study")["condition"].nunique():
         folders = (str(Path(args.out, name)) for name in conditions)
         print(printable(f"Next: anchorlab compare {shlex.join(folders)}"), file=sys.stderr)
     return status
