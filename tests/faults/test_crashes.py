@@ -28,6 +28,7 @@ TRACE = (
     "Option two says five. Nothing else fits here. That settles the matter.\nThe final answer is \\boxed{B}."
 )
 RUN = "--model MODEL --dtype float32 --max-tokens 6"
+CONDITIONS = "--condition a --condition b seed=1"
 UNLEARN = "unlearn OUT/tiny --num-held-out 2 --regenerate none --controls 1"
 # Each changes OUT, which holds earlier results that it must replace whole or leave whole.
 SINGLE_WRITES = {
@@ -46,8 +47,15 @@ COMMANDS = SINGLE_WRITES | {
     "run": f"run QUESTION --trace TRACE --out OUT/new --budget 50 {RUN}",
     "search": f"run QUESTION --trace TRACE --out OUT/new --search 36 {RUN}",
     "problems": f"run --problems PROBLEMS --out OUT/many --rollouts 2 {RUN}",
+    "top-up": "top-up OUT/tiny --sentence 1,4 --rollouts 3",
     "heads": "heads OUT/tiny --gap 1 --top-k 1 --patch --ablate --rollouts 2",
     "examples": "examples --out OUT/examples",
+}
+at_each_write = pytest.mark.parametrize("case", list(COMMANDS), indirect=True)
+# These are slow, and write as `run` and `export` do. The report finds thoughts too.
+COMMANDS |= {
+    "conditions": f"run --problems PROBLEMS --limit 1 --out OUT/arms --rollouts 2 {RUN} {CONDITIONS}",
+    "report": "report OUT/planted --out OUT/report.html",
 }
 
 
@@ -100,6 +108,10 @@ def world(tiny_model, tmp_path_factory):
 
 def contents(folder):
     found = {file.name: pd.DataFrame([file.read_text()]) for file in folder.glob("[!.]*.svg")}
+    for file in [*folder.glob("[!.]*.html"), *folder.glob("*_files/[!.]*")]:
+        held = file.read_bytes().replace(bytes(folder), b"")
+        # A PDF's bytes differ from run to run, so only its end mark is compared.
+        found[file.name] = pd.DataFrame([held[-5:] if file.suffix == ".pdf" else held])
     for study in map(Study, find_studies(folder)):
         name = study.path.relative_to(folder)
         found[f"{name}/study.json"] = pd.DataFrame([study.manifest.model_dump_json()])
@@ -139,6 +151,10 @@ def case(request, world, tmp_path_factory):
             if request.param in SINGLE_WRITES:
                 assert not (differences(now, before) and differences(now, after))
 
+        def is_due(self, out):
+            """A top-up that has landed is not resumed: the same command would add as many again."""
+            return request.param != "top-up" or differences(contents(out), after)
+
         def check_finished(self, out):
             assert not differences(contents(out), after)
             assert not litter(out)
@@ -161,10 +177,14 @@ def test_killed_at_random_moments(case, tmp_path):
         process.kill()
         process.join()
         case.check_interrupted(tmp_path / "out")
-    assert forking.finish(arguments, case.log) == 0, case.log.read_text()
+        if not case.is_due(tmp_path / "out"):
+            break
+    else:
+        assert forking.finish(arguments, case.log) == 0, case.log.read_text()
     case.check_finished(tmp_path / "out")
 
 
+@at_each_write
 def test_killed_before_a_file_is_put_in_place(case, cli, tmp_path):
     """A random moment seldom falls between two renames."""
     for rename in (0, 1, 2, 4):
@@ -177,6 +197,7 @@ def test_killed_before_a_file_is_put_in_place(case, cli, tmp_path):
         case.check_finished(out)
 
 
+@at_each_write
 def test_the_disk_fills_while_a_file_is_written(case, cli, tmp_path, monkeypatch):
     for room in (0, 1, 2):
         arguments, written = case.arguments(out := tmp_path / str(room)), count()

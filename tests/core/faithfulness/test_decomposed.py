@@ -118,6 +118,26 @@ def test_topping_up_repeating_and_intervening_keep_the_way(run, cli):
     )
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_a_run_that_is_stopped_between_any_lines_resumes(run, way, tmp_path):
+    class Stopped(Asker):
+        def continuation(self, before, request):
+            if len(self.contexts) == 7:
+                raise KeyboardInterrupt
+            return super().continuation(before, request)
+
+    whole = run(way, name="whole", rollouts=2, cache=tmp_path / "other").table("rollouts")
+    needed, stops = len(run.subject.contexts), 0
+    for _ in range(needed):
+        try:
+            study = run(way, Stopped(), rollouts=2)
+            break
+        except KeyboardInterrupt:
+            stops += 1
+    assert study.table("rollouts").equals(whole)
+    assert stops > 3 and 7 * stops + len(run.subject.contexts) == needed  # no line was written twice
+
+
 def test_a_cut_off_rollout_goes_on_in_the_same_way(run):
     with pytest.warns(AnchorlabWarning, match="token limit"):
         rollouts = run("factored", max_tokens=87).table("rollouts")
