@@ -4,7 +4,6 @@ A study does not record which release drew it, so the version named is the one t
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,7 @@ from ..corpus.thoughts import Thoughts
 from ..errors import count_of
 from ..faithfulness import Faithfulness
 from ..outcomes import OUTCOMES, UNANSWERED, outcome_in_force
+from ..version import VERSION
 from .group import Group
 
 _LANHAM = "Lanham and others, 2023"
@@ -25,7 +25,9 @@ _SOURCES = {
 
 
 def methods_paragraph(groups: Sequence[Group], paired: bool, thoughts: Thoughts | None) -> str:
-    formats = _each(study.manifest.format for group in groups for study in group.studies)
+    manifests = [study.manifest for group in groups for study in group.studies]
+    formats = _each(each.format for each in manifests)
+    begun = _each(each.version or "a release before 0.2.0" for each in manifests)
     lines = [
         "Sentence importance was measured by resampling",
         "(Bogdan and others, 2025, Thought Anchors, arXiv 2506.19143).",
@@ -35,7 +37,8 @@ def methods_paragraph(groups: Sequence[Group], paired: bool, thoughts: Thoughts 
         *["Conditions are paired by problem."] * paired,
         "The problem is the unit, and intervals are 95%, from the jackknife over problems.",
         "A claim about one of several categories or figures allows for their number (Bonferroni).",
-        f"The figures were computed by anchorlab {version('anchorlab')}, from studies in format {formats}.",
+        f"The figures were computed by anchorlab {VERSION}, from studies in format {formats}",
+        f"that were begun with {begun}.",
     ]
     return " ".join(lines)
 
