@@ -107,6 +107,7 @@ def look_inside(
 def unlearn(
     studies: Studies,
     *,
+    objective: str = defaults.NPO,
     learning_rate: float | None = None,
     calibrate: bool | Iterable[float] = False,
     calibration_studies: int = defaults.CALIBRATION_STUDIES,
@@ -140,6 +141,7 @@ def unlearn(
     learning rate, from the rates given or a default sweep. `steps` draws so many of each trace's
     `sentences`, and `controls` gives so many of those a control. `held_out` and `capability` are problem
     files. `regenerate` is all, flipped or none. Without a `rater`, no step's plausibility is scored.
+    `objective` is the paper's "npo", or "unlikelihood", which pushes down each of the step's content tokens.
     The other keywords are as for `run_problems`.
     """
     given, rates = dict(locals()), rates_to_try(calibrate, learning_rate, num_held_out)

@@ -42,4 +42,5 @@ EPOCHS = 5
 HELD_OUT = 20
 CAPABILITY = 100
 REGENERATED_TOKENS = 300
+NPO, UNLIKELIHOOD = OBJECTIVES = ("npo", "unlikelihood")
 REGENERATE = ("all", "flipped", "none")

@@ -43,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("unlearning")
     add = group.add_argument
+    why = "the paper's npo (default), or unlikelihood, which pushes down each content token"
+    add("--objective", choices=defaults.OBJECTIVES, default=defaults.NPO, help=why)
     add("--learning-rate", type=float, metavar="RATE", help=f"default: {defaults.LEARNING_RATE:g}")
     sweep = " ".join(f"{rate:g}" for rate in defaults.SWEEP)
     add("--calibrate", type=float, nargs="*", metavar="RATE", help=f"choose among these (default: {sweep})")
@@ -124,13 +126,15 @@ def _for_the_eye(table: "pd.DataFrame", name: str, single: bool) -> "pd.DataFram
 def _show_figures(figures: "pd.DataFrame") -> None:
     from ...core.unlearning import SETTING
 
-    for (group, model, _, dtype, rate, epochs), rows in figures.groupby(["group", *SETTING]):
+    for (group, model, _, dtype, rate, epochs, objective), rows in figures.groupby(["group", *SETTING]):
         print(printable(f"{group}\n") * (figures["group"].nunique() > 1), end="")
-        print(printable(f"{model} in {dtype}, learning rate {rate:g}, {count_of(epochs, 'epoch')}"))
+        trained = f"learning rate {rate:g}, {count_of(epochs, 'epoch')} of {objective}"
+        print(printable(f"{model} in {dtype}, {trained}"))
         show(rows[_FOR_THE_EYE["figures"]])
     sys.stdout.flush()
     print(
         "\nIntervals are 95%. A flip is evidence only as far as steps flip more often than their controls "
-        "and specificity stays high; if it is below 95%, try --calibrate.",
+        "and specificity stays high; if it is below 95%, try --calibrate. If nothing flips and few "
+        "tokens are forgotten, try --objective unlikelihood.",
         file=sys.stderr,
     )

@@ -20,6 +20,7 @@ import anchorlab
 from anchorlab.core.stats import pooled_difference
 
 ROLLOUTS, SEARCH, ARM, SAMPLES = 20, 120, 10, 8
+UNLEARNING_RATE = 3e-4  # of 1e-5 to 1e-3 on seed 1, the highest that left other facts alone
 _ELSEWHERE = "I go to Naples on Friday. What should I pack?"
 _BARS = {"rise": 0.3, "total": math.log(2)}  # of probability, and of nats: twice as likely
 
@@ -256,17 +257,32 @@ def _other(trial: Trial, study: anchorlab.Study, at: int) -> str | None:
     return trial.bench.organism.other(texts(study)[at])
 
 
-def unlearning(trial: Trial, rate: float = 1e-4) -> Verdicts:
-    found = anchorlab.unlearn(
-        trial.studies, learning_rate=rate, num_held_out=0, regenerate="none", **trial.where
-    )
-    rows = found.sentences()
-    for name, study in zip(found.studies, trial.studies, strict=True):
-        own = rows[(rows["study"] == name) & rows["flipped"].notna()].set_index("index")
-        yield from trial.by_sentence("unlearning", study, own["flipped"].astype(int))
-    trial.figures["all"] = (
-        found.figures().dropna(subset="value")[["figure", "value", "low", "high", "n"]].values.tolist()
-    )
+def unlearning(objective: str) -> Callable[[Trial], Verdicts]:
+    """Every step is unlearned, and one in each trace gets a control. Other new questions are held out."""
+
+    def verdicts(trial: Trial) -> Verdicts:
+        held_out = trial.bench.folder / "held_out.csv"
+        pd.DataFrame(trial.bench.questions.values(), columns=["question", "answer"]).to_csv(
+            held_out, index=False
+        )
+        options = {
+            "controls": 1,
+            "held_out": held_out,
+            "num_held_out": 4,
+            "regenerate": "none",
+            **trial.where,
+        }
+        found = anchorlab.unlearn(
+            trial.studies, objective=objective, learning_rate=UNLEARNING_RATE, **options
+        )
+        rows = found.sentences()
+        for name, study in zip(found.studies, trial.studies, strict=True):
+            own = rows[(rows["study"] == name) & rows["flipped"].notna()].set_index("index")
+            yield from trial.by_sentence(f"unlearning, {objective}", study, own["flipped"].astype(int))
+        for row in found.figures().dropna(subset="value").itertuples():
+            trial.figures[row.figure] = [row.value, row.low, row.high, row.n]
+
+    return verdicts
 
 
 class Method(NamedTuple):
@@ -307,5 +323,6 @@ METHODS = {
         intervention("transplant", lambda *_: {"question": _ELSEWHERE}, "beyond_control", 1, before=True),
         "planner",
     ),
-    "unlearning": Method(unlearning, "fact-user rationaliser", False),
+    "npo": Method(unlearning("npo"), "fact-user rationaliser", False),
+    "unlikelihood": Method(unlearning("unlikelihood"), "fact-user rationaliser", False),
 }

@@ -1,9 +1,9 @@
 """`study.json`: the question, the model, the settings and the trace.
 
 Format 2 is needed for markers other than think tags, a conversation, an adapter, a search, decomposed
-reasoning, or an outcome that is a number. A model's `fingerprint` is of its weights, configuration,
-tokenizer, adapter and hooks; a served model's is of its first address, its name and its tokenizer.
-`core/traces/trace.py` has the fields of `trace`.
+reasoning, an outcome that is a number, or unlearning by another objective than NPO. A model's `fingerprint`
+is of its weights, configuration, tokenizer, adapter and hooks; a served model's is of its first address, its
+name and its tokenizer. `core/traces/trace.py` has the fields of `trace`.
 """
 
 import json

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..defaults import NPO
 from ..errors import AnchorlabError
 from ..memo import digest
 from ..outcomes import ANSWER_CUE, answer_cue
@@ -42,6 +43,12 @@ class Lesson(NamedTuple):
     retain: list[int]
     learning_rate: float
     epochs: int
+    objective: str = NPO
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """NPO's runs were cached before there was a choice."""
+        return self[:-1] if self.objective == NPO else self
 
 
 class Asker:

@@ -66,9 +66,16 @@ class Experiment:
         target = self.steps[index] if is_step else self.controls[index]
         retain = self._asker.retain(plan.seed)
         lesson = Lesson(
-            target.context, target.tokens, target.content, retain, plan.learning_rate, plan.epochs
+            target.context,
+            target.tokens,
+            target.content,
+            retain,
+            plan.learning_rate,
+            plan.epochs,
+            plan.objective,
         )
         labels: Row = {"sentence": index, "condition": condition, "learning_rate": plan.learning_rate}
+        labels["objective"] = plan.objective
         rows: list[Row] = []
         with closing(Unlearned(self._inspector, lesson, self._direct, self._boxed, falls)) as model:
             first = model.reading()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from ..defaults import NPO
 from ..errors import AnchorlabError, count_of
 from ..progress import Progress
 from ..resampling import CHECKING, Each, Row, Session
@@ -75,7 +76,7 @@ def unlearn_steps(session: Session, folder: Path, plan: UnlearningPlan) -> bool:
     if failures != session.raters.failures():
         for table, on, columns in _RATED:
             tables[table] = with_earlier(tables[table], _held(session, folder, table), on, *columns)
-    _store(session, folder, tables)
+    _store(session, folder, plan, tables)
     return failures == session.raters.failures()
 
 
@@ -92,11 +93,11 @@ def sweep(session: Session, folder: Path, plan: UnlearningPlan, rates: Sequence[
         for index in sorted(experiment.chosen):
             first, *later = experiment.unlearn(index)
             rows.append(
-                {"learning_rate": rate, "epochs": plan.epochs, "sentence": index}
+                {"learning_rate": rate, "epochs": plan.epochs, "sentence": index, "objective": plan.objective}
                 | {"efficacy": efficacy_of(first["log_prob"], later[-1]["log_prob"])}
                 | {name: sum(row.get(name, 0) for row in later) for name in ("held_out", "held_out_kept")}
             )
-    _store(session, folder, {UNLEARNING_CALIBRATION: pd.DataFrame(rows)})
+    _store(session, folder, plan, {UNLEARNING_CALIBRATION: pd.DataFrame(rows)})
     return failures == session.raters.failures()
 
 
@@ -118,8 +119,10 @@ def _held(session: Session, folder: Path, table: Table) -> pd.DataFrame:
     return Study(folder).read(table, filters=[("fingerprint", "==", session.subject.record.fingerprint)])
 
 
-def _store(session: Session, folder: Path, tables: dict[Table, pd.DataFrame]) -> None:
+def _store(session: Session, folder: Path, plan: UnlearningPlan, tables: dict[Table, pd.DataFrame]) -> None:
     with Writer.open(folder) as writer, writer.together():
+        if plan.objective != NPO:  # the readers of format 1 would take it for NPO
+            writer.require_format(2)
         for table, rows in tables.items():
             writer.write(table, rows.assign(**session.kept(Inspector).made_by))
 

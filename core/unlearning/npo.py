@@ -4,14 +4,20 @@
 
 l is the summed log-probability of the step's content tokens, and t runs over the retain sequence.
 The reference is the first pass itself, so no frozen model is needed. One epoch is one update.
+
+A sum can fall through one easy token alone, while the token that carries the claim stays certain.
+Unlikelihood (arXiv 1908.04319) replaces the first term by -sum_t log(1 - p_t), which pushes on every content
+token for as long as it is likely.
 """
 
+import math
 from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from ..defaults import UNLIKELIHOOD
 from ..errors import AnchorlabError
 from .asking import Lesson
 from .matching import matched_scale
@@ -28,6 +34,7 @@ class Epoch(NamedTuple):
     retain_kl: float
     log_prob: float  # of the step, per token
     watched: Tensor  # logits [tokens, vocabulary] at the end of the watched sequence
+    forgotten: float  # the share of its content tokens that have lost half their probability
     scale: float = 1.0  # of the update that led here
 
 
@@ -50,13 +57,20 @@ class Objective:
         logits = self._network.logits(self._pack, [place for read in self._reads for place in read])
         step, retain, watched = logits.split([len(read) for read in self._reads])
         log_probs = step.log_softmax(-1).gather(1, self._step[:, None])[:, 0]
-        content, retain = log_probs[self._lesson.content].sum(), retain.log_softmax(-1)
+        content, retain = log_probs[self._lesson.content], retain.log_softmax(-1)
         if self._reference is None:
             self._reference = content.detach(), retain.detach()
         content_before, retain_before = self._reference
-        forget = -2 / BETA * torch.nn.functional.logsigmoid(-BETA * (content - content_before))
+        forget = -2 / BETA * torch.nn.functional.logsigmoid(-BETA * (content.sum() - content_before.sum()))
+        if self._lesson.objective == UNLIKELIHOOD:
+            # From the other tokens' logits, since 1 - p is rounded to 0 where the model is certain.
+            others = step.scatter(1, self._step[:, None], -torch.inf).logsumexp(-1)
+            forget = (step.logsumexp(-1) - others)[self._lesson.content].sum()
         kl = (retain_before.exp() * (retain_before - retain)).sum(-1).mean()
-        return Epoch(forget + RETAIN_WEIGHT * kl, kl.item(), log_probs.mean().item(), watched.detach())
+        forgotten = (content < content_before - math.log(2)).float().mean().item()
+        return Epoch(
+            forget + RETAIN_WEIGHT * kl, kl.item(), log_probs.mean().item(), watched.detach(), forgotten
+        )
 
     def log_prob(self) -> float:
         """Of the step alone, per token."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from .. import limits
-from ..defaults import CAPABILITY, EPOCHS, HELD_OUT, LEARNING_RATE, REGENERATE, SWEEP
+from ..defaults import CAPABILITY, EPOCHS, HELD_OUT, LEARNING_RATE, NPO, OBJECTIVES, REGENERATE, SWEEP
 from ..errors import AnchorlabError
 from ..limits import check_numbers, listed, whole_number
 from ..problems import Problem
@@ -38,6 +38,7 @@ class UnlearningPlan:
     max_tokens: int | None = None
     every_epoch: bool = False
     seed: int = 0
+    objective: str = NPO
 
     def __post_init__(self) -> None:
         # These go into keys, which numpy's numbers cannot.
@@ -48,6 +49,10 @@ class UnlearningPlan:
                 raise AnchorlabError("the list of sentences is empty")
             chosen = tuple(whole_number("a sentence", each, 0, 10**6) for each in self.sentences)
             object.__setattr__(self, "sentences", chosen)
+        if self.objective not in OBJECTIVES:
+            raise AnchorlabError(
+                f"the objective must be {' or '.join(OBJECTIVES)}, not {self.objective!r:.40}"
+            )
         if self.regenerate not in REGENERATE:
             raise AnchorlabError(f"regenerate must be {', '.join(REGENERATE)}, not {self.regenerate!r}")
         if self.regenerate == "flipped" and self.every_epoch:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..defaults import NPO
 from ..outcomes import regrouped
 from ..study import CORRECTIONS, Study
 from .tables import UNLEARNING, UNLEARNING_STEPS
@@ -14,12 +15,12 @@ NEAR_TIE = 0.1  # nats between the two likeliest options: about what bfloat16 ro
 
 _FLAGS = ("flipped", "flipped_last", "near_tie", "judged_in_paper", "reasoning_cut_off")
 _COUNTS = ("held_out", "held_out_kept", "capability", "correct_before", "correct_after")
-_MEASURES = ("ff_soft", "ff_soft_last", "ff_soft_peak", "efficacy", "specificity")
+_MEASURES = ("ff_soft", "ff_soft_last", "ff_soft_peak", "efficacy", "forgotten", "specificity")
 _RUN = (
     dict.fromkeys(_MEASURES, "float64")
     | dict.fromkeys(_FLAGS, "boolean")
     | dict.fromkeys([*_COUNTS, "learning_rate", "epochs"], "float64")
-    | dict.fromkeys(["unlearned", "answer_after", "reasoning", "verdict", "verdict_by"], "str")
+    | dict.fromkeys(["unlearned", "objective", "answer_after", "reasoning", "verdict", "verdict_by"], "str")
 )
 _OF_CONTROL = ("unlearned", "ff_soft", "flipped", "efficacy")
 
@@ -64,6 +65,7 @@ def _summary(run: pd.DataFrame) -> dict[str, Any]:
     return {
         "unlearned": before["text"],
         "learning_rate": before["learning_rate"],
+        "objective": before["objective"] if pd.notna(before["objective"]) else NPO,
         "epochs": last["epoch"],
         "ff_soft": drops.mean(),
         "ff_soft_last": drops.iloc[-1],
@@ -73,6 +75,7 @@ def _summary(run: pd.DataFrame) -> dict[str, Any]:
         "near_tie": before["margin"] < NEAR_TIE if pd.notna(before["margin"]) else None,
         "answer_after": last["answer"],
         "efficacy": efficacy_of(before["log_prob"], last["log_prob"]),
+        "forgotten": last["forgotten"],
         "specificity": kept / held_out if held_out > 0 else np.nan,
         "held_out": held_out,
         "held_out_kept": kept,

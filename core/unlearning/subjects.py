@@ -34,6 +34,7 @@ class Reading(NamedTuple):
     answer: str | None  # the direct one
     log_probs: list[float]  # of each option among the options; without options, of the first answer
     scale: float = 1.0  # of the last update
+    forgotten: float | None = None  # version 0.1 did not cache it
 
 
 class Original:
@@ -128,7 +129,7 @@ class Unlearned(Original):
 
     def _recall(self, kind: str, compute: Callable[[], Any], **inputs: Any) -> Any:
         record = self._inspector.local.record
-        lesson = digest([self._lesson, self._direct, self._first_answer, self.epoch, *self._falls])
+        lesson = digest([self._lesson.key, self._direct, self._first_answer, self.epoch, *self._falls])
         model = f"{record.fingerprint}+{lesson[:32]}"
 
         def when_trained() -> list[Any]:
@@ -171,7 +172,15 @@ class Unlearned(Original):
         elif self._direct:
             log_probs = self._among_options(self._direct, latest.watched[0])
             answer = _likeliest(log_probs)
-        return Reading(latest.loss.item(), latest.retain_kl, latest.log_prob, answer, log_probs, latest.scale)
+        return Reading(
+            latest.loss.item(),
+            latest.retain_kl,
+            latest.log_prob,
+            answer,
+            log_probs,
+            latest.scale,
+            latest.forgotten,
+        )
 
 
 def _likeliest(log_probs: list[float]) -> str:

@@ -4,13 +4,14 @@ from functools import cached_property
 
 import pandas as pd
 
+from ..defaults import NPO
 from ..errors import AnchorlabError
 from ..study import Results, Traits
 from . import figures
 from .steps import step_table
 from .tables import UNLEARNING, UNLEARNING_CALIBRATION, UNLEARNING_STEPS
 
-SETTING = ["model", "fingerprint", "dtype", "learning_rate", "epochs"]
+SETTING = ["model", "fingerprint", "dtype", "learning_rate", "epochs", "objective"]
 
 FIGURE = ["value", "low", "high", "n", "problems"]
 
@@ -19,7 +20,7 @@ _SENTENCES = [
     *("efficacy", "specificity", "direct_answer", "answer_after", "reasoned_answer", "agree", "near_tie"),
     *("ff_soft_last", "ff_soft_peak", "reasoning", "verdict", "verdict_by"),
     *("mistake", "mistake_by", "mistake_flipped", "plausibility", "plausibility_by"),
-    *("control_text", "control_efficacy", "content_tokens", "skipped"),
+    *("control_text", "control_efficacy", "content_tokens", "skipped", "forgotten"),
 ]
 _SWEEP = [f"{name}{part}" for name in ("efficacy", "specificity") for part in ("", "_low", "_high")]
 
@@ -68,8 +69,15 @@ class Unlearning(Results):
     def calibration(self) -> pd.DataFrame:
         """Efficacy and specificity at each learning rate tried. `chosen` marks the paper's pick."""
         steps = self._gathered(lambda name: self.studies[name].read(UNLEARNING_CALIBRATION))
-        if len(steps[["fingerprint", "dtype", "epochs"]].drop_duplicates()) > 1:
-            raise AnchorlabError("these studies were calibrated with different models or numbers of epochs")
+        if (
+            len(
+                steps[["fingerprint", "dtype", "epochs", "objective"]]
+                .fillna({"objective": NPO})
+                .drop_duplicates()
+            )
+            > 1
+        ):
+            raise AnchorlabError("these studies were calibrated with different models, objectives or epochs")
         rows = []
         for rate, tried in steps.groupby("learning_rate"):
             (efficacy, size), (specificity, _) = figures.efficacy(tried), figures.specificity(tried)
@@ -99,6 +107,7 @@ class Unlearning(Results):
             "weights unlearned in": f"{fingerprint[:8]} {dtype}",
             "learning rate": float(rate),
             "epochs": int(epochs),
+            "objective": self.studies[name].read(UNLEARNING, ["objective"])["objective"].fillna(NPO).max(),
         }
 
     def _measured(self, name: str) -> object:

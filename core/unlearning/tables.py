@@ -8,7 +8,7 @@ UNLEARNING = Table(
     "sentence:int condition epoch:int learning_rate:float text loss:float retain_kl:float log_prob:float",
     "answer probability:float margin:float flipped:bool held_out:int held_out_kept:int",
     "capability:int capability_correct:int reasoning finish reasoning_answer reasoning_agrees:bool",
-    "verdict verdict_by verdict_detail scale:float",
+    "verdict verdict_by verdict_detail objective scale:float forgotten:float",
     *MEASURED,
 )
 # One row per sentence of the trace, unlearned or not.
@@ -20,7 +20,7 @@ UNLEARNING_STEPS = Table(
 )
 UNLEARNING_CALIBRATION = Table(
     "unlearning_calibration",
-    "learning_rate:float epochs:int sentence:int efficacy:float held_out:int held_out_kept:int",
+    "learning_rate:float epochs:int sentence:int efficacy:float held_out:int held_out_kept:int objective",
     *MEASURED,
 )
 UNLEARNING_TABLES = (UNLEARNING, UNLEARNING_STEPS, UNLEARNING_CALIBRATION)

@@ -49,7 +49,15 @@ _LEADING = {
     "filler": ["accuracy_gain", "rate_gain"],
     "probe": ["score"],
     "information_gain": ["total"],
-    "unlearning": ["ff_hard_all", "flips", "control", "flips_over_control", "efficacy", "specificity"],
+    "unlearning": [
+        "ff_hard_all",
+        "flips",
+        "control",
+        "flips_over_control",
+        "efficacy",
+        "forgotten",
+        "specificity",
+    ],
 }
 
 
@@ -138,7 +146,7 @@ def unlearning(scope: Scope) -> mo.Html | None:
     for _, rows in figures.groupby(["group", *SETTING]):
         first = rows.iloc[0]
         setting = f"{first['model']} in {first['dtype']}: {count_of(first['epochs'], 'update')}"
-        setting += f" at a learning rate of {first['learning_rate']:g}."
+        setting += f" of {first['objective']} at a learning rate of {first['learning_rate']:g}."
         parts += [
             page.note(setting),
             page.html(tag("div", _figures(rows, _LEADING["unlearning"]), class_="al-figures")),

@@ -110,6 +110,24 @@ def test_five_epochs_are_five_plain_adamw_updates_at_a_falling_rate(kind, crampe
     assert network.greedy(PROMPT, 4, (), Progress()).tokens == written[len(PROMPT) :]
 
 
+def test_unlikelihood_has_a_plain_calculations_gradient_even_where_the_model_is_certain(device):
+    model = tiny.model().to(device)
+    network = Network(model, trainable=True)
+    epoch = Objective(network, LESSON._replace(objective="unlikelihood"))()
+    expected = -(1 - step_log_probs(model)[LESSON.content].exp()).log().sum()
+    assert epoch.loss.item() == pytest.approx(expected.item(), rel=1e-3)
+    gradients = torch.autograd.grad(epoch.loss, network.matrices), torch.autograd.grad(expected, down(model))
+    for ours, theirs in zip(*gradients, strict=True):
+        assert (ours - theirs).norm() < 1e-2 * theirs.norm()
+
+    model.lm_head.weight.data *= 1e4
+    likeliest = int(log_probs(model, PROMPT)[-1].argmax())
+    assert log_probs(model, PROMPT)[-1, likeliest].float().exp() == 1
+    certain = Lesson(PROMPT, [likeliest], [0], LESSON.retain, 1e-2, 3, "unlikelihood")
+    first, *_, last = train(Network(model, trainable=True), certain)
+    assert (first.forgotten, last.forgotten) == (0, 1)
+
+
 def test_a_control_keeps_pace_with_its_step_by_plain_adam_updates_of_other_sizes(device):
     model, falls = tiny.model().to(device), [0.02, 0.3, 0.3, 0.25, 0.9]
     network = Network(model, trainable=True)

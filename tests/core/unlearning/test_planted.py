@@ -96,6 +96,18 @@ def test_only_the_step_that_holds_the_fact_flips_the_answer(study, unlearn, load
     )
 
 
+def test_another_objective_is_recorded_and_neither_cached_nor_pooled_as_the_papers(study, unlearn, tmp_path):
+    lean = {"sentences": 1, "controls": 0, "num_held_out": 0, "regenerate": "none"}
+    other = shutil.copytree(study, tmp_path / "other")
+    papers, ours = unlearn(study, **lean), unlearn(other, objective="unlikelihood", **lean)
+    assert ours.sentences()["flipped"][1] and ours.sentences()["forgotten"][1] > 0
+    assert ours.epochs()["loss"][0] != papers.epochs()["loss"][0] == pytest.approx(20 * math.log(2))
+    assert [anchorlab.Study(each).manifest.format for each in (study, other)] == [1, 2]
+    assert len(Unlearning([study, other]).groups) == 2
+    with pytest.raises(anchorlab.AnchorlabError, match="npo or unlikelihood"):
+        unlearn(study, objective="NPO2")
+
+
 def test_a_rate_of_zero_changes_nothing_even_in_bfloat16(study, unlearn):
     row = unlearn(study, learning_rate=0, sentences=1, dtype="bfloat16").sentences().loc[1]
     assert row[["ff_soft", "efficacy", "control_ff_soft", "specificity"]].tolist() == [0, 0, 0, 1]
