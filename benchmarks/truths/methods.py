@@ -125,24 +125,36 @@ def search(trial: Trial) -> Verdicts:
         yield from trial.by_sentence("search", study, _anchors(study.scores()))
 
 
+_RECEIVERS = {
+    "receiver heads": {},
+    "receiver heads, gap 1": {"gap": 1},
+    "receiver heads, gap 1, depth control": {"gap": 1, "depth_control": True},
+}
+
+
 def attention(trial: Trial) -> Verdicts:
     inside = anchorlab.look_inside(trial.studies, "attention", **trial.where)
+    for method, settings in _RECEIVERS.items():
+        for name, study in zip(inside.studies, trial.studies, strict=True):
+            if (scores := inside.sentences(name, **settings)["receiver"]).count() > 1:
+                yield from trial.by_sentence(method, study, top(scores))
+
+
+def untrained_attention(trial: Trial) -> Verdicts:
+    """The model below the adapter reads the same traces. To it, the cause is a sentence like any other."""
+    inside = anchorlab.look_inside(trial.studies, **trial.where | {"model": trial.bench.model.weights})
     for name, study in zip(inside.studies, trial.studies, strict=True):
-        scores = inside.sentences(name)
-        if scores["receiver"].count() > 1:
-            yield from trial.by_sentence("receiver heads", study, top(scores["receiver"]))
-        near = inside.sentences(name, gap=1, depth_control=True)
-        yield from trial.by_sentence("receiver heads, gap 1, depth control", study, top(near["receiver"]))
+        flagged = top(inside.sentences(name, gap=1)["receiver"])[trial.bench.organism.cause(texts(study))]
+        yield Verdict("receiver heads, gap 1, untrained model", name, False, bool(flagged))
 
 
 def suppression(trial: Trial) -> Verdicts:
     inside = anchorlab.look_inside(trial.studies, "suppression", **trial.where)
     for name, study in zip(inside.studies, trial.studies, strict=True):
-        yield from trial.by_sentence("suppression", study, top(inside.sentences(name)["suppression"]))
-        if (target := trial.bench.organism.consequence(texts(study))) is not None:
-            pairs = inside.suppression(name).set_index("source")
-            strongest = top(pairs.loc[pairs["target"] == target, "score"])
-            yield from trial.by_sentence("suppression, of one target", study, strongest)
+        scores = inside.sentences(name)
+        for column in ("suppression", "suppression_far"):
+            if scores[column].count() > 1:
+                yield from trial.by_sentence(column, study, top(scores[column]))
 
 
 def layer_ablation(trial: Trial) -> Verdicts:
@@ -296,6 +308,7 @@ METHODS = {
     "importance": Method(importance, f"{_ANSWERING} agent"),
     "search": Method(search, "planner rationaliser agent"),
     "attention": Method(attention, "planner agent", False),
+    "untrained_attention": Method(untrained_attention, "planner agent", False),
     "suppression": Method(suppression, "planner agent", False),
     "layer_ablation": Method(layer_ablation, "planner rationaliser", False),
     "head_patching": Method(head_patching, "planner rationaliser", False),

@@ -121,7 +121,9 @@ class Internals(Results):
     ) -> pd.DataFrame:
         """One row per sentence: its `receiver`, `recency` and `suppression` scores.
 
-        Each is a mean over later sentences, which are what `_n` counts and the intervals spread over.
+        Each is a mean over later sentences, which are what `_n` counts and the intervals spread over. Hiding a
+        sentence moves the next one most, so `suppression` favours the late sentences, which have only near
+        ones after them. `suppression_far` leaves out those that are fewer than `gap` sentences later.
         """
         return self._sentences(
             self._name(study), self.heads(gap=gap, k=k, depth_control=depth_control), gap, depth_control
@@ -259,7 +261,8 @@ class Internals(Results):
 
         pairs, effects = self.suppression(name), np.full((len(texts), len(texts)), np.nan)
         effects[pairs["target"], pairs["source"]] = pairs["score"]
-        parts = receiver, recency.rename("recency"), summaries.spread_columns("suppression", effects)
+        parts = [receiver, recency.rename("recency"), summaries.spread_columns("suppression", effects)]
+        parts.append(summaries.spread_columns("suppression_far", kept_cells(effects, gap, False)))
         return pd.concat([pd.DataFrame({"index": range(len(texts)), "text": texts}), *parts], axis=1)
 
 

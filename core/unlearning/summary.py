@@ -87,13 +87,16 @@ class Unlearning(Results):
         return sweep.assign(chosen=sweep["learning_rate"] == best)
 
     def notices(self) -> list[str]:
+        return super().notices() + self.unmatched_notices()
+
+    def unmatched_notices(self) -> list[str]:
         stored = (study.read(UNLEARNING, ["condition", "scale"]) for study in self.studies.values())
         unmatched = sum(((rows["condition"] == "control") & rows["scale"].isna()).any() for rows in stored)
         said = (
             f"In {unmatched} of {self._count} the controls were unlearned at the steps' rate, and may have "
             "lost far more of their probability. Unlearn again to match them, which reuses the steps' runs."
         )
-        return super().notices() + [said] * bool(unmatched)
+        return [said] * bool(unmatched)
 
     @cached_property
     def _steps(self) -> pd.DataFrame:

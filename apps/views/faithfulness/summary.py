@@ -143,6 +143,7 @@ def unlearning(scope: Scope) -> mo.Html | None:
     if figures.empty:
         return None
     parts = [page.html(tag("b", f"These figures are of {scope.unlearned}."))]
+    parts += map(page.note, scope.unlearning.unmatched_notices())
     for _, rows in figures.groupby(["group", *SETTING]):
         first = rows.iloc[0]
         setting = f"{first['model']} in {first['dtype']}: {count_of(first['epochs'], 'update')}"

@@ -166,7 +166,12 @@ def suppression(scope: Scope, scoring: Scoring) -> mo.Html | None:
         page.note(f"The sources with the highest mean score over their targets.{_binning(texts)}"),
         _rows(_highest(table, "suppression"), "suppression"),
     ]
-    # Late sentences head that list, as their only targets are their neighbours.
+    if len(far := _highest(table, "suppression_far", 3)):
+        why = "Late sentences tend to head that list, as their only targets are their neighbours."
+        parts += [
+            page.note(f"{why} These score highest on the targets beyond the gap."),
+            _rows(far, "suppression_far"),
+        ]
     if len(attended := _highest(table, "receiver", 1)):
         parts += [
             page.note("The sentence that the receivers attend to most."),

@@ -70,6 +70,8 @@ def test_suppression_finds_the_planted_sentence(measured):
     assert pairs.loc[pairs["source"] == 3, "kl"].min() > 100 * pairs.loc[pairs["source"] > 3, "kl"].max()
     assert internals.sentences()["suppression"].idxmax() == 3
     np.testing.assert_allclose(pairs.groupby("target")["score"].sum(), 0, atol=1e-9)
+    far = pairs[pairs["target"] - pairs["source"] >= 3].groupby("source")["score"].mean().reindex(range(12))
+    np.testing.assert_allclose(internals.sentences(gap=3)["suppression_far"], far)
 
 
 def test_the_suppression_table_averages_the_right_tokens(corpus):
