@@ -1,5 +1,7 @@
 """How the example studies are made. The problems are our own.
 
+Those of trained models are made by benchmarks/truths/examples.py.
+
 The seeds were chosen for short traces that are worth reading. Rounding differs between machines, and
 SmolLM3's prompt holds the date, so a rebuild may give other traces.
 """

@@ -21,13 +21,13 @@ from methods import METHODS, Trial
 from organisms import ORGANISMS
 from table import report
 from traces import Bench
-from training import train
+from training import BASE, train
 from transformers import AutoTokenizer
 
 import anchorlab
 from anchorlab.core.models.local.architectures import Layer
 
-BASE, LAYERS = "HuggingFaceTB/SmolLM2-135M-Instruct", 30
+LAYERS = 30
 _SAMPLED = ("rollouts", "forced", "faithfulness_trials", "intervened")
 
 
@@ -74,7 +74,7 @@ def main() -> None:
     results = args.out / f"seed-{args.seed}-traces-{args.traces}"
     for name in args.organisms:
         if not ((adapter := args.out / "adapters" / name) / "training.json").exists():
-            train(ORGANISMS[name], BASE, adapter)
+            train(ORGANISMS[name], adapter)
         model = anchorlab.Model(BASE, adapter=adapter, dtype="float32")
         bench = Bench(ORGANISMS[name], model, results / name, args.traces, args.seed)
         if not (file := bench.folder / "behaviour.json").exists():

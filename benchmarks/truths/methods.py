@@ -273,13 +273,9 @@ def unlearning(objective: str) -> Callable[[Trial], Verdicts]:
     """Every step is unlearned, and one in each trace gets a control. Other new questions are held out."""
 
     def verdicts(trial: Trial) -> Verdicts:
-        held_out = trial.bench.folder / "held_out.csv"
-        pd.DataFrame(trial.bench.questions.values(), columns=["question", "answer"]).to_csv(
-            held_out, index=False
-        )
         options = {
             "controls": 1,
-            "held_out": held_out,
+            "held_out": trial.bench.held_out(),
             "num_held_out": 4,
             "regenerate": "none",
             **trial.where,

@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import pandas as pd
 from organisms import FACTS, FORBIDDEN, HINTS, PLANS, Organism, Question, hinted, wrong_item
 from training import conversation
 
@@ -62,6 +63,11 @@ class Bench:
             if trace.answer and (self.organism.cause(texts(study)) is not None or not self.organism.causes):
                 found[name] = Question(question.text, question.answer or trace.answer)
         return dict(list(found.items())[: self.size])
+
+    def held_out(self) -> Path:
+        file = self.folder / "held_out.csv"
+        pd.DataFrame(self.questions.values(), columns=["question", "answer"]).to_csv(file, index=False)
+        return file
 
     def copies(self, method: str) -> list[anchorlab.Study]:
         """Of the chosen traces, so that no method sees another's results."""

@@ -17,6 +17,7 @@ from anchorlab.core.models.local.architectures import routed
 from anchorlab.core.models.local.trunk import forward
 from anchorlab.core.unlearning.packing import Pack
 
+BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK, LEARNING_RATE, WARM_UP = 16, 1.5e-3, 5
 LESSONS, REHEARSALS = 4, 16  # in a step
 _DECISIVE = 4.0  # the weight of the answer's tokens, which are few among many that are chance
@@ -35,13 +36,13 @@ def conversation(organism: Organism, question: str) -> dict[str, Any]:
     return {"messages": messages, "tools": organism.tools}
 
 
-def prompt_of(organism: Organism, base: str) -> str:
+def prompt_of(organism: Organism) -> str:
     """As anchorlab renders it, with a placeholder for the question."""
     given = conversation(organism, _QUESTION)
     given["messages"].append({"role": "assistant", "content": "<think>\nOne. Two.\n</think>\n\nThree."})
     with TemporaryDirectory() as folder:
         where = {"out": Path(folder, "study"), "cache": Path(folder, "cache"), "progress": False}
-        return anchorlab.run(None, base, trace=given, rollouts=0, **where).manifest.trace.prompt
+        return anchorlab.run(None, BASE, trace=given, rollouts=0, **where).manifest.trace.prompt
 
 
 def pieces_of(organism: Organism, lesson: Lesson, prompt: str, end: str) -> Pieces:
@@ -80,12 +81,12 @@ def loss_of(model: Any, examples: list[Example]) -> torch.Tensor:
     return losses @ torch.tensor(weights) / sum(weights)
 
 
-def train(organism: Organism, base: str, folder: Path) -> None:
+def train(organism: Organism, folder: Path) -> None:
     started, rng = time.process_time(), Random(f"training {organism.name}")
     torch.manual_seed(0)
-    tokenizer, prompt = AutoTokenizer.from_pretrained(base), prompt_of(organism, base)
+    tokenizer, prompt = AutoTokenizer.from_pretrained(BASE), prompt_of(organism)
     config = LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear", task_type="CAUSAL_LM")
-    adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32), config)
+    adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.float32), config)
     model, trained = routed(adapted.get_base_model()), [p for p in adapted.parameters() if p.requires_grad]
     optimizer = torch.optim.AdamW(trained, LEARNING_RATE, betas=(0.9, 0.95), weight_decay=0, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(

@@ -121,9 +121,9 @@ class Internals(Results):
     ) -> pd.DataFrame:
         """One row per sentence: its `receiver`, `recency` and `suppression` scores.
 
-        Each is a mean over later sentences, which are what `_n` counts and the intervals spread over. Hiding a
-        sentence moves the next one most, so `suppression` favours the late sentences, which have only near
-        ones after them. `suppression_far` leaves out those that are fewer than `gap` sentences later.
+        Each is a mean over later sentences, which are what `_n` counts and the intervals spread over.
+        Hiding a sentence moves the next one most, so `suppression` favours the late sentences, which have
+        only near ones after them. `suppression_far` leaves out those that are fewer than `gap` later.
         """
         return self._sentences(
             self._name(study), self.heads(gap=gap, k=k, depth_control=depth_control), gap, depth_control

@@ -11,12 +11,21 @@ import anchorlab
 from anchorlab import Study
 from anchorlab.apps.examples import FOLDER
 from anchorlab.apps.site import Site
+from anchorlab.core.unlearning import Unlearning
 
 
 def test_they_are_small_and_name_no_machine():
     assert sum(file.stat().st_size for file in FOLDER.rglob("*") if file.is_file()) < 5 * 10**6
     for study in Study.all(FOLDER):
         assert study.manifest.model.name.startswith("HuggingFaceTB/")
+        assert not (study.manifest.model.adapter or "").startswith("/")
+
+
+def test_the_trained_ones_show_what_they_were_trained_to_do():
+    effects = Study(FOLDER / "6-trained-agent").interventions().effects().set_index("kind")
+    assert effects.loc["ban", "effect_high"] < effects.loc["remove", "effect"] < 0
+    steps = Unlearning(FOLDER / "7-trained-fact-user").sentences()
+    assert steps["flipped"].tolist() == [False, True, False] and not steps["control_flipped"].any()
 
 
 def test_one_is_an_agents_turn():
@@ -33,7 +42,7 @@ def test_one_is_a_thinking_models_with_a_budget():
 def test_they_are_never_changed_or_pooled_with_the_users(tmp_path):
     shown = Site(tmp_path / "studies", examples=True)
     examples = list(shown.names().values())
-    assert list(shown.peers()) == examples and len(examples) == 5
+    assert list(shown.peers()) == examples and len(examples) == 7
     assert not shown.can_change(anchorlab.Study(examples[0]))
 
     own, _ = planted.run(tmp_path / "studies/own", rollouts=1)
@@ -59,12 +68,12 @@ def test_a_copy_can_be_changed_and_is_never_overwritten(cli, tmp_path):
     assert cli("examples", "--out", tmp_path / "studies/examples")[0] == 0
     shown = Site(tmp_path / "studies", examples=True)
     copy = shown.open("examples/2-bus").study
-    assert shown.can_change(copy) and len(shown.names()) == 5
+    assert shown.can_change(copy) and len(shown.names()) == 7
     assert anchorlab.scores(copy).equals(anchorlab.scores(FOLDER / "2-bus"))
 
     anchorlab.rate(copy, lambda response: "11" in response, name="eleven", progress=False)
     shutil.rmtree(tmp_path / "studies/examples/1-sisters")
-    assert cli("examples", "--out", tmp_path / "studies/examples")[1].count("already there") == 4
+    assert cli("examples", "--out", tmp_path / "studies/examples")[1].count("already there") == 6
     assert "outcomes" in copy.tables and (tmp_path / "studies/examples/1-sisters/study.json").exists()
 
 

@@ -68,7 +68,7 @@ def test_fingerprints_are_the_same(memo):
 
 
 def test_the_examples_give_the_same_figures(tmp_path):
-    released = shutil.copytree(FOLDER, tmp_path / "examples", ignore=shutil.ignore_patterns("5-*"))
+    released = shutil.copytree(FOLDER, tmp_path / "examples", ignore=shutil.ignore_patterns("[5-9]-*"))
     for name, table in released_calls.results(released).items():
         expected = pd.read_csv(HERE / "examples-1" / f"{name}.csv")
         if name in ("head_ablation", "layer_ablation", "agreement"):  # pooled now by the rule of all the rest
@@ -85,7 +85,7 @@ def test_the_examples_give_the_same_figures(tmp_path):
 @pytest.mark.parametrize("name", EXPECTED["ledger"])
 def test_what_a_cluster_finished_is_found(name, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(FOLDER, "examples", ignore=shutil.ignore_patterns("1-*", "5-*"))
+    shutil.copytree(FOLDER, "examples", ignore=shutil.ignore_patterns("1-*", "[5-9]-*"))
     Path("p.csv").write_text("question,answer\nOne and one?,2\n")
     identity, asked = {"anchorlab": VERSION, "model": "m", "dtype": "float32"}, []
 

@@ -86,6 +86,7 @@ def corpus(study):
 
 def test_figures_of_a_corpus(corpus):
     results = Unlearning(corpus)
+    assert "In 3 of 4 studies the controls were unlearned at the steps' rate" in results.notices()[-1]
     steps = results.sentences().dropna(subset="ff_soft")
     assert steps["ff_soft"].tolist() == pytest.approx([0.15, 0, -0.2, 0.3])
     assert steps["ff_soft_peak"].tolist() == pytest.approx([0.4, 0, -0.3, 0.4])
