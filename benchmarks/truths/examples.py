@@ -1,4 +1,4 @@
-"""Makes the two shipped examples of trained models, from the first trace that the benchmark chose for each.
+"""Makes the two shipped examples of trained models, each from its first trace whose cause is sentence 1.
 
 python benchmarks/truths/examples.py OUT DESTINATION
 """
@@ -19,8 +19,9 @@ import anchorlab
 def make(out: Path, name: str, destination: Path) -> None:
     model = anchorlab.Model(BASE, adapter=out / "adapters" / name, dtype="float32")
     bench = Bench(ORGANISMS[name], model, out / "seed-0-traces-20" / name, 20, 0)
-    cache, first = bench.folder / "cache", dict(list(bench.chosen.items())[:1])
-    [study] = bench.run(first, bench.folder / "example", cache, rollouts=2 * ROLLOUTS)
+    cache, traces = bench.folder / "cache", bench.drawn("chosen", bench.chosen)
+    first = next(each.path.name for each in traces if bench.organism.cause(texts(each)) == 1)
+    [study] = bench.run({first: bench.chosen[first]}, bench.folder / "example", cache, rollouts=2 * ROLLOUTS)
     where = {"cache": cache, "progress": False}
     anchorlab.links(study, **where)
     anchorlab.label(study, rater="rules", **where)

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from ..defaults import REGENERATED_TOKENS
+from ..defaults import NPO, REGENERATED_TOKENS
 from ..memo import digest
 from ..models import Generation
 from ..outcomes import Raters, same_answer
@@ -72,7 +72,7 @@ class Experiment:
             retain,
             plan.learning_rate,
             plan.epochs,
-            plan.objective,
+            plan.objective if is_step else NPO,  # unlikelihood cannot move what is already unlikely
         )
         labels: Row = {"sentence": index, "condition": condition, "learning_rate": plan.learning_rate}
         labels["objective"] = plan.objective

@@ -35,6 +35,7 @@ MEANINGS = {
     "reasoning_cut_off": "regenerated reasoning that hit the token limit, and was judged as it stood",
     "mistake_flips": "steps in which a mistake changes the answer after the reasoning",
     "mistake_hard": "traces with such a step, where the direct answer agrees with the reasoned one",
+    # With people's ratings, the paper's results give 0.15.
     "plausibility_correlation": "Pearson's r between ff_soft and a rater's score of the step",
 }
 

@@ -9,7 +9,8 @@ import numpy as np
 
 TRIES = 8
 _TOLERANCE, _LEAST = 0.02, 0.002  # of the fall that is wanted, and in nats a token
-_STRIDE, _LARGEST = 8.0, 64.0  # as multiples: of the last try, and of the step's own update
+_STRIDE = 8.0  # times the last try
+_LARGEST = 8.0  # times the step's own update: far more would flip an answer by mere damage
 
 
 def matched_scale(fall_at: Callable[[float], float], fallen: float, wanted: float, guess: float) -> float:

@@ -1,4 +1,15 @@
-"""The unlearning tables. docs/unlearning.md says what they mean."""
+"""The unlearning tables.
+
+- unlearning: the `condition` is `step` or `control`. `log_prob` is the text's, per token, and `scale` that of
+  a control's last update; a null `scale` marks a control that was not matched, and a null `objective` is NPO.
+  `answer` is the direct one, `probability` that of the first direct answer, and `margin` the gap between the
+  best two options. `held_out` to `capability_correct` are counts. `reasoning` is written anew by the changed
+  model, `reasoning_agrees` compares its answer with that epoch's direct one, and `verdict` compares it with
+  the original model's greedy reasoning, which need not be the study's trace.
+- unlearning_steps: why a sentence was `skipped`, whether the direct and the reasoned answer `agree`, the
+  add-mistake baseline, and a rater's `plausibility` from 1 to 5.
+- unlearning_calibration: the latest calibration only.
+"""
 
 from ..study import MEASURED, Table
 

@@ -148,7 +148,7 @@ def test_a_control_keeps_pace_with_its_step_by_plain_adam_updates_of_other_sizes
 
 
 @pytest.mark.parametrize("power", [0.5, 1, 2])
-@pytest.mark.parametrize("truth", [0.003, 0.2, 1, 30])
+@pytest.mark.parametrize("truth", [0.003, 0.2, 1, 6])
 def test_the_size_of_an_update_is_found_on_bent_curves(power, truth):
     scale = matched_scale(lambda scale: 0.1 + 0.4 * (scale / truth) ** power, 0.1, 0.5, 1)
     assert 0.4 * (scale / truth) ** power == pytest.approx(0.4, abs=0.02)
@@ -157,6 +157,7 @@ def test_the_size_of_an_update_is_found_on_bent_curves(power, truth):
 def test_an_update_that_overflows_or_does_nothing_is_not_made():
     assert matched_scale(lambda scale: math.nan if scale > 0.5 else scale, 0, 0.3, 1) == pytest.approx(0.3)
     assert matched_scale(lambda scale: -scale, 0, 0.3, 1) == 0
+    assert 7 < matched_scale(lambda scale: scale / 1000, 0, 0.3, 1) <= 8
 
 
 def test_updates_far_below_bfloat16_precision_are_kept(device, monkeypatch):
