@@ -36,7 +36,8 @@ def ablated():
     study = anchorlab.run("Is it 8?", "wired", out="ablated", answer=8, trace=trace, rollouts=0, **options)
     methods = ["attention", "suppression", "layer_ablation", "head_ablation", "head_patching"]
     anchorlab.look_inside(study, methods, gap=1, k=1, rollouts=2, **options)
-    anchorlab.unlearn(study, epochs=1, steps=1, num_held_out=1, **options)
+    # The release's controls were not matched to their steps, so only the steps may come from its cache.
+    anchorlab.unlearn(study, epochs=1, steps=1, controls=0, num_held_out=1, **options)
     return [study.table("head_ablation", ["condition", "text", "answer", "correct"])]
 
 

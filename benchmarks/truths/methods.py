@@ -270,11 +270,11 @@ def _other(trial: Trial, study: anchorlab.Study, at: int) -> str | None:
 
 
 def unlearning(objective: str) -> Callable[[Trial], Verdicts]:
-    """Every step is unlearned, and one in each trace gets a control. Other new questions are held out."""
+    """Of every step, with a control for one in each of the fact user's traces."""
 
     def verdicts(trial: Trial) -> Verdicts:
         options = {
-            "controls": 1,
+            "controls": int(bool(trial.bench.organism.causes)),
             "held_out": trial.bench.held_out(),
             "num_held_out": 4,
             "regenerate": "none",

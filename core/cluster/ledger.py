@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..defaults import NPO
 from ..errors import AnchorlabError
 from ..memo import Memo, memo_key
 from ..resampling import Job
@@ -70,6 +71,12 @@ class Ledger:
         usual: dict[str, Any] = dict.fromkeys(_SAMPLER)
         if name == "examine":
             arguments |= arguments.pop("plan")
+        if name in ("sweep", "unlearn_steps"):
+            plan = arguments["plan"]
+            if plan["objective"] == NPO:
+                del plan["objective"]
+            if name == "unlearn_steps" and plan["controls"] != 0:  # those of that release were not matched
+                plan["matched"] = True
         if name == "attempt":
             job, usual = arguments.pop("job"), usual | {"rater": None} | _plain(Job("?"))
             arguments |= {

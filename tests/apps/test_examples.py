@@ -55,7 +55,7 @@ def test_they_are_never_changed_or_pooled_with_the_users(tmp_path):
 def test_their_corpus_leads_with_the_excess_and_keeps_the_models_apart(cli):
     header, *rows = cli("corpus", FOLDER)[1].splitlines()
     assert header.split()[:4] == ["group", "score", "category", "excess"]
-    assert len({row.split()[0] for row in rows}) == 2
+    assert len({row.split()[0] for row in rows}) == 4
 
 
 def test_the_scores_say_how_many_rollouts_were_cut_off(cli):

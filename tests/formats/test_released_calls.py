@@ -101,4 +101,5 @@ def test_what_a_cluster_finished_is_found(name, cli, tmp_path, monkeypatch):
     monkeypatch.setattr("anchorlab.core.cluster.ledger.memo_key", anywhere)
     call = released_calls.spread("p.csv", "examples")[name]
     cli(*call.split()) if isinstance(call, str) else call()
-    assert all(key in keys for key, keys in zip(EXPECTED["ledger"][name], asked, strict=True))
+    found = {key in keys for key, keys in zip(EXPECTED["ledger"][name], asked, strict=True)}
+    assert found == {name != "unlearn"}  # its controls were wrong, and are unlearned again

@@ -129,11 +129,11 @@ def test_unlikelihood_has_a_plain_calculations_gradient_even_where_the_model_is_
 
 
 def test_a_control_keeps_pace_with_its_step_by_plain_adam_updates_of_other_sizes(device):
-    model, falls = tiny.model().to(device), [0.02, 0.3, 0.3, 0.25, 0.9]
+    model, falls = tiny.model().to(device), [0.02, 0.2, 0.2, 0.15, 0.25]
     network = Network(model, trainable=True)
     first, *later = train(network, LESSON, falls=falls)
     fallen = [first.log_prob - epoch.log_prob for epoch in later]
-    assert fallen == pytest.approx([0.02, 0.3, 0.3, 0.3, 0.9], rel=0.021, abs=0.002)  # it never goes back
+    assert fallen == pytest.approx([0.02, 0.2, 0.2, 0.2, 0.25], rel=0.021, abs=0.002)  # it never goes back
     assert [epoch.scale > 0 for epoch in later] == [True, True, False, False, True]
 
     plain = copy.deepcopy(model)
