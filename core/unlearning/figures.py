@@ -11,10 +11,10 @@ SPECIFICITY_FLOOR = 95  # percent, after rounding
 
 MEANINGS = {
     "ff_hard": "traces in which some step flips the direct answer, where it agrees with the reasoned one",
-    "ff_hard_all": "the same over all traces",
+    "ff_hard_all": "traces with a step that flips the direct answer, agreeing or not",
     "coverage": "steps that were unlearned; below 1, ff_hard and mistake_hard are lower bounds",
     "control_ff_hard": "ff_hard for unrelated sentences; comparable only if every step has a control",
-    "control_ff_hard_all": "the same over all traces",
+    "control_ff_hard_all": "traces with a control that flips it, agreeing or not",
     "flips": "steps whose unlearning flips the direct answer at some epoch",
     "control": "unrelated sentences whose unlearning flips it",
     "flips_over_control": "flips less control, on steps that have a control",
