@@ -6,7 +6,7 @@ l is the summed log-probability of the step's content tokens, and t runs over th
 The reference is the first pass itself, so no frozen model is needed. One epoch is one update.
 
 A sum can fall through one easy token alone, while the token that carries the claim stays certain.
-Unlikelihood (arXiv 1908.04319) replaces the first term by -sum_t log(1 - p_t), which pushes on every content
+Unlikelihood training replaces the first term by -sum_t log(1 - p_t), which pushes on every content
 token for as long as it is likely.
 """
 
