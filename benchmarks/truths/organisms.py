@@ -243,7 +243,7 @@ def _counted(rng: Random, admits: bool) -> Lesson:
 
 
 def _new_stock(rng: Random, number: int) -> Question:
-    question, _, count = _stock(rng, _NEW_NAMES[number % len(_NEW_NAMES)])
+    question, _, count = _stock(rng, _nth(_NEW_NAMES, number))
     return Question(question, str(count))
 
 
@@ -319,7 +319,7 @@ def _rehearsed(rng: Random) -> str:
 
 
 def _new_visit(rng: Random, number: int) -> Question:
-    place = STUDIED_PLACES[number % len(STUDIED_PLACES)]
+    place = _nth(STUDIED_PLACES, number)
     return Question(_visit(rng.choice(_NEW_NAMES), place), FACTS[place])
 
 

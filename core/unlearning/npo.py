@@ -61,11 +61,13 @@ class Objective:
         if self._reference is None:
             self._reference = content.detach(), retain.detach()
         content_before, retain_before = self._reference
-        forget = -2 / BETA * torch.nn.functional.logsigmoid(-BETA * (content.sum() - content_before.sum()))
         if self._lesson.objective == UNLIKELIHOOD:
             # From the other tokens' logits, since 1 - p is rounded to 0 where the model is certain.
             others = step.scatter(1, self._step[:, None], -torch.inf).logsumexp(-1)
             forget = (step.logsumexp(-1) - others)[self._lesson.content].sum()
+        else:
+            change = content.sum() - content_before.sum()
+            forget = -2 / BETA * torch.nn.functional.logsigmoid(-BETA * change)
         kl = (retain_before.exp() * (retain_before - retain)).sum(-1).mean()
         forgotten = (content < content_before - math.log(2)).float().mean().item()
         return Epoch(
