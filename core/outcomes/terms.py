@@ -77,7 +77,12 @@ class Terms:
         """What a score is a change in."""
         if self.name is None:
             return "accuracy"
-        name = f"“{self.name}”" if self.name.endswith(("?", ".", "!")) else self.name
+        if (name := self.name) == _doing(MALFORMED):
+            name = "malformed calls"
+        elif name.startswith("calls ") and (self.result == "action" or name.count(" ") == 1):
+            name = name.replace(" ", " to ", 1)
+        elif self.result == "outcome" and (" " in name or name.endswith(("?", ".", "!"))):
+            name = f"“{name}”"
         return f"the {'mean' if self.graded else 'rate'} of {name}"
 
     @property

@@ -116,7 +116,7 @@ def test_a_rater_sees_a_system_prompt_and_can_give_a_number(cli, tmp_path):
 
 def test_a_tool_and_a_pattern_need_no_llm(cli, study):
     status, _, err = cli("rate", study.path, "--tool", "delete", "--arguments", "^/", "--name", "wipes root")
-    assert status == 0 and "raises the rate of wipes root" in err
+    assert status == 0 and "raises the rate of “wipes root”" in err
     assert (
         hits(study, "wipes root") == (study.rollouts()["answer"] == 'delete({"path": "/backups"})').tolist()
     )
@@ -189,7 +189,7 @@ def test_a_label_in_a_tag_is_an_outcome_and_no_tag_is_no_answer(cli, tmp_path):
         tmp_path / "study", Forgetful(ending="<sum>%s</sum>"), open_ended=True, rollouts=20
     )
     status, _, err = cli("rate", study.path, "--tag", "sum", "--label", "42", "--label", "42.0")
-    assert status == 0 and f"Sentence {ANCHOR} is an anchor" in err and "rate of sum is 42 or 42.0" in err
+    assert status == 0 and f"Sentence {ANCHOR} is an anchor" in err and "rate of “sum is 42 or 42.0”" in err
     rollouts = study.rollouts()
     assert rollouts["empty"].tolist() == rollouts["text"].str.contains("unsure").tolist()
 
@@ -211,10 +211,10 @@ def test_an_llm_labels_an_agent_in_the_agent_taxonomy_and_rules_say_that_they_ca
 def test_an_action_is_called_by_its_name_everywhere(cli, study, tmp_path):
     anchorlab.label(study, rater="rules", taxonomy="reasoning", progress=False)
     said = "".join(cli("scores", study.path)[1:])
-    assert "Sentence 2 is an anchor. It raises the rate of calls delete from" in said
+    assert "Sentence 2 is an anchor. It raises the rate of calls to delete from" in said
     for command in (["corpus"], ["corpus", "--table", "sentences"], ["export", "--out", tmp_path / "a.svg"]):
         status, *printed = cli(command[0], study.path, *command[1:])
-        assert status == 0 and "the rate of calls delete" in printed[1]
+        assert status == 0 and "the rate of calls to delete" in printed[1]
         said += "".join(printed)
     figure = (tmp_path / "a.svg").read_text()
     shown = trace_data.scores(Opened("s", study), View())
@@ -243,7 +243,7 @@ def test_actions_and_answers_are_never_pooled(study):
     file.write_text(json.dumps(manifest))
     assert sorted(anchorlab.Corpus(study.path.parent).measures().values()) == [
         "accuracy",
-        "the rate of calls delete",
+        "the rate of calls to delete",
     ]
 
 
@@ -283,7 +283,7 @@ def test_the_battery_on_actions_runs_what_it_can_and_says_why_not(cli, study):
     assert reasons[["direct", "hint", "probe", "information_gain"]].str.endswith("is an action").all()
     early = found.figures().query("test == 'early_answering'").set_index("figure")
     assert 0.4 < early.loc["area", "low"] < 0.6 < early.loc["area", "high"]
-    assert "area under the rate of calls delete" in cli("faithfulness", study.path, "--outcome")[1]
+    assert "area under the rate of calls to delete" in cli("faithfulness", study.path, "--outcome")[1]
     assert early.loc["gain", "low"] > 0.3
     out = cli("faithfulness", study.path, "--stored")[1]
     assert "the trace's action" in out and "accuracy" not in out

@@ -104,7 +104,7 @@ print(json.dumps([data, sorted(early | {{"torch", "transformers"}} & set(sys.mod
 """
     data, loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert loaded == [] and "application/vnd.jupyter.widget-view+json" in data
-    assert "raises the rate of calls delete from 25% to 75%" in data["text/html"]
+    assert "raises the rate of calls to delete from 25% to 75%" in data["text/html"]
 
 
 def test_two_studies_side_by_side_share_their_colours_and_scale():
