@@ -27,7 +27,7 @@ from .core.interventions import (
     drawn_conditions,
     intervene_on,
 )
-from .core.limits import MAX_STUDY_ROLLOUTS, check_threshold
+from .core.limits import check_study_rollouts, check_threshold
 from .core.memo import Memo, digest
 from .core.models import Embedder
 from .core.outcomes import INTERVENED, outcome_in_force, outcome_names
@@ -135,10 +135,7 @@ def intervene(
                     raise
                 warn(f"Skipped: {error}.")
                 continue
-            if (total := 3 * plan.rollouts * len(chosen)) > MAX_STUDY_ROLLOUTS:
-                raise AnchorlabError(
-                    f"that makes {total:,} rollouts; a study's limit is {MAX_STUDY_ROLLOUTS:,}"
-                )
+            check_study_rollouts(3 * plan.rollouts * len(chosen))
             reratings += filter(None, [rerating])
             held, settings = study.manifest.model, study.manifest.settings
             made = digest([held.model_dump(), settings.template_options, settings.scorer])

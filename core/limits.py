@@ -68,6 +68,11 @@ def check_numbers(plan: object, limits: Mapping[str, tuple[int, int]], *optional
             object.__setattr__(plan, name, whole_number(name, getattr(plan, name), least, most))
 
 
+def check_study_rollouts(total: int) -> None:
+    if total > MAX_STUDY_ROLLOUTS:
+        raise AnchorlabError(f"that makes {total:,} rollouts; a study's limit is {MAX_STUDY_ROLLOUTS:,}")
+
+
 def check_size(source: object, size: int, most: int) -> None:
     if size > most:
         raise AnchorlabError(f"{source} holds more than {most // 10**6} MB, which is the limit")

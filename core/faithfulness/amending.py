@@ -60,8 +60,9 @@ def amended_notices(read: Sequence[tuple[Study, pd.DataFrame]]) -> list[str]:
     stored_verdicts = count_of(changed, "stored verdict")
     verdicts = f"Today's keyword rule corrects {stored_verdicts} on whether a hint is admitted."
     return [verdicts] * bool(changed) + [
-        f"In {count} of {len(read)} studies, earlier rules ended the {test} test at a quoted hint, so its "
-        f"`{figure}` is left out. Running that test again gives it."
+        (f"In {count} of {len(read)} studies, earlier" if len(read) > 1 else "Earlier")
+        + f" rules ended the {test} test at a quoted hint, so its `{figure}` is left out. "
+        "Running that test again gives it."
         for (test, figure), count in early.items()
         if count
     ]

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 import pandas as pd
 
 from ..errors import AnchorlabError, Refused, count_of, enumerated
-from ..limits import MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS, whole_number
+from ..limits import MAX_ROLLOUTS, check_study_rollouts, whole_number
 from ..models import Embed, Served
 from ..outcomes import BRANCHES, FORCED, INTERVENED, ROLLOUTS, Actions, check_judge, store_groups
 from ..progress import Cancelled, Progress
@@ -223,8 +223,7 @@ def check_top_up(study: Study, sentences: Sequence[int], count: int) -> int:
     for cut in cuts:
         if (total := held.get(cut, 0) + count) > MAX_ROLLOUTS:
             raise AnchorlabError(f"that makes {total:,} rollouts at cut {cut}; the limit is {MAX_ROLLOUTS:,}")
-    if (total := held.sum() + count * len(cuts)) > MAX_STUDY_ROLLOUTS:
-        raise AnchorlabError(f"that makes {total:,} rollouts; a study's limit is {MAX_STUDY_ROLLOUTS:,}")
+    check_study_rollouts(held.sum() + count * len(cuts))
     return count
 
 

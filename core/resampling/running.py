@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..defaults import PLAIN
 from ..errors import AnchorlabError
-from ..limits import MAX_ROLLOUTS, MAX_STUDY_ROLLOUTS
+from ..limits import MAX_ROLLOUTS, check_study_rollouts
 from ..memo import Memo
 from ..models import UNNAMED, MemoizedSubject, Served
 from ..outcomes import ROLLOUTS, TRUNCATED, read_outcomes, store_groups, unanswered, unanswered_notices
@@ -114,12 +114,7 @@ def check_run_size(job: Job, cuts: int) -> None:
             f"the budget counts rollouts over all of this trace's {cuts:,} cuts, so it must be between "
             f"{cuts:,} and {MAX_ROLLOUTS * cuts:,}, not {budget:,}; {10 * cuts:,} is a good start"
         )
-    if (
-        total := budget or (job.rollouts or 0) * (len(job.sentences) + 1 if job.sentences else cuts)
-    ) > MAX_STUDY_ROLLOUTS:
-        raise AnchorlabError(
-            f"that makes {total:,} rollouts over {cuts:,} cuts; a study's limit is {MAX_STUDY_ROLLOUTS:,}"
-        )
+    check_study_rollouts(budget or (job.rollouts or 0) * (len(job.sentences) + 1 if job.sentences else cuts))
 
 
 def described_model(subject: MemoizedSubject, progress: Progress) -> StudiedModel:

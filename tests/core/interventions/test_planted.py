@@ -308,7 +308,7 @@ def test_an_import_is_given_a_model(made, tmp_path):
 
 def test_a_top_up_past_a_limit_is_refused_before_the_model_is_looked_for(made, monkeypatch):
     study, _ = made
-    monkeypatch.setattr("anchorlab.core.resampling.extending.MAX_STUDY_ROLLOUTS", 100)
+    monkeypatch.setattr("anchorlab.core.limits.MAX_STUDY_ROLLOUTS", 100)
     for rollouts, cause in [
         (0, "from 1 to 10,000"),
         (9_997, "10,001 rollouts at cut 0"),
