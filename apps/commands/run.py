@@ -164,7 +164,7 @@ def _one(args: argparse.Namespace) -> int:
         print(json.dumps({"study": str(study.path), **asdict(spent), **_found(study.path, args)}))
     else:
         show_summary(study, _outcome(args))
-    return 0
+    return int(_ratings_failed(study.path, args))
 
 
 def _many(args: argparse.Namespace) -> int:
@@ -190,6 +190,15 @@ def _outcome(args: argparse.Namespace) -> str | None:
     return rating.name if rating else None
 
 
+def _ratings_failed(path: Path | str | None, args: argparse.Namespace) -> bool:
+    from ...core.outcomes import outcome_names, unrated
+    from ...core.study import Study
+
+    if not (path and args.outcome and (name := _outcome(args)) in outcome_names(study := Study(path))):
+        return False
+    return unrated(study, name) > 0
+
+
 def _found(path: Path | str | None, args: argparse.Namespace) -> dict[str, Any]:
     """What the search found, if this is one."""
     from ...core.outcomes import Terms
@@ -211,4 +220,4 @@ def _report(table: "pd.DataFrame", args: argparse.Namespace) -> int:
         if args.search:
             table["anchors"] = [[each["index"] for each in row.get("anchors", ())] or None for row in rows]
         show(table.dropna(axis=1, how="all"))
-    return int((table["status"] == "failed").any())
+    return int(any(row["status"] == "failed" or _ratings_failed(row["study"], args) for row in rows))

@@ -243,6 +243,18 @@ def test_a_rated_outcome_is_rated_as_the_search_goes(command, tmp_path):
     assert len(study.table("outcomes")) == len(study.table("rollouts"))
 
 
+def test_a_run_whose_ratings_failed_in_part_exits_with_1_until_they_are_made(command):
+    def verdict(request):
+        refused = failing and "Fool" in json.dumps(request.data)
+        return {"reason": "So.", "number": 7 if refused else 0.5}
+
+    with LoopbackRater(verdict) as server:
+        rated = ["--outcome", "How rude?", "--number", "--rater", server.name(), "--rollouts", 3]
+        for failing in (True, False):
+            status, _, err = command(*rated)
+            assert status == failing == ("the same command retries" in err), err
+
+
 def test_each_outcome_has_its_own_search(tmp_path):
     def run(**options):
         model = planted.PlantedModel(Curved())
