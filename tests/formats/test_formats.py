@@ -12,12 +12,17 @@ import pyarrow.parquet as pq
 import pytest
 
 import anchorlab
+from anchorlab.core.unlearning import Unlearning
 
 HERE = Path(__file__).parent
 
 
 @pytest.mark.parametrize(
-    ("version", "count"), [("1", 17), ("2-actions", 4), ("2-episodes", 5), ("2-turns", 3), ("2-search", 3)]
+    ("version", "count"),
+    [
+        *[("1", 17), ("2-actions", 4), ("2-episodes", 5), ("2-turns", 3), ("2-search", 3)],
+        *[("2-factored", 5), ("2-unlikelihood", 5)],
+    ],
 )
 def test_a_released_format_opens_whole(version, count):
     study, files = anchorlab.Study(HERE / version), sorted((HERE / version).glob("*.parquet"))
@@ -60,6 +65,15 @@ def test_format_2_keeps_its_conversation_and_the_calls_of_its_rollouts(version, 
 def test_format_2_keeps_a_searchs_verdict():
     candidates = anchorlab.Study(HERE / "2-search").candidates()
     assert candidates[["index", "confirmed"]].to_numpy().tolist() == [[planted.ANCHOR, True], [0, False]]
+
+
+def test_format_2_keeps_the_way_of_reasoning_an_intervention_and_the_objective():
+    study = anchorlab.Study(HERE / "2-factored")
+    assert study.manifest.settings.reasoning == "factored"
+    assert study.interventions().summary()[["baseline", "intervened"]].to_numpy().tolist() == [[1, 0]]
+    unlearned = Unlearning([HERE / "2-unlikelihood"])
+    assert set(unlearned.epochs()["objective"]) == {"unlikelihood"}
+    assert unlearned.sentences()["flipped"].dropna().tolist() == [False, True, False]
 
 
 def test_a_released_cache_answers_the_run_that_filled_it(tmp_path):
