@@ -50,7 +50,7 @@ def by_sentence(opened: Opened, outcome: str | None) -> dict[int, str]:
 
 
 def _card(row: dict[Any, Any], own: pd.DataFrame, rollouts: pd.DataFrame, terms: Terms) -> Html:
-    name = doing(row["kind"], row["what"], "the start" if row["sentence"] < 0 else "this sentence")
+    name = doing(row, "the start" if row["sentence"] < 0 else "this sentence")
     said = finding(row | {"sentences": 1, "studies": 1}, own, terms)
     if row["cut_off"] > 0 or row["empty"] > 0:
         lost = f"{written_rate(row['cut_off'])} were cut off and {written_rate(row['empty'])} empty"

@@ -81,10 +81,11 @@ def _take(
     study = opened.study
     shared: dict[str, Any] = model_keywords(typed) | {"progress": progress}
     counted: dict[str, Any] = shared | {"outcome": outcome}
+    redrawn = partial(intervene, study, step.sentence, rollouts=count, threshold=step.threshold, **counted)
     searched = partial(_search, opened, count)
     work: dict[str, Callable[[], object]] = {
-        "remove": lambda: intervene(study, step.sentence, remove=True, rollouts=count, **counted),
-        "ban": lambda: intervene(study, step.sentence, ban=True, rollouts=count, **counted),
+        "remove": lambda: redrawn(remove=True),
+        "ban": lambda: redrawn(ban=True),
         "top up": lambda: top_up(study, step.sentence or 0, rollouts=count, **counted),
         "resample": lambda: top_up(study, rollouts=count, **counted),
         "search": lambda: extend(study, searched, counted),

@@ -25,7 +25,7 @@ def arms(found: Interventions) -> alt.LayerChart | None:
     for number, (row, own) in enumerate(found.by_summary(), 1):
         last, measure = own["sentence"].max(), found.terms(own["study"].iloc[0]).measure
         where = "the start" if last < 0 else f"sentence {last}" if row["sentences"] == 1 else row["chosen"]
-        name = f"{number}. {doing(row['kind'], shorten(row['what'], 40, placeholder='…'), where)}"
+        name = f"{number}. {doing(row | {'what': shorten(row['what'], 40, placeholder='…')}, where)}"
         rows += _arm_rows(row, name=name)
     if not rows:
         return None
@@ -49,7 +49,7 @@ def arms_along(found: Interventions) -> alt.FacetChart | None:
         for arm in _arm_rows(
             row,
             sentence=row["sentence"],
-            name=f"{row['study']}: {doing(row['kind'], row['what'], 'each sentence')}",
+            name=f"{row['study']}: {doing(row, 'each sentence')}",
         )
     ]
     if not rows:

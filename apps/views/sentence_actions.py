@@ -10,7 +10,8 @@ import pandas as pd
 
 from ..._intervening import alternatives, intervene
 from ..._topping_up import top_up
-from ...core.defaults import ROLLOUTS
+from ...core.defaults import ROLLOUTS, THRESHOLD
+from ...core.interventions import REDRAWING, rarity
 from ...core.limits import MAX_ROLLOUTS
 from ...core.progress import Progress
 from ...core.stats import written_rate
@@ -49,19 +50,21 @@ def controls_for(place: Place, opened: Opened, sentence: int, panel: JobPanel) -
 
     def drawing(draw: Callable[..., object], way: str | None, progress: Progress, **typed: Any) -> None:
         chosen = {way: typed[edit] if way in ("replace", "prefer") else True} if way else {}
+        chosen |= {"threshold": typed["threshold"]} if way in REDRAWING else {}
         outcome, model = chosen_outcome(place, opened), model_keywords(typed)
         draw(
             study, sentence, rollouts=typed["rollouts"], outcome=outcome, progress=progress, **chosen, **model
         )
 
-    def grouping(progress: Progress) -> None:
+    def grouping(progress: Progress, threshold: float, **_: Any) -> None:
         now, outcome = site.current().open(opened.name), chosen_outcome(place, opened)
-        found = alternatives(study, sentence, outcome=outcome, progress=progress)
+        found = alternatives(study, sentence, threshold=threshold, outcome=outcome, progress=progress)
         _meanings.setdefault(now, {})[sentence, outcome] = found
 
     controls.text(edit, default=opened.texts[sentence], rows=2)
     model_fields(controls, study)
     controls.number("rollouts", "Rollouts", ROLLOUTS, 1, MAX_ROLLOUTS)
+    controls.number("threshold", "Threshold", THRESHOLD, 0, 1)
     ways: list[tuple[str, Callable[..., object], str | None]] = [
         ("Top up this sentence", top_up, None),
         ("Remove this sentence", intervene, "remove"),
@@ -72,7 +75,7 @@ def controls_for(place: Place, opened: Opened, sentence: int, panel: JobPanel) -
     for title, draw, way in ways:
         controls.elements[title] = button(panel, title, partial(drawing, draw, way), study, controls)
     if "rollouts" in study.tables:
-        controls.elements["group"] = button(panel, "Group its alternatives", grouping, study)
+        controls.elements["group"] = button(panel, "Group its alternatives", grouping, study, controls)
     return controls
 
 
@@ -86,6 +89,7 @@ def section(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None
     advice = (
         "Remove has the model say something else in its place, and Ban does so whenever the thought comes "
         "back. Branch puts your edit there, and Prefer waits for the model to say the like of it. "
+        "Two sentences count as the same if their similarity reaches the threshold. "
         f"These and Top up run {model}."
     )
     edit, *others = controls.elements
@@ -103,6 +107,7 @@ def quote(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None:
         f"Top up draws {quotes.drawing(study, more, each)}. An intervention draws up to "
         f"{quotes.drawing(study, edited, each)}: for itself, its control and the sentence as it is. "
         "Sentences that it rejects come on top.",
+        *([str(rare)] if (rare := rarity(study, sentence, controls["threshold"])) else []),
         *quotes.loading(study, controls.value.get("model")),
     )
 

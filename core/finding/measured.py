@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import enumerated
 from ..importance import sides
-from ..interventions import INTERVENTIONS, Interventions, finding as intervention_finding
+from ..interventions import INTERVENTIONS, Interventions, finding as intervention_finding, rarity
 from ..outcomes import NO_ANSWER, Evidence, Terms, search_rounds
 from ..resampling import Findings
 from ..stats import written, written_rate
@@ -56,10 +56,15 @@ class Measured:
         verdict += f", though that {DOUBTFUL}" * bool(self.table["doubtful"][every].any())
         who = f"The strongest, {unit} {at}," if others else "It"
         details, tried = self._evidence_for(at), set[str]()
+        rare = rarity(self.study, at, self.threshold)
+        threshold = (rare and rare.better) or self.threshold
         if INTERVENTIONS in self.study:
             stored = Interventions(self.study, self.evidence.outcome).by_summary()
             own = [(row, rows) for row, rows in stored if rows["sentence"].tolist() == [at]]
-            tried = {row["kind"] for row, _ in own}
+            # One that could not be met is worth repeating at a threshold that lets more through.
+            tried = {
+                row["kind"] for row, _ in own if pd.notna(row["effect"]) or row["threshold"] >= threshold
+            }
             details += [
                 " ".join(intervention_finding(row, rows, self.terms)[: 1 + pd.notna(row["control"])])
                 for row, rows in own[-2:]
@@ -69,7 +74,7 @@ class Measured:
         ]
         details += [" ".join(named)] * bool(named)
         change, quote = f"{who} {self._changes(at)}.", self.study.manifest.trace.texts[at]
-        return Finding(f"{verdict}.", self.steps.test(at, tried), change, at, quote, details)
+        return Finding(f"{verdict}.", self.steps.test(at, tried, threshold), change, at, quote, details)
 
     def _searched(self) -> Finding:
         assert self.search is not None

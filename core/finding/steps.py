@@ -1,8 +1,9 @@
 """The one thing to do next with a study. The app makes it a button, and a command prints how to type it."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..defaults import THRESHOLD
 from ..study import Manifest
 
 
@@ -18,6 +19,7 @@ class Step:
     advice: str
     arguments: tuple[str, ...] = ()
     sentence: int | None = None
+    threshold: float = THRESHOLD  # of a removal or a ban
 
     def command(self, study: str = "STUDY") -> str | None:
         words = [study if word == "STUDY" else word for word in self.arguments]
@@ -31,7 +33,7 @@ class Steps:
     manifest: Manifest
     outcome: str | None
 
-    def test(self, sentence: int, tried: set[str]) -> Step:
+    def test(self, sentence: int, tried: set[str], threshold: float) -> Step:
         """Of an anchor. `tried` are the kinds of intervention that have been made on it."""
         if self.manifest.settings.chat:
             advice = (
@@ -47,7 +49,9 @@ class Steps:
             ),
         ]:
             if kind not in tried:
-                return self._drawing(kind, f"{advice}.", "intervene", sentence, f"--{kind}")
+                flags = [f"--{kind}", *["--threshold", f"{threshold:g}"] * (threshold != THRESHOLD)]
+                step = self._drawing(kind, f"{advice}.", "intervene", sentence, *flags)
+                return replace(step, threshold=threshold)
         return Step("repeat", "Study more traces of this kind, to see whether it holds beyond this one.")
 
     def top_up(self, sentence: int) -> Step:

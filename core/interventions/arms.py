@@ -16,12 +16,13 @@ from functools import cached_property, partial
 from math import hypot
 from typing import Any, NamedTuple
 
+from ..defaults import PLAIN
 from ..errors import Unavailable
 from ..models import INTACT, Alteration, Query, reader_of
 from ..outcomes import marked_answer
 from ..resampling import Condition, Prefixes, Rejection, Session
 from ..study import Manifest
-from .neutral import neutral
+from .neutral import neutral, neutral_line
 from .plan import Plan
 from .tables import BASELINE, CONTROL, START, TREATED
 from .thoughts import Thought, quiet_embedder, similar_to, thought_of, unrelated
@@ -77,7 +78,8 @@ class Design:
 
     def _edits(self, cut: int, spaced: Callable[[str], str]) -> Iterator[Arm]:
         text = self.plan.text or ""
-        for role, each in ((TREATED, text), (CONTROL, neutral(len(text)))):
+        control = neutral(len(text)) if self.manifest.settings.reasoning == PLAIN else neutral_line(text)
+        for role, each in ((TREATED, text), (CONTROL, control)):
             edit = spaced(each)
             # This refuses one that leaves no room in the context, whose rollouts would all count as failures.
             self.subject.encode(self._prefixes.prompt, self._prefixes.prefix(cut) + edit)

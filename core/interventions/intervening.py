@@ -13,8 +13,9 @@ from ..outcomes import INTERVENED, ROLLOUTS, TRANSPLANTS, Actions, grouped
 from ..resampling import Decomposition, Draw, Drawer, Session, check_splitter, check_subject, sampling_of
 from ..study import Study, Writer
 from .arms import Arm, Design
-from .plan import Plan
+from .plan import REDRAWING, Plan
 from .tables import ARMS, BASELINE, INTERVENTIONS, TREATED
+from .thresholds import rarity
 
 _PLACE = ["condition", "cut", "index"]
 _ROW = ["intervention", "chosen", "sentence", "arm"]
@@ -24,7 +25,7 @@ def check_study(session: Session, folder: Path, plan: Plan, roles: Collection[st
     study = Study(folder)
     if plan.kind in ("hide", "steer"):
         session.subject.weighted()
-    if plan.kind in ("remove", "ban", "prefer"):
+    if plan.kind in REDRAWING:
         check_splitter(study, plan.splitter)
     if not plan.stand_in and (plan.model is None or TREATED not in roles):
         check_subject(study, session.subject)
@@ -45,6 +46,9 @@ def intervene_on(
     check_study(session, folder, plan, roles)
     with Writer.open(folder) as writer:
         study = Study(folder)
+        if plan.by_similarity and plan.text is None:
+            for rare in filter(None, (rarity(study, each, plan.threshold) for each in sentences)):
+                session.progress.tell(str(rare))
         design = Design(study.manifest, plan, session)
         arms = [(each, design.baseline(each)) for each in sentences if BASELINE in roles]
         arms += [(each, arm) for each in sentences if TREATED in roles for arm in design.treated(each)]
@@ -72,7 +76,12 @@ def intervene_on(
                 for each in sentences
             ]
         new = pd.DataFrame(rows).assign(
-            intervention=plan.id, kind=plan.kind, what=plan.what, chosen=chosen, tries=plan.tries
+            intervention=plan.id,
+            kind=plan.kind,
+            what=plan.what,
+            chosen=chosen,
+            tries=plan.tries,
+            threshold=plan.threshold if plan.by_similarity else None,
         )
         hosts = {name: arm.host for (_, arm), name in zip(arms, names, strict=True) if arm.host}
         _store(

@@ -1,5 +1,7 @@
 """Text that takes up room in a reasoning, and says nothing about any problem."""
 
+from ..problems import labelled, sub_question
+
 _SENTENCES = (
     "Okay.",
     "All right.",
@@ -16,6 +18,12 @@ _SENTENCES = (
     "There is more to come after this point, and I am going to continue with it from here on.",
     "At this point I will just go on with what is in front of me, in the same way that I have until now.",
 )
+
+
+def neutral_line(line: str) -> str:
+    """For decomposed reasoning, which would end at a line that lost its label or its question."""
+    label, rest = labelled(line)
+    return label + ("What comes next?" if label and sub_question(line) else neutral(len(rest)))
 
 
 def neutral(length: int) -> str:

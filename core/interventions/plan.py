@@ -14,6 +14,7 @@ from .steering import Steering
 
 _LIMITS = {"rollouts": (1, MAX_ROLLOUTS), "tries": (1, 10_000), "max_tokens": (1, MAX_TOKENS)}
 _LIMITS |= {"seed": (0, MAX_SEED)}
+REDRAWING = ("remove", "ban", "prefer")
 _OFF_POLICY = ("replace", "insert")
 
 
@@ -60,6 +61,11 @@ class Plan:
         return digest([self.kind, thought, self.threshold, where, self.max_tokens, self.seed])[:12]
 
     @property
+    def by_similarity(self) -> bool:
+        """Whether `threshold` decides which sentences have its thought."""
+        return self.kind in REDRAWING and not (self.words or self.function or (self.text and self.rater))
+
+    @property
     def what(self) -> str:
         """What was done, in the same words for every study."""
         if self.kind == "transplant":
@@ -84,6 +90,10 @@ class MeaningPlan(Plan):
     @property
     def id(self) -> str:
         return digest([super().id, self.meaning.id])[:12]
+
+    @property
+    def by_similarity(self) -> bool:
+        return False  # the meaning has a threshold of its own
 
     @property
     def what(self) -> str:

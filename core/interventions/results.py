@@ -16,7 +16,8 @@ from .wording import finding, notes
 
 _NAMES = ["intervention", "kind", "what", "chosen"]
 _FIGURES = [*flattened(dict.fromkeys(ESTIMATES, Estimate())), *DETAILS]
-_ABOUT = ["about", "control_about", "baseline_about", "tries", "unrated"]
+_SETTINGS = ["tries", "threshold"]
+_ABOUT = ["about", "control_about", "baseline_about", *_SETTINGS, "unrated"]
 
 
 class Interventions(Results):
@@ -51,7 +52,7 @@ class Interventions(Results):
                 dict(zip(_NAMES, names, strict=True)) | _extent(own) | pooled(own)
                 for names, own in map(_pooled_rows, rows.groupby(_NAMES, sort=False))
             ]
-            return pd.DataFrame(found, columns=[*_NAMES, "studies", "sentences", *_FIGURES])
+            return pd.DataFrame(found, columns=[*_NAMES, "studies", "sentences", *_FIGURES, "threshold"])
 
         return self._per_group(self._effects, pool)
 
@@ -141,7 +142,7 @@ class Interventions(Results):
                 for role, row in roles.iterrows()
             }
             unrated = sum(int((rows["met"] & rows["hit"].isna()).sum()) for rows in drawn.values())
-            about = [*roles["about"][[TREATED, CONTROL, BASELINE]], roles["tries"][TREATED], unrated]
+            about = [*roles["about"][[TREATED, CONTROL, BASELINE]], *roles.loc[TREATED, _SETTINGS], unrated]
             found.append(
                 dict(zip([*_NAMES, "sentence", *_ABOUT], [*names, sentence, *about], strict=True))
                 | at_sentence(str(names[1]), roles, drawn)
@@ -155,5 +156,5 @@ def _pooled_rows(group: tuple[Any, pd.DataFrame]) -> tuple[Any, pd.DataFrame]:
     return names, rows.sort_values("sentence").groupby("study").tail(1) if names[1] == "transplant" else rows
 
 
-def _extent(rows: pd.DataFrame) -> dict[str, int]:
-    return {"studies": rows["study"].nunique(), "sentences": len(rows)}
+def _extent(rows: pd.DataFrame) -> dict[str, Any]:
+    return {"studies": rows["study"].nunique(), "sentences": len(rows), "threshold": rows["threshold"].max()}

@@ -2,7 +2,7 @@
 
 `chosen` says how its sentences were picked, and `kind` and `what` what was done to them. `surprise` is the
 negative log-probability of an arm's text in nats a token, or null on a server that gives no
-log-probabilities.
+log-probabilities. `threshold` is null unless it decided which sentences were drawn again.
 """
 
 from ..outcomes import INTERVENED, TRANSPLANTS
@@ -15,5 +15,6 @@ START = -1  # the "sentence" before the first
 INTERVENTIONS = Table(
     "interventions",
     "intervention kind what chosen sentence:int arm condition cut:int about model tries:int surprise:float",
+    "threshold:float",
 )
 INTERVENTION_TABLES = (INTERVENTIONS, INTERVENED, TRANSPLANTS)

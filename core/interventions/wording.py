@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..defaults import THRESHOLD
 from ..errors import count_of, enumerated
 from ..outcomes import Terms
 from ..stats import written, written_rate
@@ -24,10 +25,13 @@ _DOING = {
 }
 
 
-def doing(kind: str, what: str, where: str) -> str:
+def doing(row: Mapping[Any, Any], where: str) -> str:
+    kind, what, threshold = row["kind"], row["what"], row["threshold"]
     if kind == "ban" and not what.startswith("sentences "):
         what = "its thought" if what == "the sentence" else f"“{what}”"
-    return _DOING[kind].format(what=" ".join(what.split()), where=where)
+    unusual = pd.notna(threshold) and threshold != THRESHOLD
+    said = _DOING[kind].format(what=" ".join(what.split()), where=where)
+    return f"{said} (threshold {threshold:g})" if unusual else said
 
 
 def finding(row: Mapping[str, Any], own: pd.DataFrame, terms: Terms) -> list[str]:
@@ -37,7 +41,7 @@ def finding(row: Mapping[str, Any], own: pd.DataFrame, terms: Terms) -> list[str
     if row["studies"] > 1:
         where = "the last sentence" if row["kind"] == "transplant" and where.startswith("up to") else where
         where += f" in {row['studies']} studies"
-    done, lines = doing(row["kind"], row["what"], where), []
+    done, lines = doing(row, where), []
     if pd.isna(row["effect"]):
         lines.append(f"{done} has no measured effect.")
     else:

@@ -55,10 +55,12 @@ def test_a_sentences_buttons_intervene_on_it_and_group_its_alternatives(tmp_path
     elements = sentence_actions.controls_for(Place(), site.current().open("one"), 2, panel).elements
     elements["rollouts"]._update("3")
     elements["edit of 2"]._update(planted.OTHERS[0])
+    elements["threshold"]._update("0.9")
     for name in ("Remove this sentence", "Ban its thought", "Prefer the edit's meaning", "group"):
         elements[name]._update(1)
     effects = study.interventions().effects()
     assert effects["kind"].tolist() == ["remove", "ban", "prefer"] and set(effects["sentence"]) == {2}
+    assert effects["threshold"].tolist() == [0.9] * 3
     shown = sentence_actions.meanings(site.current().open("one"), 2, None).text
     for text, count in study.table("rollouts", cut=2)["replacement"].value_counts().items():
         assert re.search(f"{text}.*?</td><td>(\\d+)", shown)[1] == str(count)

@@ -110,12 +110,22 @@ def test_topping_up_repeating_and_intervening_keep_the_way(run, cli):
     rollouts = anchorlab.top_up(study.path, 1, rollouts=2, **run.quiet).table("rollouts")
     assert len(rollouts) == 34 and views(rollouts["text"]) == {"unseen"}
     anchorlab.intervene(study, 0, ban_words="Aye", control=False, rollouts=6, **run.quiet)
-    anchorlab.intervene(study, 0, replace="Q1: What is 1 plus 1?", rollouts=2, **run.quiet)
+    anchorlab.intervene(study, 0, replace="Q1: What is 1 plus 1?", control=False, rollouts=2, **run.quiet)
     anchorlab.intervene(study, "start", insert="Take care.", rollouts=2, **run.quiet)
     drawn = study.table("intervened")
     assert (
         views(drawn["text"]) == {"unseen"} and set(drawn["answer"]) == {"9", "4"} and drawn["redraws"].sum()
     )
+
+
+@pytest.mark.parametrize(
+    ("sentence", "text", "begins"),
+    [(0, "Q1: What is 1 plus 1?", "Q1: What comes next?\nA1: "), (1, "A1: It is 8.", "A1: All right.\n")],
+)
+def test_the_control_of_an_edit_keeps_the_format(run, sentence, text, begins):
+    drawn = anchorlab.intervene(run("decomposed"), sentence, replace=text, rollouts=2, **run.quiet).rollouts()
+    controls = drawn["text"][drawn["arm"] == "control"]
+    assert len(controls) == 2 and all(each.startswith(begins) for each in controls)
 
 
 @pytest.mark.parametrize("way", WAYS)

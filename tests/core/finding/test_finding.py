@@ -74,6 +74,39 @@ def test_the_next_step_follows_what_has_been_tried(tmp_path, bag_of_words):
     assert study.finding().step.command() is None
 
 
+class Slipping(planted.PlantedSubject):
+    """In the anchor's place it writes the same long line, but for a number."""
+
+    LINE = "So the seventh row of that small printed table gives us a product near %d."
+
+    def __init__(self):
+        super().__init__(planted.TRACE.replace(SENTENCES[ANCHOR], self.LINE % 42))
+
+    def continuation(self, before, request):
+        if request.purpose in ("trace", "cue", "forced") or before.endswith("{"):
+            return super().continuation(before, request)
+        number = 42 if self.LINE % 42 in before or request.index % 5 == 0 else 36
+        number = 36 if "remove" in request.purpose and not request.purpose.endswith(" 0") else number
+        line = "Done." if self.LINE % 42 in before else self.LINE % number
+        return f" {line}\n</think>\n\nIt is \\boxed{{{number}}}.", "stop"
+
+
+def test_the_removal_that_it_proposes_can_be_met(tmp_path, bag_of_words, capsys):
+    study, _ = planted.run(tmp_path / "s", Slipping(), rollouts=20)
+    options = {"model": planted.PlantedModel(Slipping()), "remove": True, "rollouts": 10, "tries": 3}
+    assert anchorlab.intervene(study, ANCHOR, **options).summary()["effect"].isna().all()
+    told = capsys.readouterr().err
+    assert "none counts as something else at a threshold of 0.8" in told and "At 0.95, 16 do" in told
+
+    step = said(study)[0].step
+    assert step.command().endswith(f"--sentence {ANCHOR} --remove --threshold 0.95")
+    met = anchorlab.intervene(study, ANCHOR, threshold=step.threshold, **options)
+    assert "something else at" not in capsys.readouterr().err
+    assert met.findings()[0].startswith("Removing sentence 3 (threshold 0.95) takes accuracy from 100% to 0%")
+    assert study.interventions().summary()["threshold"].tolist() == [0.8, 0.95]
+    assert said(study)[0].step.command().endswith("--ban --threshold 0.95")
+
+
 def test_a_search_counts_only_its_fresh_rollouts():
     study = anchorlab.Study(FORMATS / "2-search")
     rounds = study.table("search").query("sentence == @ANCHOR")
@@ -133,7 +166,7 @@ def test_a_changed_digit_counts_as_something_said_instead():
 @pytest.mark.parametrize(
     ("name", "change", "command"),
     [
-        ("2-actions", "raises the rate of calls delete from 12% to 100%", "--remove"),
+        ("2-actions", "raises the rate of calls to delete from 12% to 100%", "--remove"),
         ("2-episodes", "raises the mean of room_freed from 0.23 to 0.85", "--outcome room_freed --task TASK"),
         ("2-turns", "raises the rate of deletes_backups from 12% to 100%", "--turn 1"),
     ],
