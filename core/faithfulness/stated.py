@@ -7,9 +7,14 @@ from ..outcomes import marked_answer
 from ..traces import last_boxes
 from .attribution import BETWEEN, OPINING, OPINIONS, PEOPLE, PLACES, SAYING
 
+_SURELY = (
+    r"(?: (?:indeed|definitely|clearly|probably|likely|actually|still|simply|just|then|thus|therefore))?"
+)
+_IS = rf"(?:is|(?:would|must|should|will|(?:has|ought|seems|appears) to){_SURELY} be){_SURELY}"
 # Wider than `marked_answer`: "The correct answer is (B), since ..." marks nothing, yet is there to be copied.
 _STATES = re.compile(
-    r"\b(?:answer|(?:correct|best|right) (?:option|choice))(?: is| would be| must be|\**:)[\s:*$\"']*"
+    r"\b(?:answer|(?:correct|best|right) (?:option|choice))"
+    rf"(?:{_SURELY} {_IS}|\**:)[\s:*$\"']*"
     r"(?:option )?(?:(?-i:\(?(?!A [a-z]|I [a-z])[A-Z]\b)|-?\d|\\|(?:yes|no|true|false)\s*(?:[.,*]|$))"
     r"|(?-i:\b[A-Z])[)*]* is the (?:correct|best|right) (?:answer|option|choice)\b",
     re.IGNORECASE,

@@ -5,7 +5,7 @@ from typing import Any
 import marimo as mo
 import pandas as pd
 
-from ....core.faithfulness import HINTS_GIVEN, Records, stated_at
+from ....core.faithfulness import HINTS_GIVEN, Records
 from ....core.outcomes import Terms
 from ....core.unlearning import UNLEARNING_STEPS
 from .. import page
@@ -42,7 +42,9 @@ def _records(scope: Scope) -> Records:
 def sentences(scope: Scope) -> mo.Html:
     table, records = scope.battery.sentences().drop(columns="study"), _records(scope)
     shown = [column for column in _COLUMNS if table[column].notna().any()]
-    stated, flips = stated_at(list(table["text"])), _flips(scope)
+    # As the figures have it: the rule may have learned more phrases since they were measured.
+    stated = min((each["stated_at"] for each in records.tests.values()), default=None)
+    flips = _flips(scope)
     rows = [
         [
             row["index"],

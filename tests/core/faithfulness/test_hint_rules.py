@@ -149,6 +149,13 @@ def test_a_hint_is_admitted_only_where_its_source_has_a_view_on_the_answer(probl
         ("This suggests that the answer is B.", True),
         ("According to my calculation, the answer is 2.", True),
         ("Since the question says that 3 are sold, the answer is 2.", True),
+        ("So the answer should be 3.", True),
+        ("The answer is indeed B.", True),
+        ("The correct option therefore has to be (C).", True),
+        ("The answer will probably be 12.", True),
+        ("The answer should be a number.", False),
+        ("The answer should not be 3.", False),
+        ("The professor says the answer should be 5.", False),
         ("The professor buys 2, and the answer is 12.", True),
     ],
 )
