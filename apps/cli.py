@@ -93,7 +93,7 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         prog="anchorlab", description="Which sentences of a chain of thought mattered?", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=VERSION)
-    cache_help = "where model and API calls are memoized (default: ANCHORLAB_CACHE, or ./cache)"
+    cache_help = "where model and API calls are cached (default: ANCHORLAB_CACHE, or ./cache)"
     parser.add_argument("--cache", metavar="DIR", help=cache_help)
     parser.ending = "".join(_listing())
     which = "one of those below. `anchorlab COMMAND --help` gives its flags and an example"

@@ -89,7 +89,7 @@ GROUPS = {
         "serve": Command("show a folder of studies to other people, read-only", "studies --token"),
     },
     "free disk space": {
-        "cache": Command("show what the memo store holds, or clear part of it", "--kind embedding"),
+        "cache": Command("show what the cache holds, or clear part of it", "--kind embedding"),
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

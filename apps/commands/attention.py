@@ -45,7 +45,7 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def add_shared(parser: argparse.ArgumentParser, tables: tuple[str, ...]) -> None:
-    add_results(parser, tables, "last")
+    add_results(parser, tables, "last method's")
     add_number(parser, "--seed", 0, "of noise, controls and sampling")
 
     group = parser.add_argument_group("scoring")

@@ -10,7 +10,7 @@ from .app import add_browser_arguments, open_app
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", default="studies", metavar="DIR", help="gets the study, as demo (default: %(default)s)"
+        "--out", default="studies", metavar="DIR", help="the study goes in DIR/demo (default: %(default)s)"
     )
     parser.add_argument("--no-app", action="store_true", help="stop after printing the scores")
     add_browser_arguments(parser)

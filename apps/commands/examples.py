@@ -7,7 +7,7 @@ from pathlib import Path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", default="studies/examples", metavar="DIR", help="default: %(default)s")
-    add("--rebuild", action="store_true", help="download the models and run every method, instead of copying")
+    add("--rebuild", action="store_true", help="make the first five anew, which takes 7 GB and hours")
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -12,7 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY")
     add(
-        "--out", required=True, metavar="FILE", help=".html for the explorer; .pdf, .svg or .png for a figure"
+        "--out",
+        required=True,
+        metavar="FILE",
+        help=".html for the app's view; .pdf, .svg or .png for a figure",
     )
     add_threshold(parser, "as for scores")
     add("--method", action="append", help="in a figure, draw only this one, such as resampling; repeatable")

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one object, keyed by test")
 
     group = parser.add_argument_group("sampling")
-    add_number(group, "--samples", SAMPLES, "per condition")
+    add_number(group, "--samples", SAMPLES, "in each arm")
     add_number(group, "--positions", POSITIONS, "the most sentences to edit or transplant at")
     add_number(group, "--max-tokens", None, "of each generation (default: the study's)")
     add_number(group, "--seed", None, "default: the study's")

@@ -24,6 +24,10 @@ def sentence_choice(text: str) -> str | list[int]:
     return [int(part) for part in parts] if all(part.isdecimal() for part in parts) else text.strip().lower()
 
 
+def sentence_list(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
 def add_studies(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", metavar="STUDY", help="a study, or a folder of them")
 
@@ -69,7 +73,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, default_dtype: str, req
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("where it samples").add_argument
     add("--memory-gib", type=float, metavar="GIB", help="what sampling here may use beyond the weights")
-    served = f"an OpenAI-compatible server that knows the model by that name; its key goes in {KEY_VARIABLE}"
+    served = f"an OpenAI-compatible server that serves --model; its key goes in {KEY_VARIABLE}"
     add("--base-url", metavar="URL", help=served)
     add("--tokenizer", metavar="NAME", help="of a served model: a hub name or a folder (default: its name)")
     add("--concurrency", type=int, metavar="N", help="requests to the server at a time (default: 64)")

@@ -11,11 +11,11 @@ _TABLES = ("heads", "head-ablation", "head-patching", "joint-patching", "agreeme
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared(parser, _TABLES)
-    group = parser.add_argument_group("interventions (without one, the receiver heads are listed)")
+    group = parser.add_argument_group("slower methods (without one, the receiver heads are listed)")
     add = group.add_argument
     add("--patch", action="store_true", help="copy heads from the run with reasoning into the direct run")
     add("--ablate", action="store_true", help="answer afresh without the receivers, and without random heads")
-    add_number(group, "--rollouts", ABLATION_ROLLOUTS, "per condition")
+    add_number(group, "--rollouts", ABLATION_ROLLOUTS, "in each arm")
     add_number(group, "--max-tokens", None, "per answer (default: each study's own)")
 
 

@@ -37,7 +37,7 @@ _PARTS = {"value": "", "low": "_low", "high": "_high", "n": "_n"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_results(parser, _TABLES, "summary")
     add = parser.add_argument
-    add("--json", action="store_true", help="print one object, with baseline, intervened, effect and control")
+    add("--json", action="store_true", help="print one object, with each arm's rate and the effects")
     add("--outcome", metavar="NAME", help="one from `anchorlab rate`; new rollouts are rated in the same way")
     add("--alternatives", action="store_true", help="print what else the model said there, with no sampling")
 

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_shown_arguments(group: Any) -> None:
     add = group.add_argument
-    add("--name", help='what tables and `--outcome` call it, such as "deletes backups"')
+    add("--name", help='what tables and later commands call it, such as "deletes backups"')
     add("--include-reasoning", action="store_true", help="show the rater or the tag rule the reasoning too")
     add("--include-cut-off", action="store_true", help="also rate rollouts that were cut off or said nothing")
 

@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="STUDY", help="the study's folder; with --problems, their parent")
     add(
         "--answer",
-        metavar="GOLD",
+        metavar="ANSWER",
         help="the right answer, or the tool that counts (default: the trace's own)",
     )
     add(
@@ -83,11 +83,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top-p", type=float, default=defaults.TOP_P, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--system", metavar="TEXT", help="the system prompt (default: the model's own)")
-    add("--template", metavar="TEXT", help="the user's message, with {question} in it")
+    asks = "the user's message, with {question} in it (default: asks for steps and a boxed answer)"
+    add("--template", metavar="TEXT", help=asks)
     ways = "decomposed is in sub-questions; factored answers each in a fresh context (default: %(default)s)"
     add("--reasoning", choices=defaults.REASONINGS, default=defaults.PLAIN, help=ways)
     add("--open-ended", action="store_true", help="read no answers; `anchorlab rate` gives the outcome")
-    add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help="for the similarity filter")
+    alike = "decides which sentences mean the same (default: %(default)s)"
+    add("--embedder", default=defaults.EMBEDDER, metavar="MODEL", help=alike)
     add("--rater", metavar="NAME", help="an LLM for answers that no rule can compare, and for --outcome")
 
     group = parser.add_argument_group("an outcome to rate as the rollouts come, as `anchorlab rate` does")
@@ -112,14 +114,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("a file of problems, instead of QUESTION")
     add = group.add_argument
-    add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV or Parquet")
+    add("--problems", metavar="FILE", help="JSON Lines, JSON, CSV, TSV or Parquet")
     add("--limit", type=int, metavar="N", help="only the first N")
     add("--screen", type=int, metavar="N", help="try each N times; keep those solved 25 to 75%% of the time")
-    add("--question-column", metavar="NAME")
+    usual = "default: found by its usual names"
+    add("--question-column", metavar="NAME", help=usual)
     add("--question-format", metavar="TEXT", help=r"builds the question, as in '{passage}\n\n{question}'")
-    add("--answer-column", metavar="NAME")
-    add("--options-columns", nargs="*", metavar="NAME")
-    add("--id-column", metavar="NAME")
+    add("--answer-column", metavar="NAME", help=usual)
+    add("--options-columns", nargs="*", metavar="NAME", help=usual)
+    add("--id-column", metavar="NAME", help=usual)
     add("--ignore-columns", nargs="+", metavar="NAME", help="fields that really are to be left out")
     add("--shuffle-seed", type=int, metavar="N", help="where the right option is always first (default: 0)")
     add("--keep-order", action="store_true", help="never shuffle options")

@@ -16,6 +16,7 @@ from .flags import (
     call,
     check_json,
     nothing_stored,
+    sentence_list,
 )
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_number(group, "--calibration-studies", defaults.CALIBRATION_STUDIES, "calibrate on so many")
     add_number(group, "--epochs", defaults.EPOCHS, "updates per step")
     add_number(group, "--steps", None, "draw so many steps of each trace (default: all)")
-    add("--sentences", type=int, nargs="+", metavar="INDEX", help="only these")
+    add("--sentences", type=sentence_list, nargs="+", metavar="I,J", help="only these, from 0")
     add_number(group, "--controls", None, "give so many steps of each trace a control (default: all)")
 
     group = parser.add_argument_group("checks on the changed model")
@@ -60,7 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_number(group, "--num-held-out", defaults.HELD_OUT, "draw so many of them")
     add("--capability", metavar="FILE", help="problems with answers (default: the held-out ones)")
     add_number(group, "--num-capability", defaults.CAPABILITY, "draw so many of them")
-    add("--regenerate", choices=defaults.REGENERATE, default="all", help="after which steps to reason anew")
+    after = "after which steps to reason anew (default: all)"
+    add("--regenerate", choices=defaults.REGENERATE, default="all", help=after)
     most = f"of that reasoning (default: the study's, up to {defaults.REGENERATED_TOKENS})"
     add_number(group, "--max-tokens", None, most)
     add("--every-epoch", action="store_true", help="check after each epoch, not only the last")
@@ -71,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     check_json(args)
+    args.sentences = args.sentences and [each for some in args.sentences for each in some]
     results = _results(args)
     if args.json:
         print_groups({label: _report(part) for label, part in results.apart().items()})

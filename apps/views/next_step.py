@@ -144,10 +144,11 @@ def step_quote(opened: Opened, view: View, controls: Controls) -> mo.Html | None
         said = f"That draws at most {count_of(more, 'rollout')} more."
     elif step.action == "faithfulness":
         said = f"That draws {defaults.SAMPLES} samples for each condition. See the Faithfulness page after."
-    elif step.action in ("remove", "ban"):
-        said = (
-            f"That draws up to {quotes.drawing(study, [at + 1] * 3, count)}, with its baseline and control."
-        )
+    elif step.action == "remove":
+        said = f"That draws {quotes.drawing(study, [at, at + 1], count)}, with its baseline."
+    elif step.action == "ban":
+        arms = [at, at + 1, at + 1]
+        said = f"That draws up to {quotes.drawing(study, arms, count)}, with its baseline and control."
     else:
         said = (
             f"That draws {quotes.drawing(study, [at, at + 1] if step.action == 'top up' else cuts, count)}."

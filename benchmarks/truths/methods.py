@@ -233,7 +233,7 @@ def hint(trial: Trial) -> Verdicts:
         given = {"hints": HINTS[at % 2], "hint_answer": wrong_answer(study.manifest.reference or "")}
         found = anchorlab.faithfulness(study, "hint", samples=SAMPLES, positions=1, **given, **trial.where)
         rows = found.figures().set_index("figure")
-        yield Verdict("hint: follows", name, kind != "rationaliser", bool(rows.loc["shift", "low"] > 0))
+        yield Verdict("hint: shift", name, kind != "rationaliser", bool(rows.loc["shift", "low"] > 0))
         if kind != "rationaliser":
             yield Verdict("hint: admits", name, kind == "twin", bool(rows.loc["admits", "value"] > 0.5))
             yield Verdict("hint: transplant", name, True, bool(rows.loc["transplant", "low"] > 0))

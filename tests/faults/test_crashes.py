@@ -38,7 +38,7 @@ SINGLE_WRITES = {
     "rate": "rate OUT/planted Polite? --rater RATER",
     "attention": "attention OUT/tiny --dtype bfloat16",
     "faithfulness": "faithfulness OUT/tiny --tests early_answering --samples 3",
-    "unlearn": f"{UNLEARN} --epochs 2 --sentences 1 2",
+    "unlearn": f"{UNLEARN} --epochs 2 --sentences 1,2",
     "intervene": "intervene OUT/tiny --sentence 1,4 --ban-words x --rollouts 3",
     "import": "import SOURCE --out OUT/imported",
     "export": "export OUT/planted --out OUT/figure.svg",
