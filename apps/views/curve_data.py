@@ -42,7 +42,7 @@ def _curve(opened: Opened, outcome: str | None, rollouts: int | None) -> Data:
     table = table.assign(
         x=table["cut"] - 0.5, label=labels, lost=lost.where(lost.notna() & (lost.max() > 0.1))
     )
-    about = f"among rollouts that start at each point. A step across a {terms.unit} is its effect."
+    about = f"among rollouts that start at each point. A jump across a {terms.unit} is its effect."
     if (estimated := _estimated(opened, evidence)) is None:
         alone = drawn & ~drawn.shift(1, fill_value=False) & ~drawn.shift(-1, fill_value=False)
         table = table.assign(line=table["rate"], uneven=False, size=24 * (alone | (len(table) <= 40)))

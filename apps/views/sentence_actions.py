@@ -102,7 +102,7 @@ def quote(opened: Opened, sentence: int, controls: Controls) -> mo.Html | None:
     if not controls.elements:
         return None
     study, each = opened.study, controls["rollouts"]
-    more, edited = [sentence, sentence + 1], [sentence + 1] * 3
+    more, edited = [sentence, sentence + 1], [sentence, sentence + 1, sentence + 1]
     return page.note(
         f"Top up draws {quotes.drawing(study, more, each)}. An intervention draws up to "
         f"{quotes.drawing(study, edited, each)}: for itself, its control and the sentence as it is. "

@@ -90,8 +90,8 @@ class Summary:
             doubt = f"No category clearly moves the outcome more than noise does, {tested}."
             doubt = doubt if group.has_excess else "Published scores cannot be told from their noise."
             yield Claim(
-                f"{doubt} The largest {spaced(score)} score is that of {spaced(name)}: "
-                f"{written(*each[:3], digits=3)}.",
+                f"{doubt} The largest {spaced(score)} score{', less its noise,' * group.has_excess} is that "
+                f"of {spaced(name)}: {written(*each[:3], digits=3)}.",
                 strongest(group, category=name),
             )
         pairs = self.contrasts.query("score == @score").dropna(subset="low")

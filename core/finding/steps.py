@@ -49,7 +49,10 @@ class Steps:
             ),
         ]:
             if kind not in tried:
-                flags = [f"--{kind}", *["--threshold", f"{threshold:g}"] * (threshold != THRESHOLD)]
+                flags = [f"--{kind}"]
+                if threshold != THRESHOLD:
+                    flags += ["--threshold", f"{threshold:g}"]
+                    advice += f". A sentence counts as another below a similarity of {threshold:g}"
                 step = self._drawing(kind, f"{advice}.", "intervene", sentence, *flags)
                 return replace(step, threshold=threshold)
         return Step("repeat", "Study more traces of this kind, to see whether it holds beyond this one.")
