@@ -36,6 +36,7 @@ _SETTLED = (0.05, 0.95)
 _SETTLED_RUN = 5
 _ESTIMATE = ["low", "high", "n", "problems"]
 _EXCESS = ("excess", "excess_low", "excess_high")
+_JOINT_EXCESS = ("excess", *(f"excess_{end}" for end in JOINT))
 
 
 class Corpus(Results):
@@ -95,13 +96,7 @@ class Corpus(Results):
 
     def controlled(self) -> pd.DataFrame:
         """Per score and category, the mean size, raw and at average position and prior entropy."""
-        table = self._fitted(adjusted_means, ["category", "unadjusted", "adjusted"])
-        most = np.inf if self._published else 1
-        # An interval is cut to what a size can be. A fit may lie beyond that, and stays inside its interval.
-        for name, low, high, least in [("adjusted", "low", "high", 0), (*_EXCESS, -1)]:
-            table[low] = table[low].clip(lower=table[name].clip(upper=least))
-            table[high] = table[high].clip(upper=table[name].clip(lower=most))
-        return table
+        return self._bounded(self._fitted(adjusted_means, ["category", "unadjusted", "adjusted"]), "adjusted")
 
     def explained(self) -> pd.DataFrame:
         """The share of variance in a score's size that position, prior entropy and category explain."""
@@ -222,7 +217,16 @@ class Corpus(Results):
                 joint = among(excess, len(by_category))[1:3]
                 found.append((score, category, *part, *figures, *(s.value for s in shares), *joint))
         columns = ["score", "category", *by, "value", *_ESTIMATE, *_EXCESS, *UNANSWERED]
-        return pd.DataFrame(found, columns=[*columns, *(f"excess_{end}" for end in JOINT)])
+        return self._bounded(pd.DataFrame(found, columns=[*columns, *_JOINT_EXCESS[1:]]), "value")
+
+    def _bounded(self, table: pd.DataFrame, size: str) -> pd.DataFrame:
+        """Cuts intervals to what a size can be. A fit may lie beyond that, and stays inside its interval."""
+        most = np.inf if self._published else 1
+        for name, low, high, least in [(size, "low", "high", 0), (*_EXCESS, -1), (*_JOINT_EXCESS, -1)]:
+            if low in table:
+                table[low] = table[low].clip(lower=table[name].clip(upper=least))
+                table[high] = table[high].clip(upper=table[name].clip(lower=most))
+        return table
 
     def _fitted(self, fit: Callable[[pd.DataFrame], pd.DataFrame], columns: list[str]) -> pd.DataFrame:
         """The fit to the sizes, and beside it the same fit to their excess."""

@@ -136,6 +136,8 @@ def test_a_group_on_its_own_keeps_the_outcome_and_a_function_has_one_taxonomy(tm
         assert corpus.apart()[label].importance()["value"].tolist() == rows["value"].tolist()
     controlled = corpus.controlled().dropna(subset="low").query("0 <= adjusted <= 1")
     assert len(controlled) and controlled["low"].min() == 0 and controlled["high"].max() == 1
+    ends = corpus.importance().filter(regex="low$|high$")
+    assert len(ends.columns) == 6 and ends.min().min() == -1 and ends.max().max() == 1
 
 
 def test_two_unnamed_splitters_are_not_pooled(tmp_path):
