@@ -55,6 +55,10 @@ class TerminalProgress(Progress):
             self._logged = time.monotonic()
             self._console.print(f"{task.description}: {task.percentage:.0f}%{left and ', '}{left}")
 
+    def skip(self, units: float) -> None:
+        if self._bar is not None:
+            self._bar.tasks[0].completed += units
+
     def tail(self, going: int, seconds: float) -> None:
         self._tail = going, seconds
         self.advance(0)

@@ -39,10 +39,14 @@ class Job(Progress):
 
     def start(self, stage: str, total: float | None = None) -> None:
         self._stage, self._total, self._done, self._began = stage, total, 0.0, time.monotonic()
+        self._skipped = 0.0
         self._tail: tuple[int, float] | None = None
 
     def advance(self, units: float = 1) -> None:
         self._done += units
+
+    def skip(self, units: float) -> None:
+        self._done, self._skipped = self._done + units, self._skipped + units
 
     def tail(self, going: int, seconds: float) -> None:
         self._tail = going, seconds
@@ -58,7 +62,8 @@ class Job(Progress):
 
     def status(self) -> dict[str, Any]:
         share = min(self._done / self._total, 1.0) if self.running and self._total else None
-        left = share and (time.monotonic() - self._began) * (1 - share) / share
+        new, elapsed = self._done - self._skipped, time.monotonic() - self._began
+        left = elapsed * max(self._total - self._done, 0) / new if self._total and new > 0 else None
         waiting = [f"To be saved when this job ends: {what}." for what, _ in self.waiting]
         return {
             "title": "Stopping" if self.running and self.stop.is_set() else self._stage,

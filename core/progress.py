@@ -22,8 +22,15 @@ class Progress:
     def advance(self, units: float = 1) -> None:
         """Part of the current stage is done."""
 
+    def skip(self, units: float) -> None:
+        """Part of the current stage was done before, so it says nothing about the speed."""
+        self.advance(units)
+
     def drew(self, tokens: int) -> None:
         """Generations that are still going have grown by so many tokens in all."""
+
+    def recalled(self, tokens: int) -> None:
+        """The next generation to arrive is from the memo store, and has so many tokens."""
 
     def tail(self, going: int, seconds: float) -> None:
         """The stage waits for its last rollouts, which take about so long if they run to the token limit."""
@@ -50,9 +57,8 @@ class Relay(Progress):
     def __init__(self, outer: Progress) -> None:
         super().__init__(outer.stop)
         self._outer = outer
-        vars(self).update(
-            {name: getattr(outer, name) for name in ("start", "advance", "tail", "text", "tell", "note")}
-        )
+        passed = "start", "advance", "skip", "tail", "text", "tell", "note"
+        vars(self).update({name: getattr(outer, name) for name in passed})
 
     def drew(self, tokens: int) -> None:
         self._outer.drew(tokens)

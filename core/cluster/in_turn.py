@@ -27,6 +27,11 @@ class _Held(Progress):
         if self._shown:
             self._outer.advance(units)
 
+    def skip(self, units: float) -> None:
+        self._left -= units
+        if self._shown:
+            self._outer.skip(units)
+
     def drew(self, tokens: int) -> None:
         self._outer.drew(tokens)
 

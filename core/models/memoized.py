@@ -174,7 +174,9 @@ class MemoizedSubject:
         def unserved(request: Request | None) -> Request | None:
             """Follows a chain of requests through the store, to the first that is not in it."""
             while request and (stored := self.memo.get(key(request))):
-                request = done(request, Generation(*stored))
+                generation = Generation(*stored)
+                progress.recalled(len(generation.tokens))
+                request = done(request, generation)
             return request
 
         def store(request: Request, generation: Generation) -> Request | None:

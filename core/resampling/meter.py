@@ -31,12 +31,18 @@ class Meter(Relay):
         self._began, self._pace = time.monotonic(), inf
         self._steps: deque[float] = deque(maxlen=_RECENT_STEPS)
         self._active = 0  # rollouts in the last step
+        self._is_recalled = False  # whether the last news was from the memo store
         outer.start(stage, self._total)
 
     def drew(self, tokens: int) -> None:
         super().drew(tokens)
-        self._in_flight, self._active = self._in_flight + tokens, tokens
+        self._in_flight, self._active, self._is_recalled = self._in_flight + tokens, tokens, False
         self._steps.append(time.monotonic())
+        self._report()
+
+    def recalled(self, tokens: int) -> None:
+        """It may be only part of a rollout, such as one sentence under a ban."""
+        self._in_flight, self._is_recalled = self._in_flight + tokens, True
         self._report()
 
     def finished(self, expected: float, drawn: int) -> None:
@@ -44,14 +50,15 @@ class Meter(Relay):
         self._finished, self._going = self._finished + expected, self._going - bool(expected)
         self._in_flight = max(self._in_flight - drawn, 0)
         # A server shows no steps. Its first rollouts did not wait, so theirs is the time of one token.
-        if (elapsed := time.monotonic() - self._began) > 1:  # those from the memo store come at once
+        if (elapsed := time.monotonic() - self._began) > 1 and not self._is_recalled:
             self._pace = min(self._pace, elapsed / drawn)
         self._report()
+        self._is_recalled = False
 
     def _report(self) -> None:
         # The last rollouts may run longer than expected, and the bar is full only once they have ended.
         done = min(self._finished + self._in_flight, (self._finished + 3 * self._total) / 4)
-        self.advance(max(done - self._shown, 0))
+        (self.skip if self._is_recalled else self.advance)(max(done - self._shown, 0))
         self._shown = max(done, self._shown)
         late = self._going <= _TAIL * self._count or self._shown >= (1 - _TAIL) * self._total
         if self._going > 0 and late and (seconds := self._to_the_limit()) < inf:
