@@ -229,14 +229,15 @@ class _Attempt:
             if lost := _absent(blanks, self._prompt(blanks, tools)):
                 raise _Unshown(f"it leaves out a message of the role {lost[0].role}")
             self.notices.append(
-                f"{_TEMPLATE} edits the text of {len(changed)} of the messages, first the one that begins "
+                f"{_TEMPLATE} edits the text of messages, first the one that begins "
                 f"{changed[0].content[:40]!r}."
             )
         thoughts = [each for each in self.conversation.messages if each.reasoning.strip() or each.sealed]
-        if dropped := sum(not each.reasoning or each.reasoning.strip() not in prompt for each in thoughts):
+        # These notices hold no counts, or each further turn of an episode would give a new one.
+        if any(not each.reasoning or each.reasoning.strip() not in prompt for each in thoughts):
             self.notices.append(
-                f"The prompt lacks the reasoning of {dropped} of the earlier turns, since the model's chat "
-                "template leaves it out or only its provider can read it."
+                "The prompt lacks reasoning from earlier turns, since the model's chat template leaves it "
+                "out or only its provider can read it."
             )
 
 

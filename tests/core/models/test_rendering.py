@@ -77,7 +77,7 @@ def check_planted(apply):
     )
     assert "zq" not in prompt and '\\"body' not in prompt
     lacking = sum(text not in prompt for text in ("It is unclear.", "Two files.", "One is left."))
-    assert any(f"reasoning of {lacking} " in notice for notice in notices) == bool(lacking)
+    assert any("lacks reasoning" in notice for notice in notices) == bool(lacking)
     calls = learn_calls(apply)
     assert calls.write("", [write("gamma")]).partition("gamma")[0].strip() in prompt
     for made in ((), (AWKWARD,), (WRITE, LIST, AWKWARD)):
@@ -189,7 +189,13 @@ def test_text_that_the_template_edits_is_reported():
     _, notices = rendered(
         "deepseek_r1_distill", user("Go."), turn("Use </think> here."), user("Why?"), tools=()
     )
-    assert ["edits the text of 1" in notice for notice in notices] == [True]
+    assert ["edits the text of messages" in notice for notice in notices] == [True]
+
+
+def test_a_longer_episode_gives_the_same_notices():
+    step = turn("Use </think> here.").model_copy(update={"reasoning": "Hmm."}), user("Why?")
+    short, long = (rendered("deepseek_r1_distill", user("Go."), *step * n, tools=())[1] for n in (1, 3))
+    assert len(short) == 2 and short == long
 
 
 LOOP = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}CALLS<|end|>{% endfor %}"
