@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from anchorlab.apps import output
+from anchorlab.apps.views.whitebox.wording import for_the_eye
 
 TABLE = pd.DataFrame(
     {
@@ -36,3 +37,8 @@ def test_groups_with_long_labels_are_numbered(capsys):
     assert output.group_first(table).to_numpy().tolist() == [[1, 1], [2, 2], [1, 3]]
     assert capsys.readouterr().err == f"Group 1 is {long}b).\nGroup 2 is {long}a).\n"
     assert output.group_first(table.assign(group=list("bab")))["group"].tolist() == list("bab")
+
+
+def test_experiments_are_named_where_their_number_of_heads_does_not_tell_them_apart():
+    table = pd.DataFrame({"experiment": list("aabbcc"), "k": [4, 4, 8, 8, 8, 8]})
+    assert list(for_the_eye(table)) == ["experiment", "k"] and list(for_the_eye(table[:4])) == ["k"]

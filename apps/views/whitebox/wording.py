@@ -55,10 +55,11 @@ def for_the_eye(table: pd.DataFrame) -> pd.DataFrame:
         elif not name.endswith(("_low", "_high")):
             bounds = table.reindex(columns=[f"{name}_low", f"{name}_high"]).to_numpy()
             shown[name] = [estimate(value, *pair) for value, pair in zip(table[name], bounds, strict=True)]
-    return pd.DataFrame(shown, index=table.index).drop(
-        columns=["experiment", "heads", *["group"] * (table.get("group", pd.Series()).nunique() < 2)],
-        errors="ignore",
-    )
+    hidden = ["heads", *["group"] * (table.get("group", pd.Series()).nunique() < 2)]
+    # Experiments with as many heads differ in their heads, seed, precision or token limit.
+    if "experiment" in table and table["experiment"].nunique() == table["k"].nunique():
+        hidden.append("experiment")
+    return pd.DataFrame(shown, index=table.index).drop(columns=hidden, errors="ignore")
 
 
 def receiver_notices(internals: Internals, scoring: Scoring) -> list[str]:
