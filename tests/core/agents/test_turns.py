@@ -187,6 +187,7 @@ def test_ctrl_c_keeps_what_is_done_and_a_running_loop_is_no_obstacle(chat, vendo
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return "backups" not in state
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with pytest.raises(KeyboardInterrupt):
         chat(task=backups.task(score=deletes), rollouts=4, episodes_at_once=1)
 
